@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: install demo test test-system lint bench lock
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements/dev.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
+	touch $@
+
+demo: install
+	$(BIN)/distsom demo
+
+test: install
+	$(BIN)/pytest --ignore=tests/system
+
+# Needs the programs and settings that docs/development.md lists.
+test-system: install
+	$(BIN)/pytest tests/system
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv-bench/installed: pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --upgrade "pip>=25.1"
+	.venv-bench/bin/pip install --quiet --constraint requirements/runtime.txt --group bench -e ".[ray]"
+	touch $@
+
+# For example: make bench ARGS="som kmeans"
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+# Needs uv.
+lock:
+	$(LOCK) --all-extras --group dev -o requirements/dev.txt
+	$(LOCK) --all-extras --constraint requirements/dev.txt -o requirements/runtime.txt
