@@ -1,0 +1,62 @@
+"""The one interface through which rows find their nodes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import Array
+from ..jit import frozen
+from ..sums import sum_by_node
+
+
+class Match(NamedTuple):
+    """For each row: its nearest node, the distance to it, and the nearest of the rest. -1 is no node."""
+
+    node: Array
+    distance: Array
+    second: Array
+
+
+class Search(ABC):
+    """Distances from rows to fixed nodes. Ties go to the lowest index."""
+
+    def __init__(self, nodes: Array) -> None:
+        self.nodes = frozen(nodes, np.float64)
+        self._tables: dict[str, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tables are laid out for one CPU, so each worker builds its own."""
+        return self.__dict__ | {"_tables": {}}
+
+    def _table(self, name: str, build: Callable[[], Any]) -> Any:
+        if name not in self._tables:
+            self._tables[name] = build()
+        return self._tables[name]
+
+    @abstractmethod
+    def nearest(self, rows: Array, *, second: bool = False) -> Match:
+        """Match every row. `Match.second` means nothing unless it is asked for."""
+
+    @abstractmethod
+    def distances(self, rows: Array) -> Array:
+        """The rows × nodes matrix."""
+
+    def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
+        """Per node, the weight and the weighted sum of its rows, aligned as this distance needs.
+
+        The weight has one column, or one for each feature where those differ.
+        """
+        return sum_by_node(rows, node, weights, len(self.nodes))
+
+
+def tiles(n_rows: int, width: int, cells: int = 1 << 18) -> Iterator[slice]:
+    """Runs of rows whose `width` columns make about `cells` numbers. No rows give one empty run."""
+    step = max(1, cells // max(width, 1))
+    return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
+
+
+def match_by_tile(match: Callable[[Array], Match], rows: Array, width: int) -> Match:
+    parts = [match(rows[tile]) for tile in tiles(len(rows), width)]
+    return Match(*(np.concatenate(field) for field in zip(*parts, strict=True)))

@@ -1,0 +1,212 @@
+"""A vector of LANES floats for Numba, and the few operations that kernels need on it.
+
+LLVM splits a vector over as many registers as it takes. Offsets count elements from the
+start of a C-ordered array of any shape, and nothing checks them.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, register_model
+
+
+def tile_shape(triple: str, features: str) -> tuple[int, int]:
+    """(lanes, group) such that a group of float32 vectors, and one more, fill the CPU's registers."""
+    flags = features.split(",")
+    if "+avx512f" in flags:
+        return 32, 8
+    if "+avx" in flags or triple.startswith(("aarch64", "arm64")):
+        return 16, 6
+    return 8, 6
+
+
+_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+LANES, GROUP = tile_shape(_TRIPLE, _FEATURES)
+_INDEXES = ir.VectorType(ir.IntType(32), LANES)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"vector<{LANES} x {dtype}>")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
+def _vector_address(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
+    vector = context.get_value_type(Vector(signature.args[0].dtype))
+    address = _address(context, builder, signature.args[0], args[0], args[1])
+    return builder.bitcast(address, vector.as_pointer()), vector
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(_INDEXES, None))
+
+
+def _call(builder: Any, name: str, result: Any, args: Any, suffix: str = "") -> Any:
+    bits = 32 if result.element == ir.FloatType() else 64
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}{suffix}")
+    return builder.call(function, args)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, vector = _vector_address(context, builder, signature, args)
+        return builder.load(address, align=4, typ=vector)
+
+    return Vector(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Load `count` elements, touch no memory past them, and leave the other lanes zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, vector = _vector_address(context, builder, signature, args)
+        wanted = builder.icmp_signed("<", ir.Constant(_INDEXES, list(range(LANES))), _repeat(builder, args[2]))
+        operands = [address, ir.IntType(32)(4), wanted, ir.Constant(vector, None)]
+        return _call(builder, "masked.load", vector, operands, ".p0")
+
+    return Vector(array.dtype)(array, types.intp, types.int32), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _vector_address(context, builder, signature, args)[0], align=4)
+
+    return types.void(array, types.intp, Vector(array.dtype)), emit
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    return Vector(scalar)(scalar), lambda context, builder, signature, args: _repeat(builder, args[0])
+
+
+def _conversion(dtype: Any) -> Any:
+    def convert(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            cast = builder.fpext if dtype == types.float64 else builder.fptrunc
+            return args[0] if vector.dtype == dtype else cast(args[0], context.get_value_type(Vector(dtype)))
+
+        return Vector(dtype)(vector), emit
+
+    return intrinsic(convert)
+
+
+widen = _conversion(types.float64)
+narrow = _conversion(types.float32)
+
+
+def _unary(name: str) -> Any:
+    def apply(_: Any, a: Any) -> Any:
+        return a(a), lambda context, builder, signature, args: _call(builder, name, args[0].type, args)
+
+    return intrinsic(apply)
+
+
+def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, signature, args: build(builder, *args)
+
+    return intrinsic(apply)
+
+
+def _define(symbol: Any, operation: Any) -> None:
+    overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Vector) else None)
+
+
+absolute = _unary("fabs")
+root = _unary("sqrt")
+minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(operator.add, _binary(lambda builder, a, b: builder.fadd(a, b)))
+_define(operator.sub, _binary(lambda builder, a, b: builder.fsub(a, b)))
+_define(operator.mul, _binary(lambda builder, a, b: builder.fmul(a, b)))
+_define(operator.truediv, _binary(lambda builder, a, b: builder.fdiv(a, b)))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+    return a(a, a, a), lambda context, builder, signature, args: _call(builder, "fmuladd", args[0].type, args)
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+
+    return a(a, a, a, a), emit
+
+
+@intrinsic
+def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
+    """An integer with one bit set for each lane where a <= b."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *args), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, a), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, always added in the same order."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, width = args[0], LANES
+        while width > 1:
+            width //= 2
+            kind = ir.VectorType(ir.IntType(32), width)
+            halves = (ir.Constant(kind, list(range(start, start + width))) for start in (0, width))
+            value = builder.fadd(*[builder.shuffle_vector(value, value, half) for half in halves])
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return vector.dtype(vector), emit
+
+
+def _repeat_each(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> list[Any]:
+    first = _address(context, builder, kind, array, offset)
+    return [_repeat(builder, builder.load(builder.gep(first, [offset.type(k)]))) for k in range(GROUP)]
+
+
+@intrinsic
+def splat_group(_: Any, array: Any, offset: Any) -> Any:
+    """A tuple of GROUP vectors, the kth filled with array[offset + k]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_tuple(builder, signature.return_type, _repeat_each(context, builder, array, *args))
+
+    return types.UniTuple(Vector(array.dtype), GROUP)(array, types.intp), emit
+
+
+@intrinsic
+def fma_group(_: Any, vector: Any, array: Any, offset: Any, sums: Any) -> Any:
+    """The tuple of vector * array[offset + k] + sums[k], which stays in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factors = _repeat_each(context, builder, array, args[1], args[2])
+        pairs = zip(factors, cgutils.unpack_tuple(builder, args[3]), strict=True)
+        results = [_call(builder, "fmuladd", term.type, [args[0], factor, term]) for factor, term in pairs]
+        return context.make_tuple(builder, sums, results)
+
+    return sums(vector, array, types.intp, sums), emit

@@ -1,0 +1,127 @@
+"""Per-node sums over the rows of one block. Rows of node -1 and missing cells add nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import Array
+from .jit import frozen, kernel
+
+
+@kernel
+def _sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> Array:
+    sums = np.zeros((n_nodes, rows.shape[1]))
+    for row in range(len(rows)):
+        target, weight = node[row], weights[row]
+        if target >= 0:
+            for feature in range(rows.shape[1]):
+                sums[target, feature] += weight * rows[row, feature]
+    return sums
+
+
+def count_by_node(node: Array, values: Array, n_nodes: int) -> Array:
+    """The sum of one value per row, for each node."""
+    return np.bincount(node + 1, values, n_nodes + 1)[1:].astype(np.float64, copy=False)
+
+
+def sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
+    """The weight, as one column, and the weighted sum of complete rows."""
+    sums = _sum_by_node(frozen(rows), frozen(node), frozen(weights), n_nodes)
+    return count_by_node(node, weights, n_nodes)[:, None], sums
+
+
+def sum_present_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
+    """The weight and the weighted sum of the present cells, both per feature."""
+    present = ~np.isnan(rows)
+    counts = sum_by_node(present.astype(rows.dtype), node, weights, n_nodes)[1]
+    return counts, sum_by_node(np.where(present, rows, 0), node, weights, n_nodes)[1]
+
+
+@kernel
+def _residuals(rows: Array, nodes: Array, node: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+    width = rows.shape[1]
+    counts, sums, squares = np.zeros(nodes.shape), np.zeros(nodes.shape), np.zeros(len(nodes))
+    lengths = np.zeros(len(rows))
+    for row in range(len(rows)):
+        target = node[row]
+        if target < 0:
+            continue
+        present = 0
+        for feature in range(width):
+            present += not np.isnan(rows[row, feature])
+        weight, squared = weights[row] * width / present, 0.0
+        for feature in range(width):
+            gap = rows[row, feature] - nodes[target, feature]
+            if not np.isnan(gap):
+                counts[target, feature] += weight
+                sums[target, feature] += weight * gap
+                squared += gap * gap
+        squares[target] += weight * squared
+        lengths[row] = np.sqrt(squared * width / present)
+    return counts, sums, squares, lengths
+
+
+def residuals(rows: Array, nodes: Array, node: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+    """With r = row - node: per node the weight per feature, Σr and Σ|r|², and per row |r|.
+
+    A row with missing cells counts features / present cells times.
+    """
+    return _residuals(frozen(rows), frozen(nodes), frozen(node), frozen(weights))
+
+
+class Moments(NamedTuple):
+    """Weight, mean and sum of squared deviations, each (groups, columns)."""
+
+    weight: Array
+    mean: Array
+    deviations: Array
+
+    def merge(self, other: "Moments") -> "Moments":
+        """Chan's update, which does not cancel as Σx² - (Σx)²/n does."""
+        weight = self.weight + other.weight
+        share = divide(other.weight, weight, 0.0)
+        gap = other.mean - self.mean
+        between = gap * (gap * (self.weight * share))
+        return Moments(weight, self.mean + gap * share, self.deviations + other.deviations + between)
+
+    @property
+    def variance(self) -> Array:
+        return divide(self.deviations, self.weight, 0.0)
+
+
+@kernel
+def _moments(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array, Array]:
+    shape = (n_nodes, rows.shape[1])
+    weight, mean, deviations = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    for _ in range(2):  # the second sweep is about the first one's mean, and corrects its rounding
+        weight[:], deviations[:] = 0.0, 0.0
+        gaps = np.zeros(shape)
+        for row in range(len(rows)):
+            target, row_weight = node[row], weights[row]
+            if target >= 0:
+                for column in range(shape[1]):
+                    gap = rows[row, column] - mean[target, column]
+                    weight[target, column] += 0.0 if np.isnan(gap) else row_weight
+                    gap = 0.0 if np.isnan(gap) else gap
+                    gaps[target, column] += row_weight * gap
+                    deviations[target, column] += row_weight * gap * gap
+        for target in range(n_nodes):
+            for column in range(shape[1]):
+                if weight[target, column] > 0:
+                    step = gaps[target, column] / weight[target, column]
+                    mean[target, column] += step
+                    spread = deviations[target, column] - step * gaps[target, column]
+                    deviations[target, column] = max(spread, 0.0)
+    return weight, mean, deviations
+
+
+def moments(rows: Array, weights: Array, node: Array | None = None, n_nodes: int = 1) -> Moments:
+    node = np.zeros(len(rows), np.int64) if node is None else node
+    return Moments(*_moments(frozen(rows), frozen(node), frozen(weights), n_nodes))
+
+
+def divide(top: Array, bottom: Array, otherwise: Array | float) -> Array:
+    """top / bottom where bottom is positive."""
+    out = np.empty(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
+    out[...] = otherwise
+    return np.divide(top, bottom, out=out, where=bottom > 0)
