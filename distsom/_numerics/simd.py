@@ -169,6 +169,18 @@ def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def power_of_two(_: Any, vector: Any) -> Any:
+    """2**n, for float64 lanes that hold 1.5 * 2**52 + n, and so have n in their lowest bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), LANES)
+        biased = builder.add(builder.bitcast(args[0], integers), ir.Constant(integers, [1023] * LANES))
+        return builder.bitcast(builder.shl(biased, ir.Constant(integers, [52] * LANES)), args[0].type)
+
+    return vector(vector), emit
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, always added in the same order."""
 

@@ -18,6 +18,10 @@ class Match(NamedTuple):
     distance: Array
     second: Array
 
+    @classmethod
+    def empty(cls, n_rows: int) -> "Match":
+        return cls(np.empty(n_rows, np.int64), np.empty(n_rows), np.empty(n_rows, np.int64))
+
 
 class Search(ABC):
     """Distances from rows to fixed nodes. Ties go to the lowest index."""
@@ -43,12 +47,16 @@ class Search(ABC):
     def distances(self, rows: Array) -> Array:
         """The rows × nodes matrix."""
 
+    def aligned(self, rows: Array, node: Array) -> Array:
+        """The rows in the form whose mean suits this distance."""
+        return rows
+
     def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
-        """Per node, the weight and the weighted sum of its rows, aligned as this distance needs.
+        """Per node, the weight and the weighted sum of its aligned rows.
 
         The weight has one column, or one for each feature where those differ.
         """
-        return sum_by_node(rows, node, weights, len(self.nodes))
+        return sum_by_node(self.aligned(rows, node), node, weights, len(self.nodes))
 
 
 def tiles(n_rows: int, width: int, cells: int = 1 << 18) -> Iterator[slice]:

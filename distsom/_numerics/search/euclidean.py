@@ -42,7 +42,7 @@ class EuclideanSearch(Search):
 
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
         table = self._table("full", self._full_table)
-        out = Match(np.empty(len(rows), np.int64), np.empty(len(rows)), np.empty(len(rows), np.int64))
+        out = Match.empty(len(rows))
         _search_all(frozen(rows), np.arange(len(rows)), table, steps.new_tile(table), 1 + second, out)
         return out
 

@@ -1,0 +1,99 @@
+"""Ridge regression from Gram sums, and the calibration of its class scores."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+from . import Array
+
+
+class Gram(NamedTuple):
+    """With D = [Φ, 1] and weighted rows: DᵀD, DᵀY and the sum of Y²."""
+
+    design: Array
+    cross: Array
+    squares: float
+
+
+class _Solver:
+    """Applies the inverse of a symmetric matrix plus a ridge, or its pseudo-inverse if it is singular."""
+
+    def __init__(self, matrix: Array, ridge: float) -> None:
+        system = matrix.copy()
+        system[np.diag_indices_from(system)] += ridge
+        try:
+            self.factor, self.inverse = linalg.cho_factor(system, check_finite=False), None
+            singular = linalg.lapack.dpocon(self.factor[0], linalg.norm(system, 1))[0] < np.finfo(float).eps
+        except linalg.LinAlgError:
+            singular = True
+        if singular:
+            warnings.warn(
+                f"The RBF system is singular at ridge={ridge:g}, so this is its least-squares solution. "
+                "Raise ridge or lower width_scaling.",
+                linalg.LinAlgWarning,
+                stacklevel=2,
+            )
+            self.inverse = linalg.pinvh(system)
+
+    def __call__(self, right: Array) -> Array:
+        return linalg.cho_solve(self.factor, right) if self.inverse is None else self.inverse @ right
+
+
+def solve_penalizing_bias(gram: Gram, ridge: float) -> Array:
+    return _Solver(gram.design, ridge)(gram.cross)
+
+
+class FreeBiasRidge:
+    """The bias takes the means, so the penalty falls on a problem in centred Φ and Y."""
+
+    def __init__(self, gram: Gram, ridge: float | None, n_rows: int) -> None:
+        self.total = gram.design[-1, -1]
+        self.mean, target_mean = gram.design[-1, :-1] / self.total, gram.cross[-1] / self.total
+        matrix = gram.design[:-1, :-1] - np.outer(self.total * self.mean, self.mean)
+        cross = gram.cross[:-1] - np.outer(self.total * self.mean, target_mean)
+        if ridge is None:
+            squares = gram.squares - self.total * target_mean @ target_mean
+            noise = np.trace(gram.design) * 1e-14
+            ridge = _cross_validated_ridge(matrix, cross, squares, max(self.total, n_rows), noise)
+        self.ridge, self._solve = ridge, _Solver(matrix, ridge)
+        slopes = self._solve(cross)
+        self.weights = np.vstack([slopes, target_mean - self.mean @ slopes])
+
+    def left_out(self, features: Array, targets: Array, row_weights: Array) -> Array:
+        """What each training row would be given by a fit without it (without one copy, if it weighs more)."""
+        centred = features - self.mean
+        leverage = 1 / self.total + np.einsum("ij,ji->i", centred, self._solve(centred.T))
+        residuals = targets - features @ self.weights[:-1] - self.weights[-1]
+        return targets - residuals / np.maximum(1 - np.minimum(row_weights, 1) * leverage, 1e-6)[:, None]
+
+
+def _cross_validated_ridge(matrix: Array, cross: Array, squares: float, n: float, noise: float) -> float:
+    """The ridge λ of least RSS / (n - df)², from `noise`, the rounding error of the matrix, upwards.
+
+    With eigenvalues s and z = Vᵀ cross: RSS = Y² - Σ z² (s + 2λ) / (s + λ)² and df = 1 + Σ s / (s + λ).
+    """
+    values, vectors = linalg.eigh(matrix, check_finite=False)
+    values, energy = np.maximum(values, 0), ((vectors.T @ cross) ** 2).sum(axis=1)
+    ridges = noise * np.logspace(0, 15, 121)[:, None]
+    errors = np.maximum(squares - (energy * (values + 2 * ridges) / (values + ridges) ** 2).sum(axis=1), 0)
+    freedom = n - 1 - (values / (values + ridges)).sum(axis=1)
+    # A fit that leaves under one degree of freedom interpolates, and its score is 0 / 0.
+    scores = np.where(freedom >= 1, errors / np.maximum(freedom, 1) ** 2, np.inf)
+    return float(ridges[scores.argmin(), 0])
+
+
+def softmax_temperature(scores: Array, truth: Array, weights: Array) -> float:
+    """The T of least log loss for softmax(scores / T).
+
+    As in Platt's method, each row doubts its label by 1 / (n + 2), which keeps T finite on separable data.
+    """
+    doubt = 1 / (max(weights.sum(), len(weights)) + 2)
+    expected = (1 - doubt) * scores[np.arange(len(truth)), truth] + doubt * scores.mean(axis=1)
+
+    def loss(log_temperature: float) -> float:
+        sharpness = np.exp(-log_temperature)
+        return weights @ (special.logsumexp(sharpness * scores, axis=1) - sharpness * expected)
+
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": 1e-9}).x))
