@@ -1,7 +1,10 @@
-"""The error for a user's mistake, and the wording that all messages share."""
+"""The error for a user's mistake, and the checks and wording that all messages share."""
 
+import math
+import numbers
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class InputError(ValueError):
@@ -23,3 +26,21 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
 
 def missing_extra(what: str, extra: str) -> ImportError:
     return ImportError(f'{what} needs the extra "{extra}". In a clone of distsom, run: pip install ".[{extra}]"')
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_number(name: str, value: Any, *, positive: bool = False) -> float:
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not real or value < 0 or (positive and value == 0):
+        raise InputError(f"{name} must be a number {'above' if positive else 'of at least'} 0, not {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

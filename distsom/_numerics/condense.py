@@ -1,5 +1,7 @@
 """k-means on a few weighted points in memory: Ward's merges, then Fritzke's breathing."""
 
+from typing import Any
+
 import numpy as np
 
 from . import Array
@@ -27,11 +29,11 @@ def _lloyd(points: Array, weights: Array, centers: Array) -> tuple[Array, Array]
         previous, centers = errors.sum(), _means(points, weights, match.node, centers)
 
 
-def _breathe_in(points: Array, weights: Array, centers: Array, errors: Array, depth: int) -> Array:
-    """Split the clusters of largest error, by a new centre a short way towards their farthest point."""
+def _breathe_in(points: Array, weights: Array, centers: Array, errors: Array, depth: int, rng: Any) -> Array:
+    """Split the clusters of largest error, by a new centre a short way towards one of their far points."""
     match = EuclideanSearch(centers).nearest(points)
     worst = np.argsort(-errors, kind="stable")[:depth]
-    pull = weights * match.distance**2
+    pull = weights * match.distance**2 * rng.random(len(points))
     far = [np.where(match.node == cluster, pull, -1).argmax() for cluster in worst]
     return np.concatenate([centers, centers[worst] + 0.01 * (points[far] - centers[worst])])
 
@@ -52,7 +54,7 @@ def _breathe_out(points: Array, weights: Array, centers: Array, depth: int) -> A
     return np.delete(centers, dropped, axis=0)
 
 
-def condense(points: Array, weights: Array, k: int) -> Array:
+def condense(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
     """k centres of low weighted squared error. With no more points than that, the points, repeated."""
     if len(points) <= k:
         return np.resize(points, (k, points.shape[1])).astype(np.float64)
@@ -62,7 +64,7 @@ def condense(points: Array, weights: Array, k: int) -> Array:
     for _ in range(_BREATHS):
         if depth == 0:
             break
-        grown = _lloyd(points, weights, _breathe_in(points, weights, best, errors, depth))[0]
+        grown = _lloyd(points, weights, _breathe_in(points, weights, best, errors, depth, rng))[0]
         centers, new_errors = _lloyd(points, weights, _breathe_out(points, weights, grown, depth))
         if new_errors.sum() < errors.sum() * (1 - _GAIN):
             best, errors = centers, new_errors

@@ -26,6 +26,11 @@ class Grid:
             return np.column_stack([column + row % 2 / 2, row * np.sqrt(0.75)])
         return np.column_stack([column, row]).astype(float)
 
+    def row_and_column(self, node: Array) -> tuple[Array, Array]:
+        """Both are -1 for node -1."""
+        row, column = np.divmod(node, self.shape[1])
+        return row, np.where(node < 0, -1, column)
+
     def _wraps(self, axis: int) -> bool:
         return self.toroidal and self.shape[axis] > 1
 

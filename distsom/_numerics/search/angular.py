@@ -4,6 +4,7 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
+from ..sums import divide
 from .base import Match, Search, match_by_tile
 from .euclidean import EuclideanSearch
 
@@ -69,6 +70,17 @@ class CosineSearch(Search):
 
     def aligned(self, rows: Array, node: Array) -> Array:
         return directions(rows)
+
+    def estimate(self, rows: Array, node: Array) -> Array:
+        """A node has only a shape, so it is fitted to the row's present cells by least squares."""
+        present = ~np.isnan(rows)
+
+        def mean(values: Array) -> Array:
+            return divide(values.sum(axis=1, where=present, keepdims=True), present.sum(axis=1, keepdims=True), 0.0)
+
+        shape, level = self.nodes[node], mean(rows) * self.centred
+        shape = shape - mean(shape) * self.centred
+        return level + shape * divide(mean((rows - level) * shape), mean(shape**2), 0.0)
 
 
 class CorrelationSearch(CosineSearch):

@@ -51,6 +51,10 @@ class Search(ABC):
         """The rows in the form whose mean suits this distance."""
         return rows
 
+    def estimate(self, rows: Array, node: Array) -> Array:
+        """What each row's node says that the row should be."""
+        return self.nodes[node]
+
     def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
         """Per node, the weight and the weighted sum of its aligned rows.
 

@@ -31,5 +31,8 @@ class MissingSearch(Search):
             out[chosen] = search.distances(rows[chosen])
         return out
 
+    def estimate(self, rows: Array, node: Array) -> Array:
+        return self.whole.estimate(rows, node)
+
     def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
         return sum_present_by_node(self.whole.aligned(rows, node), node, weights, len(self.nodes))

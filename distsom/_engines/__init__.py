@@ -1,0 +1,184 @@
+"""Where graphs run."""
+
+import importlib.util
+import os
+import sys
+import time
+from typing import Any
+
+from dask import config
+from dask.utils import format_bytes, parse_bytes
+
+from .._errors import InputError, check_count, check_number, missing_extra, redact
+from .base import Engine, Graph, machine_memory
+from .threads import ThreadEngine
+
+__all__ = ["Connection", "Engine", "Graph", "connect", "current_engine", "require_memory"]
+
+_open: list[Engine] = []
+
+
+class Connection:
+    """An open engine, as `connect` returns it. `dashboard_link` is its dashboard's address, or None."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.dashboard_link = engine.dashboard_link
+        _open.append(engine)
+        engine.started.callback(_open.remove, engine)
+        engine.started.enter_context(config.set(scheduler=engine.scheduler))
+
+    def close(self) -> None:
+        """Go back to the engine that was in use before, and stop whatever `connect` started."""
+        self._engine.started.close()
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        kind = type(self._engine).__name__.removesuffix("Engine")
+        return f"<distsom.Connection: {kind}, dashboard {self.dashboard_link}>"
+
+
+def connect(
+    engine: Any = "threads",
+    *,
+    n_workers: int | None = None,
+    threads_per_worker: int | None = None,
+    memory_limit: int | str | None = None,
+    timeout: float = 30,
+) -> Connection:
+    """Run everything on `engine`, lazy results included, until the connection is closed.
+
+    Parameters
+    ----------
+    engine
+        "threads"; "dask" for a local cluster; a scheduler's "tcp://" or "tls://" address; a Dask `Client`;
+        "ray" for the Ray that is running or that `RAY_ADDRESS` names, else a local one; or a "ray://" address.
+    n_workers
+        How many threads or worker processes to start. On an existing cluster, how many workers (Dask) or
+        nodes with CPUs (Ray) to wait for.
+    threads_per_worker
+        Threads in each process of a local Dask cluster.
+    memory_limit
+        For example "4GB". For threads, the memory to plan with; for a local Dask cluster, each worker's
+        limit; for a local Ray, the size of its object store.
+    timeout
+        Seconds to wait for an address to answer, and again for `n_workers`.
+    """
+    for name, count in (("n_workers", n_workers), ("threads_per_worker", threads_per_worker)):
+        if count is not None:
+            check_count(name, count)
+    check_number("timeout", timeout, positive=True)
+    memory = None if memory_limit is None else _bytes(memory_limit)
+    kind = _kind(engine)
+    unused = {
+        "threads_per_worker": kind != "dask" and threads_per_worker,
+        "memory_limit": "/" in kind and memory,
+    }
+    for name, given in unused.items():
+        if given:
+            raise InputError(f"{name} does not apply to the engine {redact(engine)}. Leave it out.")
+
+    opened: Engine
+    if kind == "threads":
+        opened = ThreadEngine(n_workers, memory)
+    elif kind.startswith("dask"):
+        from .dask import DaskEngine
+
+        if kind == "dask":
+            opened = DaskEngine.start(n_workers, threads_per_worker, memory)
+        else:
+            opened = DaskEngine.join(engine, timeout) if kind == "dask/address" else DaskEngine(engine)
+    else:
+        from .ray import RayEngine
+
+        if kind == "ray":
+            opened = RayEngine.start(n_workers, memory)
+        elif kind == "ray/running":
+            opened = RayEngine()
+        else:
+            opened = RayEngine.join(os.environ["RAY_ADDRESS"] if engine == "ray" else engine, timeout)
+    connection = Connection(opened)
+    try:
+        if connection.dashboard_link:
+            print(f"Dashboard: {connection.dashboard_link}", file=sys.stderr)
+        if n_workers and "/" in kind:
+            _await_workers(opened, n_workers, timeout)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _bytes(size: int | str) -> int:
+    try:
+        count = parse_bytes(size)
+    except (ValueError, AttributeError):
+        raise InputError(f'memory_limit must be a size such as "4GB", not {size!r}.') from None
+    return check_count("memory_limit", count)
+
+
+def _kind(engine: Any) -> str:
+    """A kind with a slash is a cluster that exists already."""
+    if "distributed" in sys.modules and isinstance(engine, sys.modules["distributed"].Client):
+        return "dask/client"
+    scheme, is_address, _ = str(engine).partition("://")
+    if engine in ("threads", "dask"):
+        return engine
+    if is_address and scheme in ("tcp", "tls"):
+        return "dask/address"
+    if scheme != "ray":
+        raise InputError(
+            'The engine must be "threads", "dask", "ray", a Dask Client, or an address that starts with '
+            f"tcp://, tls:// or ray://, not {redact(engine)!r}."
+        )
+    if not importlib.util.find_spec("ray"):
+        raise missing_extra("The Ray engine", "ray")
+    from .ray import RayEngine
+
+    if RayEngine.is_running():
+        if is_address:
+            raise InputError('This process is connected to Ray already. Use connect("ray") to work there.')
+        return "ray/running"
+    return "ray/address" if is_address or os.environ.get("RAY_ADDRESS") else "ray"
+
+
+def _await_workers(engine: Any, wanted: int, timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    while (found := engine.n_workers()) < wanted:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Only {found} of {wanted} workers joined the cluster within {timeout:g} s.")
+        time.sleep(0.2)
+
+
+def current_engine() -> Engine:
+    """The innermost `connect`, else the active Dask client, else threads."""
+    if _open:
+        return _open[-1]
+    if "distributed" in sys.modules:
+        from .dask import DaskEngine
+
+        try:
+            return DaskEngine(sys.modules["distributed"].default_client())
+        except ValueError:
+            pass
+    return ThreadEngine()
+
+
+def require_memory(what: str, n_bytes: float, remedy: str) -> None:
+    """Refuse a model of `n_bytes` whose working copies cannot fit in the driver or in a worker."""
+    capacity = current_engine().capacity()
+    needs = {
+        "the driver": (5 * n_bytes, machine_memory()),
+        "a worker": ((3 + 2 * capacity.threads_per_worker) * n_bytes, capacity.worker_memory),
+    }
+    for place, (needed, available) in needs.items():
+        if needed > available:
+            raise InputError(
+                f"{what} takes {format_bytes(int(n_bytes))}, and with its working copies "
+                f"{format_bytes(int(needed))}, but {place} has {format_bytes(int(available))}. {remedy}"
+            )
