@@ -1,0 +1,1 @@
+"""Reading rows in blocks, and writing results."""
