@@ -1,0 +1,1 @@
+"""The one pass over the blocks, and each thing that is computed with it."""

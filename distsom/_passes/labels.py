@@ -1,0 +1,96 @@
+"""Classes, and how often each occurs with each node."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from .._data.blocks import Block
+from .._errors import InputError
+from .._numerics import Array
+
+MAX_CLASSES = 10_000
+
+
+def _sorted(classes: Array) -> Array:
+    try:
+        classes = np.unique(classes)
+    except TypeError:
+        raise InputError("The labels are of mixed types, such as text and numbers. Give them one type.") from None
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"The labels have more than {MAX_CLASSES:,} classes, which is the limit.")
+    return classes
+
+
+def encode(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's place among them, which is -1 for a missing label."""
+    codes, found = pd.factorize(labels)
+    found = found.astype(labels.dtype, copy=False)
+    classes = _sorted(found)
+    return classes, np.append(np.searchsorted(classes, found), -1)[codes]
+
+
+def required_labels(block: Block) -> tuple[Array, Array]:
+    """Like `encode`, where every row must have a class."""
+    assert block.labels is not None
+    classes, codes = encode(block.labels)
+    if len(codes) and codes.min() < 0:
+        raise InputError(f"{block.where(int(codes.argmin()))}: the label is empty (NaN).")
+    for code, label in enumerate(classes if classes.dtype.kind in "fO" else ()):
+        if isinstance(label, float | np.floating) and not float(label).is_integer():
+            raise InputError(
+                f"{block.where(int((codes == code).argmax()))}: Unknown label type: {label} is continuous, "
+                "and no class. Use regression, or whole numbers or text as labels."
+            )
+    return classes, codes
+
+
+def union(a: Array, b: Array) -> Array:
+    if not len(a) or not len(b):
+        return a if len(a) else b
+    mixed = (a.dtype.kind in "US") != (b.dtype.kind in "US")  # NumPy would turn the numbers into text
+    return _sorted(np.concatenate([a, b], dtype=object if mixed else None, casting="unsafe"))
+
+
+class Classes(NamedTuple):
+    values: Array
+
+    def merge(self, other: "Classes") -> "Classes":
+        return Classes(union(self.values, other.values))
+
+
+class LabelCounts(NamedTuple):
+    """The weight of each class at each node. Rows with no label, or no node, are left out."""
+
+    classes: Array
+    counts: Any  # sparse (nodes, classes)
+
+    @classmethod
+    def of(cls, classes: Array, codes: Array, node: Array, weights: Array, n_nodes: int) -> "LabelCounts":
+        kept = (codes >= 0) & (node >= 0)
+        return cls(classes, sparse.csr_array((weights[kept], (node[kept], codes[kept])), (n_nodes, len(classes))))
+
+    def over(self, classes: Array) -> Any:
+        """The counts, with a column for each of a wider set of classes."""
+        columns = np.searchsorted(classes, self.classes.astype(classes.dtype))[self.counts.indices]
+        return sparse.csr_array((self.counts.data, columns, self.counts.indptr), (self.counts.shape[0], len(classes)))
+
+    def merge(self, other: "LabelCounts") -> "LabelCounts":
+        classes = union(self.classes, other.classes)
+        return LabelCounts(classes, self.over(classes) + other.over(classes))
+
+    def agreement(self) -> tuple[float | None, float | None]:
+        """Purity and normalised mutual information, or None if no row has a label."""
+        total = self.counts.sum()
+        if not total > 0:
+            return None, None
+        shares = self.counts / total
+        by_node, by_class, joint = (special.entr(p).sum() for p in (shares.sum(1), shares.sum(0), shares.data))
+        entropy = (by_node + by_class) / 2
+        nmi = max(by_node + by_class - joint, 0) / entropy if entropy > 1e-14 else 1.0
+        return float(self.counts.max(axis=1).sum() / total), float(nmi)
+
+
+def count_labels(block: Block, node: Array, n_nodes: int) -> LabelCounts | None:
+    return None if block.labels is None else LabelCounts.of(*encode(block.labels), node, block.weights, n_nodes)
