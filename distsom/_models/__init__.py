@@ -1,0 +1,1 @@
+"""The estimators: they check arguments, loop over passes, and keep the result."""
