@@ -118,7 +118,20 @@ def check_target(target: Location, inputs: list[Location]) -> None:
             raise InputError(f"The output {target} would change the input {source}. Choose another path.")
 
 
-def make_parent(target: Location) -> None:
+def check_writable(target: Location, folder: bool) -> None:
+    """Try the place now, so that hours of work do not end in an error."""
+    if not folder and target.exists() and target.fs.isdir(target.path):
+        raise InputError(f"{target} is a folder. Name a file.")
+    probe = target.hidden_twin()
+    try:
+        _make_parent(target)
+        target.fs.pipe_file(probe.path, b"")
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or redact(error)}.") from None
+    probe.remove()
+
+
+def _make_parent(target: Location) -> None:
     if target.local:
         os.makedirs(os.path.dirname(target.path), exist_ok=True)
 
@@ -134,7 +147,7 @@ def staged(target: Location, replaceable: Callable[[list[str]], bool] = lambda n
         names = [path.rstrip("/").rpartition("/")[2] for path in fs.ls(target.path, detail=False)]
         if names and not replaceable(names):
             raise InputError(f"{target} is a folder with other files in it. Choose another path.")
-    make_parent(target)
+    _make_parent(target)
     stage = target.hidden_twin()
     try:
         yield stage

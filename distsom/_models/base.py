@@ -20,6 +20,7 @@ from .._numerics import Array
 from .._numerics.normalize import NORMALIZATIONS, PER_COLUMN, Normalizer
 from .._passes.aggregation import Aggregation, aggregate
 from .._passes.mapping import map_to_array, map_to_file, map_to_frame
+from .._passes.results import shown
 from .archive import write_archive
 
 
@@ -144,6 +145,16 @@ class Model(BaseEstimator, ABC):
         if len(getattr(model, "feature_names_in_", range(model.n_features_in_))) != model.n_features_in_:
             raise InputError("its feature names do not fit its features")
         return model
+
+    def _info(self) -> dict[str, Any]:
+        """What `distsom info` prints: large arrays appear by their shapes."""
+        facts: dict[str, Any] = {"model": type(self).__name__, "n_features": self.n_features_in_}
+        facts["feature_names"] = getattr(self, "feature_names_in_", None)
+        facts["arguments"] = {name: shown(v) if np.ndim(v) > 1 else v for name, v in self._arguments().items()}
+        for name in self._stored:
+            if (value := getattr(self, name, None)) is not None and name not in ("history_", "sigmas_"):
+                facts |= {f"{name}shape": np.shape(value)} if np.ndim(value) > 1 else {name.rstrip("_"): value}
+        return facts
 
     def _feature_names(self) -> list[str]:
         return [str(name) for name in getattr(self, "feature_names_in_", range(self.n_features_in_))]

@@ -43,6 +43,7 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     sigmas_: Array
     weights_: Array
     classes_: Array
+    target_names_: Array
 
     @property
     @abstractmethod

@@ -80,6 +80,11 @@ class LabelCounts(NamedTuple):
         classes = union(self.classes, other.classes)
         return LabelCounts(classes, self.over(classes) + other.over(classes))
 
+    def majority(self) -> Array:
+        """Each node's commonest label, or None."""
+        commonest = np.asarray(self.counts.argmax(axis=1)).ravel()
+        return np.where(self.counts.sum(axis=1) > 0, self.classes.astype(object)[commonest], None)
+
     def agreement(self) -> tuple[float | None, float | None]:
         """Purity and normalised mutual information, or None if no row has a label."""
         total = self.counts.sum()

@@ -117,7 +117,7 @@ class NodeMoments(Judgement):
         classes = counts = majority = None
         if labels and len(labels.classes):
             classes, counts = labels.classes, on_grid(self.counts(labels.counts.toarray()))
-            majority = np.where(counts.any(axis=-1), classes.astype(object)[counts.argmax(axis=-1)], None)
+            majority = on_grid(labels.majority())
         return NodeStatistics(
             hits=on_grid(self.counts(hits)),
             names=self.names,

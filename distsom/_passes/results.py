@@ -28,7 +28,7 @@ def plain(value: Any) -> Any:
 def shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
         if value.ndim == 1 and len(value) <= 12:
-            return ", ".join(map(shown, value.tolist()))
+            return ", ".join(f"{item:.3g}" if isinstance(item, float) else str(item) for item in value.tolist())
         return f"array of {' × '.join(map(str, value.shape))}"
     if isinstance(value, tuple):
         return shown(np.array(value, object))

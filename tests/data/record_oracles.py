@@ -59,7 +59,11 @@ def record_scratchkit():
         net = RBFNetwork(12, 1.5, task, 3, 1e-4, 0)
         net.fit(rows, y)
         record |= {f"{task}.{name}": getattr(net, name) for name in ("centers_", "sigmas_", "weights_")}
-        record |= {f"{task}.y": y, f"{task}.transform": net.transform(new), f"{task}.predict": net.predict(new)}
+        record |= {
+            f"{task}.y": y,
+            f"{task}.transform": net.transform(new),
+            f"{task}.predict": net.predict(new),
+        }
     record["classification.predict_proba"] = net.predict_proba(new)
     np.savez_compressed(HERE / "scratchkit.npz", **record)
 

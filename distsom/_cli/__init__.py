@@ -1,0 +1,48 @@
+"""The `distsom` command. Heavy libraries are imported inside the commands, so that help is instant."""
+
+import re
+import signal
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from .. import __version__
+from .._errors import InputError, redact
+from .demo import demo
+from .fit import fit
+from .use import convert, evaluate, info, predict, report
+
+
+def _as_flags(message: object) -> str:
+    """Advice such as `pass missing="ignore"` in the words of the command line."""
+    return re.sub(r"""(?<=[Pp]ass )(\w+)=(?:"(\w+)"|('.'))""", r"--\1 \2\3", redact(message))
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {_as_flags(message)}", err=True)
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError, MemoryError, ImportError) as error:
+            raise click.ClickException(_as_flags(error) or type(error).__name__) from None
+
+
+@click.group(cls=_Commands, commands=[demo, fit, evaluate, predict, report, convert, info])
+@click.version_option(__version__)
+def cli() -> None:
+    """Self-organizing maps, k-means and RBF networks for data that does not fit in memory.
+
+    \b
+    Example:
+      distsom fit som events/ -o som.npz --shape 30x30 --normalization zscore
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
+    cli(prog_name="distsom")

@@ -1,0 +1,110 @@
+"""The options that several commands share."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+import distsom
+
+from .._errors import redact
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def sides(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(int(side) for side in text.lower().replace("×", "x").split("x"))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not like 30x20.") from None
+
+
+def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    """Comma-separated names. One that holds a comma goes in double quotes."""
+    import csv
+
+    names = None if text is None else next(csv.reader([text], skipinitialspace=True), [])
+    return names[0] if names and len(names) == 1 else names
+
+
+_DATA = {
+    "features": {"callback": _names, "help": "Comma-separated columns.  [default: the numeric ones]"},
+    "label": {"callback": _names, "help": "The column of classes, or the columns of targets."},
+    "weight": {"help": "The column of row weights."},
+    "id": {"help": "The column that identifies a row in the results."},
+    "sample_dims": {"callback": _names, "help": "For a gridded field: the dimensions that count samples."},
+    "separator": {"help": "For text: the character between cells."},
+    "decimal": {"help": "For text: the decimal mark."},
+    "header": {"help": "For text: whether the first row names the columns."},
+    "encoding": {"help": "For text that is not UTF-8."},
+    "scratch": {"help": "For text: the folder for the parsed rows, which workers must see."},
+}
+_ENGINE = {
+    "engine": {"help": "threads, dask, ray, or an address: tcp://, tls:// or ray://.  [default: threads]"},
+    "n_workers": {"type": int, "help": "Workers to start, or on a cluster to wait for."},
+    "threads_per_worker": {"type": int, "help": "Threads in each worker of a local Dask cluster."},
+    "memory_limit": {"help": "Such as 4GB: for all threads, each Dask worker, or Ray's object store."},
+    "timeout": {"type": float, "help": "Seconds to wait for a cluster and its workers.  [default: 30]"},
+}
+
+
+class Job:
+    """The data and the engine that the shared options describe."""
+
+    def __init__(self, data: dict[str, Any], engine: dict[str, Any], quiet: bool) -> None:
+        self.data, self.engine, self.verbose = data, engine, not quiet
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[Any]:
+        with distsom.connect(**self.engine):
+            yield distsom.open_dataset(path, **self.data)
+
+    def load(self, path: str) -> Any:
+        model = distsom.load_model(path)
+        model.verbose = self.verbose
+        return model
+
+    def say(self, text: object) -> None:
+        if self.verbose:
+            click.echo(redact(text), err=True)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out, so that each default stands once, in the API."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def flags(table: dict[str, dict[str, Any]]) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for name, settings in reversed(table.items()):
+            flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"
+            command = click.option(flag, default=None, **settings)(command)
+        return command
+
+    return decorate
+
+
+def reads_data(command: Callable[..., Any]) -> Callable[..., Any]:
+    @flags(_DATA | _ENGINE)
+    @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+    @functools.wraps(command)
+    def with_job(quiet: bool, **options: Any) -> Any:
+        data, engine = (given({name: options.pop(name) for name in table}) for table in (_DATA, _ENGINE))
+        return command(Job(data, engine, quiet), **options)
+
+    return with_job
+
+
+def output(description: str) -> Decorator:
+    return click.option("-o", "--output", required=True, help=description)
+
+
+def check_output(path: str, *inputs: Any, folder: bool = False) -> None:
+    """Refuse now an output that would be refused only after the work."""
+    from .._data.location import Location, check_target, check_writable
+
+    target = Location.of(path)
+    check_target(target, [Location.of(source) for source in inputs if source is not None])
+    check_writable(target, folder)

@@ -1,0 +1,138 @@
+"""The commands that use a model or look at data."""
+
+import json
+from typing import Any
+
+import click
+
+import distsom
+
+from .options import Job, check_output, given, output, reads_data, sides
+
+_MODEL_SUFFIXES = (".npz", ".cod", ".json")
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@_json
+@click.option("--sigma", type=float, help="For a map: the radius of the distortion.")
+@reads_data
+def evaluate(job: Job, model: str, data: str, as_json: bool, sigma: float | None) -> None:
+    """Print a model's quality on some data.
+
+    \b
+    Example:
+      distsom evaluate som.npz events/ --label kind --json
+    """
+    fitted = job.load(model)
+    if sigma is not None and not isinstance(fitted, distsom.SOM):
+        raise click.UsageError("--sigma applies to a map only.")
+    with job.open(data) as dataset:
+        quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
+    click.echo(json.dumps(quality.to_dict()) if as_json else quality)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files.")
+@reads_data
+def predict(job: Job, model: str, data: str, output: str) -> None:
+    """Write a result for every row, in the order of the data.
+
+    \b
+    Example:
+      distsom predict som.npz events/ -o nodes.parquet --id event_id
+    """
+    fitted = job.load(model)
+    check_output(output, model, data, folder=True)
+    with job.open(data) as dataset:
+        fitted.predict_to(dataset, output)
+    job.say(f"Wrote {output}")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@output("The HTML file to write.")
+@click.option("--image-shape", callback=sides, help="Show a map's prototypes as images, such as 28x28 or 8x8x3.")
+@reads_data
+def report(job: Job, model: str, data: str, output: str, image_shape: Any) -> None:
+    """Write one page about a model on some data.
+
+    \b
+    Example:
+      distsom report som.npz events/ -o report.html --label kind
+    """
+    fitted = job.load(model)
+    check_output(output, model, data)
+    with job.open(data) as dataset:
+        distsom.write_report(fitted, dataset, output, image_shape=image_shape)
+    job.say(f"Wrote {output}")
+
+
+def _is_model(job: Job, path: str) -> bool:
+    is_model = path.partition("?")[0].lower().endswith(_MODEL_SUFFIXES)
+    if is_model and (unused := [*job.data, *job.engine]):
+        raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to data, and this is a model.")
+    return is_model
+
+
+@click.command()
+@click.argument("data")
+@output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a map, .cod or .npz.")
+@reads_data
+def convert(job: Job, data: str, output: str) -> None:
+    """Write data as Zarr or Parquet, or a map in another format.
+
+    \b
+    Examples:
+      distsom convert events.csv.gz -o events.zarr --label kind --id event_id
+      distsom convert som.npz -o som.cod
+    """
+    is_model = _is_model(job, data)
+    check_output(output, data, folder=not is_model)
+    if is_model:
+        distsom.load_model(data).save(output)
+    else:
+        with job.open(data) as dataset:
+            job.say(dataset)
+            dataset.write(output, verbose=job.verbose)
+    job.say(f"Wrote {output}")
+
+
+@click.command()
+@click.argument("path", metavar="MODEL|DATA")
+@_json
+@reads_data
+def info(job: Job, path: str, as_json: bool) -> None:
+    """Describe a model, or data and how it is read.
+
+    \b
+    Example:
+      distsom info events.csv
+    """
+    from .._passes.results import plain
+
+    if _is_model(job, path):
+        facts = distsom.load_model(path)._info()
+    else:
+        with job.open(path) as dataset:
+            facts = dataset.info()
+    if as_json:
+        click.echo(json.dumps(plain(facts)))
+        return
+    for name, value in plain(facts).items():
+        click.echo(f"{name + ':':18}{_line(value)}")
+
+
+def _line(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} ({item})" for name, item in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(str, value[:40])) + f" and {len(value) - 40:,} more" * (len(value) > 40) or "none"
+    if isinstance(value, str) and len(value) == 1:
+        return repr(value)
+    return f"{value:,}" if type(value) is int else str(value)

@@ -1,0 +1,155 @@
+"""What the pictures have in common: cells on a grid, colour bars, and text that stays as typed."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import colors, font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+
+from ._errors import InputError
+from ._numerics import Array
+from ._numerics.grid import Grid
+
+EMPTY_EDGE = "#c8c8c8"
+_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei")
+_MOST_TICKS = 25
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot()
+    return ax
+
+
+def literal(text: object, limit: int = 40) -> str:
+    """Text that Matplotlib will not read as mathematics, cut to fit."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split(" "))
+    return (text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")
+
+
+@functools.cache
+def _fallback_fonts() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return [name for name in _WIDE_FONTS if name in installed][:1]
+
+
+def font() -> dict[str, Any]:
+    """For users' text, which may be in a script that the default font lacks."""
+    return {"fontfamily": [*mpl.rcParams["font.family"], *_fallback_fonts()]}
+
+
+def name_ticks(axis: Any, names: Sequence[Any], **style: Any) -> None:
+    """Label the positions 0, 1, …, or every few of them if they are many."""
+    places = range(0, len(names), -(-len(names) // _MOST_TICKS))
+    axis.set_ticks(places, [literal(names[place], 24) for place in places], **font(), **style)
+
+
+def color_bar(ax: Axes, mappable: Any, label: str) -> Any:
+    """Beside the axes, or under them if they are a flat strip."""
+    width, height = (abs(high - low) for low, high in (ax.get_xlim(), ax.get_ylim()))
+    flat = ax.get_aspect() == 1 and width > 2.5 * height
+    bar = ax.figure.colorbar(mappable, ax=ax, shrink=0.8, location="bottom" if flat else "right")
+    bar.set_label(literal(label, 60), **font())
+    return bar
+
+
+def cell_outline(hexagonal: bool) -> Array:
+    if hexagonal:
+        angles = np.pi / 6 + np.arange(6) * np.pi / 3
+        return np.column_stack([np.cos(angles), np.sin(angles)]) / np.sqrt(3)
+    return np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+
+
+def frame(ax: Axes, grid: Grid, corners: Array) -> None:
+    """Axes that fit these points, with row 0 at the top."""
+    low, high = corners.reshape(-1, 2).min(axis=0), corners.reshape(-1, 2).max(axis=0)
+    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", xlabel="column", ylabel="row")
+    for axis, count, pitch in (
+        (ax.xaxis, grid.shape[1], 1),
+        (ax.yaxis, grid.shape[0], 0.75**0.5 if grid.hexagonal else 1),
+    ):
+        ticks = ticker.MaxNLocator(6, integer=True).tick_values(0, max(count - 1, 1))
+        ticks = ticks[(ticks >= 0) & (ticks < count)].astype(int)
+        axis.set_ticks(ticks * pitch, ticks)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+
+
+def cells(ax: Axes, grid: Grid, values: Array, centers: Array | None = None, size: float = 1, **style: Any) -> Any:
+    """A coloured cell for each value, at each node unless `centers` are given. NaN is a hollow cell."""
+    centers = grid.positions() if centers is None else centers
+    shapes, values = centers[:, None] + size * cell_outline(grid.hexagonal), np.ravel(values).astype(float)
+    filled, many = np.isfinite(values), len(values) > 64
+    hollow = PolyCollection(shapes[~filled], facecolors="none", edgecolors=EMPTY_EDGE, rasterized=many)
+    hollow.set_linewidth(0.5 if len(values) <= 2500 else 0.15)
+    drawn = PolyCollection(
+        shapes[filled], array=values[filled], edgecolors="face", linewidths=0.2, rasterized=many, **style
+    )
+    ax.add_collection(hollow)
+    ax.add_collection(drawn)
+    frame(ax, grid, shapes)
+    return drawn
+
+
+def on_grid(grid: Grid, values: Any, dtype: Any = float) -> Array:
+    values = np.asarray(values, dtype)
+    if values.shape not in (grid.shape, (grid.size,)):
+        raise InputError(f"Expected one value for each node of a {grid.shape} map, not the shape {values.shape}.")
+    return values.ravel()
+
+
+def categories(ax: Axes, grid: Grid, values: Array, label: str) -> None:
+    """One colour for each value. Past the 20 that can be told apart, the rarest share grey. None is hollow."""
+    present = np.array([value is not None for value in values])
+    names, found, counts = np.unique(values[present], return_inverse=True, return_counts=True)
+    shown = np.sort(np.argsort(-counts, kind="stable")[: 20 if len(names) <= 20 else 18])
+    palette = list(mpl.colormaps["tab10" if len(names) <= 10 else "tab20"].colors)  # type: ignore[attr-defined]
+    legend = list(names[shown])
+    if len(shown) < len(names):
+        palette, legend = [*palette[:14], *palette[16:], "#777777"], [*legend, f"{len(names) - len(shown)} others"]
+    place = np.full(len(names), len(shown))
+    place[shown] = np.arange(len(shown))
+    codes = np.full(len(values), np.nan)
+    codes[present] = place[found]
+    count = max(len(legend), 1)
+    norm = colors.Normalize(-0.5, count - 0.5)
+    bar = color_bar(ax, cells(ax, grid, codes, cmap=colors.ListedColormap(palette[:count]), norm=norm), label)
+    name_ticks(bar.long_axis, legend or [""], fontsize="small")
+    if max(grid.shape) <= 16 and all(len(str(name)) <= 3 for name in names):
+        for (x, y), value in zip(grid.positions()[present], values[present], strict=True):
+            ax.text(x, y, literal(value), ha="center", va="center", fontsize="x-small", **font())
+
+
+def count_scale(counts: Array) -> Any:
+    """Logarithmic where a few cells would otherwise take the whole range."""
+    positive = counts[counts > 0]
+    skewed = len(positive) and positive.max() > 30 * np.median(positive)
+    return colors.LogNorm() if skewed else colors.Normalize(0)
+
+
+def check_image_shape(shape: Sequence[int], n_features: int) -> None:
+    if len(shape) < 2 or tuple(shape[2:]) not in ((), (3,)) or np.prod(shape) != n_features or min(shape) < 1:
+        raise InputError(
+            f"image_shape must be (height, width) or (height, width, 3) and hold {n_features} values, not {shape}."
+        )
+
+
+def mosaic(centers: Array, images: Array) -> tuple[Array, Array]:
+    """One RGBA picture with each image, of values in [0, 1], near its centre, and that picture's extent."""
+    height, width = images.shape[1:3]
+    zoom = max(1, 32 // max(height, width))
+    images = images.repeat(zoom, 1).repeat(zoom, 2).reshape(len(images), height * zoom, width * zoom, -1)
+    pitch = round(max(height, width) * zoom * 1.2)
+    corners = np.round(centers * pitch).astype(int)
+    picture = np.zeros((*(corners.max(axis=0)[::-1] + images.shape[1:3]), 4))
+    for (x, y), image in zip(corners, images, strict=True):
+        patch = picture[y : y + image.shape[0], x : x + image.shape[1]]
+        patch[..., :3], patch[..., 3] = image, 1
+    left, top = -images.shape[2] / 2, -images.shape[1] / 2
+    return picture, np.array([left, left + picture.shape[1], top + picture.shape[0], top]) / pitch

@@ -1,0 +1,201 @@
+"""Pictures of models and of their results. Each function draws on `ax`, or a new figure, and returns the Axes."""
+
+from __future__ import annotations
+
+import typing as _typing
+
+import matplotlib as _mpl
+import numpy as _np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection as _LineCollection
+
+from . import _drawing
+from ._errors import InputError as _InputError
+from ._errors import listing as _listing
+
+if _typing.TYPE_CHECKING:
+    from typing import Any
+
+    from . import SOM, ClassificationQuality, ClusterQuality, KMeans, MapQuality, NodeStatistics, RegressionQuality
+
+__all__ = [
+    "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "history", "hits",
+    "labels", "node_values", "prototypes", "quantization_error", "residuals", "u_matrix",
+]  # fmt: skip
+
+
+def _grid(som: SOM) -> Any:
+    som._check_fitted()
+    return som._grid()
+
+
+def _place(name: str | int, names: list[str], what: str) -> int:
+    if isinstance(name, str) and name in names:
+        return names.index(name)
+    if isinstance(name, int | _np.integer) and 0 <= name < len(names):
+        return int(name)
+    raise _InputError(f"There is no {what} {name!r}. There are {_listing(names)}.")
+
+
+def node_values(som: SOM, values: Any, *, label: str = "value", ax: Axes | None = None) -> Axes:
+    """Any number per node, such as a mean from `node_statistics`. NaN is drawn as an empty node."""
+    grid = _grid(som)
+    values, ax = _drawing.on_grid(grid, values), _drawing.axes(ax)
+    _drawing.color_bar(ax, _drawing.cells(ax, grid, values, cmap="viridis"), label)
+    return ax
+
+
+def u_matrix(som: SOM, *, ax: Axes | None = None) -> Axes:
+    """Distances between neighbouring nodes. Bright ridges part clusters."""
+    grid, ax = _grid(som), _drawing.axes(ax)
+    values = grid.u_matrix(som.codebook_.reshape(grid.size, -1))
+    line, column = _np.indices(values.shape).reshape(2, -1)
+    centers = _np.column_stack([column / 2, line / 2])
+    if grid.hexagonal:  # an edge lies halfway between its nodes, and odd rows of nodes are shifted
+        centers = centers * [1, 0.75**0.5] + _np.outer(_np.array([0, 0.25, 0.5, 0.25])[line % 4], [1, 0])
+    _drawing.color_bar(ax, _drawing.cells(ax, grid, values, centers, 0.5, cmap="magma"), "distance between nodes")
+    return ax
+
+
+def hits(som: SOM, quality: MapQuality | NodeStatistics, *, ax: Axes | None = None) -> Axes:
+    """Rows per node."""
+    grid = _grid(som)
+    counts, ax = _drawing.on_grid(grid, quality.hits), _drawing.axes(ax)
+    drawn = _drawing.cells(
+        ax, grid, _np.where(counts > 0, counts, _np.nan), cmap="viridis", norm=_drawing.count_scale(counts)
+    )
+    _drawing.color_bar(ax, drawn, "hits")
+    return ax
+
+
+def quantization_error(som: SOM, quality: MapQuality, *, ax: Axes | None = None) -> Axes:
+    """The mean distance from each node to its rows."""
+    return node_values(som, quality.quantization_error_map, label="quantization error", ax=ax)
+
+
+def component_plane(som: SOM, feature: str | int, *, ax: Axes | None = None) -> Axes:
+    """One feature of the prototypes, by name or position, in its original units."""
+    values, names = som.prototypes(), som._feature_names()
+    place = _place(feature, names, "feature")
+    label = names[place] if hasattr(som, "feature_names_in_") else f"feature {place}"
+    return node_values(som, values[..., place], label=label, ax=ax)
+
+
+def labels(som: SOM, statistics: NodeStatistics, *, ax: Axes | None = None) -> Axes:
+    """The commonest label at each node."""
+    if statistics.majority_label is None:
+        raise _InputError("These statistics have no labels. Pass y to node_statistics, or name a label column.")
+    grid = _grid(som)
+    values, ax = _drawing.on_grid(grid, statistics.majority_label, object), _drawing.axes(ax)
+    _drawing.categories(ax, grid, values, "commonest label")
+    return ax
+
+
+def groups(som: SOM, *, ax: Axes | None = None) -> Axes:
+    """The metaclusters from `cluster_nodes`."""
+    grid = _grid(som)
+    if not hasattr(som, "node_groups_"):
+        raise _InputError("This map has no groups yet. Call cluster_nodes.")
+    ax = _drawing.axes(ax)
+    _drawing.categories(ax, grid, _drawing.on_grid(grid, som.node_groups_, object), "group")
+    return ax
+
+
+def prototypes(som: SOM, *, image_shape: tuple[int, ...] | None = None, ax: Axes | None = None) -> Axes:
+    """Each node as a curve or, given (height, width) or (height, width, 3), as an image.
+
+    On a map with more than 20 nodes to a side, every few nodes are drawn, and larger.
+    """
+    grid, values = _grid(som), som.prototypes()
+    step = -(-max(grid.shape) // 20)
+    centers = grid.positions().reshape(*grid.shape, 2)[::step, ::step].reshape(-1, 2)
+    values = values[::step, ::step].reshape(len(centers), -1)
+    if image_shape is not None:
+        _drawing.check_image_shape(image_shape, values.shape[1])
+    ax, half = _drawing.axes(ax), 0.42 * step
+    _drawing.frame(ax, grid, centers[:, None] + _np.array([[-0.5, -0.5], [0.5, 0.5]]) * step)
+    norm = _mpl.colors.Normalize(values.min(), values.max())
+    if image_shape is None:
+        heights = _np.repeat(norm(values).data, 1 + (values.shape[1] == 1), axis=1)
+        x = centers[:, :1] + _np.linspace(-half, half, heights.shape[1])
+        curves = _np.stack([x, centers[:, 1:] + half * (1 - 2 * heights)], axis=2)
+        width = 1.0 if values.shape[1] <= 200 else 0.3
+        drawn = _LineCollection(
+            list(curves), array=values.mean(axis=1), linewidths=width, rasterized=values.size > 20_000
+        )
+        ax.add_collection(drawn)
+        drawn.set_cmap(_mpl.colors.ListedColormap(_mpl.colormaps["viridis"](_np.linspace(0, 0.85, 218))))
+        _drawing.color_bar(ax, drawn, f"mean of the curve; each spans {values.min():.3g} to {values.max():.3g}")
+    else:
+        mosaic, extent = _drawing.mosaic(centers / step, norm(values).data.reshape(-1, *image_shape))
+        ax.imshow(mosaic, extent=tuple(extent * step), interpolation="antialiased")
+        _drawing.color_bar(ax, _mpl.cm.ScalarMappable(norm, "gray"), "value")
+    return ax
+
+
+def history(model: SOM | KMeans, *, ax: Axes | None = None) -> Axes:
+    """The error at the start of each epoch or iteration."""
+    model._check_fitted()
+    if not getattr(model, "history_", None):
+        raise _InputError("This model has no training history.")
+    step, error = ("epoch", "quantization_error") if "epoch" in model.history_[0] else ("iteration", "inertia")
+    ax = _drawing.axes(ax)
+    ax.plot(*zip(*((entry[step], entry[error]) for entry in model.history_), strict=True), marker=".")
+    ax.set(xlabel=step, ylabel=error.replace("_", " "))
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return ax
+
+
+def cluster_sizes(quality: ClusterQuality, *, ax: Axes | None = None) -> Axes:
+    """Rows per cluster."""
+    ax, sizes = _drawing.axes(ax), quality.sizes
+    if len(sizes) <= 100:
+        ax.bar(range(len(sizes)), sizes)
+    else:
+        ax.stairs(sizes, _np.arange(len(sizes) + 1) - 0.5, fill=True)
+    ax.set(xlabel="cluster", ylabel="rows")
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return ax
+
+
+def cluster_centers(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The centres of k-means or an RBF network, with each feature scaled to its spread over the centres."""
+    model._check_fitted()
+    centers, ax = model.cluster_centers_ if hasattr(model, "cluster_centers_") else model.centers_, _drawing.axes(ax)
+    spread = centers.std(axis=0)
+    scores = (centers - centers.mean(axis=0)) / _np.where(spread > 0, spread, 1)
+    reach = min(max(_np.abs(scores).max(), 1), 3)
+    image = ax.imshow(scores, aspect="auto", cmap="viridis", vmin=-reach, vmax=reach, interpolation="nearest")
+    _drawing.name_ticks(ax.xaxis, model._feature_names(), rotation=90, fontsize="small")
+    _drawing.name_ticks(ax.yaxis, range(len(centers)), fontsize="small")
+    ax.set(xlabel="feature", ylabel="centre")
+    _drawing.color_bar(ax, image, "standard deviations from the mean centre")
+    return ax
+
+
+def confusion_matrix(quality: ClassificationQuality, *, ax: Axes | None = None) -> Axes:
+    """The share of each true class that went to each predicted class."""
+    ax, counts = _drawing.axes(ax), quality.confusion_matrix
+    shares = _np.ma.masked_equal(counts, 0) / quality.support[:, None]
+    image = ax.imshow(shares, cmap="viridis_r", vmin=0, vmax=1, interpolation="nearest")
+    _drawing.name_ticks(ax.xaxis, list(quality.classes), rotation=90, fontsize="small")
+    _drawing.name_ticks(ax.yaxis, list(quality.classes), fontsize="small")
+    ax.set(xlabel="predicted", ylabel="true")
+    for row, column in _np.argwhere(counts) if len(counts) <= 12 else ():
+        text = _mpl.ticker.EngFormatter(sep="")(float(f"{counts[row, column]:.3g}"))
+        color = "white" if shares[row, column] > 0.45 else "black"
+        ax.text(column, row, text, ha="center", va="center", fontsize="x-small", color=color)
+    _drawing.color_bar(ax, image, "share of the true class")
+    return ax
+
+
+def residuals(quality: RegressionQuality, *, target: int = 0, ax: Axes | None = None) -> Axes:
+    """The error against the prediction, as a histogram of all rows, for one of the first 16 targets."""
+    place = _place(target, [str(i) for i in range(len(quality._residuals))], "target")
+    (x, y, weights), ax = quality._residuals[place].dense(), _drawing.axes(ax)
+    norm = _drawing.count_scale(weights)
+    mesh = ax.pcolormesh(x, y, _np.ma.masked_equal(weights.T, 0), cmap="viridis", norm=norm, rasterized=True)
+    ax.axhline(0, color="0.4", linewidth=0.8)
+    ax.set(xlabel="prediction", ylabel="truth − prediction")
+    _drawing.color_bar(ax, mesh, "rows")
+    return ax
