@@ -105,22 +105,16 @@ def on_grid(grid: Grid, values: Any, dtype: Any = float) -> Array:
 
 
 def categories(ax: Axes, grid: Grid, values: Array, label: str) -> None:
-    """One colour for each value. Past the 20 that can be told apart, the rarest share grey. None is hollow."""
+    """One colour for each value: distinct ones for up to 20, and a ramp in their order for more. None is hollow."""
     present = np.array([value is not None for value in values])
-    names, found, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-    shown = np.sort(np.argsort(-counts, kind="stable")[: 20 if len(names) <= 20 else 18])
-    palette = list(mpl.colormaps["tab10" if len(names) <= 10 else "tab20"].colors)  # type: ignore[attr-defined]
-    legend = list(names[shown])
-    if len(shown) < len(names):
-        palette, legend = [*palette[:14], *palette[16:], "#777777"], [*legend, f"{len(names) - len(shown)} others"]
-    place = np.full(len(names), len(shown))
-    place[shown] = np.arange(len(shown))
     codes = np.full(len(values), np.nan)
-    codes[present] = place[found]
-    count = max(len(legend), 1)
-    norm = colors.Normalize(-0.5, count - 0.5)
-    bar = color_bar(ax, cells(ax, grid, codes, cmap=colors.ListedColormap(palette[:count]), norm=norm), label)
-    name_ticks(bar.long_axis, legend or [""], fontsize="small")
+    names, codes[present] = np.unique(values[present], return_inverse=True)
+    count = max(len(names), 1)
+    palette = mpl.colormaps["viridis"].resampled(count)
+    if count <= 20:
+        palette = colors.ListedColormap(mpl.colormaps["tab10" if count <= 10 else "tab20"](range(count)))
+    bar = color_bar(ax, cells(ax, grid, codes, cmap=palette, norm=colors.Normalize(-0.5, count - 0.5)), label)
+    name_ticks(bar.long_axis, list(names) or [""], fontsize="small")
     if max(grid.shape) <= 16 and all(len(str(name)) <= 3 for name in names):
         for (x, y), value in zip(grid.positions()[present], values[present], strict=True):
             ax.text(x, y, literal(value), ha="center", va="center", fontsize="x-small", **font())

@@ -102,11 +102,12 @@ def groups(som: SOM, *, ax: Axes | None = None) -> Axes:
 
 
 def prototypes(som: SOM, *, image_shape: tuple[int, ...] | None = None, ax: Axes | None = None) -> Axes:
-    """Each node as a curve or, given (height, width) or (height, width, 3), as an image.
+    """Each node as a curve in normalised units or, given (height, width) or (height, width, 3), as an image.
 
     On a map with more than 20 nodes to a side, every few nodes are drawn, and larger.
     """
-    grid, values = _grid(som), som.prototypes()
+    grid = _grid(som)
+    values = som.codebook_ if image_shape is None else som.prototypes()
     step = -(-max(grid.shape) // 20)
     centers = grid.positions().reshape(*grid.shape, 2)[::step, ::step].reshape(-1, 2)
     values = values[::step, ::step].reshape(len(centers), -1)

@@ -42,6 +42,8 @@ def write_report(
         content = sections.of_map(model, data, image_shape and tuple(image_shape))
     else:
         content = sections.of_kmeans(model, data) if isinstance(model, KMeans) else sections.of_network(model, data)
+    # The page may be sent on, so it names no folders.
+    source = data._source.name.rstrip("/").rpartition("/")[2] if data._source.files else data._source.details["format"]
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
     pages.filters["shown"] = shown
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
@@ -50,7 +52,7 @@ def write_report(
         version=__version__,
         settings=model._arguments() | ({"shape": model.codebook_.shape[:2]} if isinstance(model, SOM) else {}),
         data=data,
-        source=data._source.name.rstrip("/").rpartition("/")[2],  # the page may be sent on, so no folders
+        source=source,
         metrics=wording.metrics(content.quality),
         warnings=wording.warnings(model, content.quality, content.summary, data.feature_names),
         features=sections.feature_table(data.feature_names, content.summary),

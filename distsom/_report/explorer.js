@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const nodes = JSON.parse(byId("nodes").textContent);
 const cells = [...document.querySelectorAll("[data-node]")];
 const levels = nodes.levels && Uint8Array.from(atob(nodes.levels), (letter) => letter.charCodeAt(0));
-const number = (value) => value === null ? "none" : value.toLocaleString("en", { maximumSignificantDigits: 12 });
+const number = (value) => value === null ? "none" : Math.abs(value) >= 1e3 && Math.abs(value) < 1e15 ? value.toLocaleString("en") : String(value);
 let current = 0;
 let pinned = false;
 
@@ -68,7 +68,7 @@ function show(node) {
   table(panel, nodes.groups.length ? [...facts, ["group", nodes.groups[node]]] : facts);
   if (nodes.labels?.[node].length) {
     element(panel, "h3", "Commonest labels");
-    table(panel, nodes.labels[node].map(([label, count]) => [nodes.classes[label], number(count)]));
+    table(panel, nodes.labels[node].map(([label, count]) => [nodes.classes[label], `${number(count)} hits`]));
   }
   element(panel, "h3", "Prototype");
   if (levels) drawPrototype(panel, node);

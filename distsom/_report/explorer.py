@@ -24,7 +24,7 @@ def _labels(found: LabelCounts) -> dict[str, Any]:
     counts, per_node = found.counts, []
     for start, stop in zip(counts.indptr, counts.indptr[1:], strict=False):
         top = start + np.argsort(-counts.data[start:stop], kind="stable")[:_LABELS_PER_NODE]
-        per_node.append([[int(counts.indices[at]), float(counts.data[at])] for at in top if counts.data[at]])
+        per_node.append([[int(counts.indices[at]), round(float(counts.data[at]), 4)] for at in top if counts.data[at]])
     return {"classes": [str(name) for name in found.classes], "labels": per_node}
 
 

@@ -48,12 +48,12 @@ class Content:
 
 def _picture(title: str, caption: str, draw: Callable[..., Any], size: tuple[float, float] = _USUAL) -> Picture:
     """An SVG whose text is text, so that the browser's fonts draw it."""
-    buffer = io.BytesIO()
+    buffer, dpi = io.BytesIO(), 90 if size == _SMALL else 130
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(size, layout="compressed")
         draw(ax=figure.add_subplot())
-        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None}, bbox_inches="tight")
+        figure.savefig(buffer, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None}, bbox_inches="tight")
     source = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
     return Picture(title, caption, source, size == _LARGE)
 

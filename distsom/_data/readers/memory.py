@@ -81,7 +81,7 @@ class MemorySource(Source):
             self.data = {ARRAY: data}
             row_bytes = max(data.itemsize, 4) * int(np.prod(data.shape[1:]))
         self.parts = even_parts(len(data), rows_per_block(len(data), row_bytes), name)
-        self.details = {"format": "memory"}
+        self.details = {"format": "data in memory"}
 
     def read(self, part: int, names: Sequence[str]) -> Any:
         return self.read_rows(self.starts[part], self.starts[part + 1], names)
