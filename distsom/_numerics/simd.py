@@ -169,6 +169,18 @@ def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def interleave(_: Any, a: Any, b: Any) -> Any:
+    """a0, b0, a1, b1, …, as two vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+        halves = [builder.shuffle_vector(*args, ir.Constant(_INDEXES, order[i : i + LANES])) for i in (0, LANES)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(a, 2)(a, a), emit
+
+
+@intrinsic
 def power_of_two(_: Any, vector: Any) -> Any:
     """2**n, for float64 lanes that hold 1.5 * 2**52 + n, and so have n in their lowest bits."""
 

@@ -1,26 +1,18 @@
-"""The Euclidean search."""
+"""The Euclidean search. Every plan gives the same result, and a probe chooses the one with the least work."""
 
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
 from ..simd import LANES
-from . import tile as steps
 from .base import Match, Search
-from .tile import Table, Tile
+from .plans import FullPlan, ProjectedPlan
+from .tile import squared_distance
+from .tree import TreePlan
 
-
-@kernel
-def _search_all(rows: Array, order: Array, table: Table, tile: Tile, wanted: int, out: Match) -> int:
-    n_groups, measured = len(table.labels), 0
-    for start in range(0, len(order), LANES):
-        steps.take_members(tile, order, start)
-        steps.load_rows(rows, table, tile)
-        for group in range(n_groups):
-            steps.bound_group(table, tile, group, group)
-        measured += steps.settle(rows, table, tile, n_groups, wanted)
-        steps.write_out(tile, out.node, out.distance, out.second)
-    return measured
+_NARROW = 64  # features
+_LEAST_ROWS, _LEAST_NODES, _LEAST_WORK = 2048, 64, 4096  # below these, setting up costs more than it saves
+_PROBED_ROWS, _PROBED_TILES = 16384, 8
 
 
 @kernel
@@ -29,21 +21,32 @@ def _all_distances(rows: Array, nodes: Array) -> Array:
     for start in range(0, len(rows), LANES):
         for node in range(len(nodes)):
             for row in range(start, min(start + LANES, len(rows))):
-                out[row, node] = np.sqrt(steps.squared_distance(rows, row, nodes, node))
+                out[row, node] = np.sqrt(squared_distance(rows, row, nodes, node))
     return out
 
 
 class EuclideanSearch(Search):
-    def _full_table(self) -> Table:
-        center, scale, points = steps.standardize(self.nodes)
-        norms = np.einsum("ij,ij->i", points, points)
-        slack, labels = steps.dot_slack(points.shape[1]), steps.consecutive_labels(len(points))
-        return steps.build_table(self.nodes, center, scale, slack, points, norms, labels)
+    def _full(self) -> FullPlan:
+        return self._table("full", lambda: FullPlan(self.nodes))
+
+    def _probe(self, rows: Array, wanted: int) -> FullPlan:
+        """Try pruning on a few tiles, and count its work against that of the full search."""
+        plan = (TreePlan if rows.shape[1] <= _NARROW else ProjectedPlan)(self.nodes)
+        order = plan.order(rows[:_PROBED_ROWS])
+        tiles = order[: len(order) // LANES * LANES].reshape(-1, LANES)
+        tried = tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()
+        work = plan.run(rows, tried, wanted, Match.empty(len(order)))
+        return plan if work < 0.9 * len(tried) * (self.nodes.size + plan.measuring(wanted)) else self._full()
+
+    def _plan(self, rows: Array, wanted: int) -> FullPlan:
+        if len(rows) < _LEAST_ROWS or len(self.nodes) < _LEAST_NODES or self.nodes.size < _LEAST_WORK:
+            return self._tables.get(f"probed {wanted}") or self._full()
+        return self._table(f"probed {wanted}", lambda: self._probe(rows, wanted))
 
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
-        table = self._table("full", self._full_table)
-        out = Match.empty(len(rows))
-        _search_all(frozen(rows), np.arange(len(rows)), table, steps.new_tile(table), 1 + second, out)
+        rows, out = frozen(rows), Match.empty(len(rows))
+        plan = self._plan(rows, 1 + second)
+        plan.run(rows, plan.order(rows), 1 + second, out)
         return out
 
     def distances(self, rows: Array) -> Array:

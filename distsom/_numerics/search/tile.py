@@ -12,7 +12,7 @@ holds for the computed right side, because its rounding error is at most slack (
 The bracket is the stored bound; the first term moves to the other side, into the row's limit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -24,11 +24,13 @@ from ..simd import (
     LANES,
     fma,
     fma_group,
+    interleave,
     lanes_at_most,
     load,
     load_first,
     maximum,
     minimum,
+    narrow,
     splat,
     splat_group,
     store,
@@ -41,6 +43,7 @@ ROUNDING = 2.0**-24
 INFINITY = np.float32(np.inf)
 # Pulling a far row in to this box brings it no farther from any node, and keeps squares finite.
 REACH = np.float32(1e15)
+_SHUFFLES, _SQUARE = LANES.bit_length() - 1, LANES * LANES
 _NO_NODE = np.iinfo(np.int64).max
 
 
@@ -60,7 +63,9 @@ class Tile(NamedTuple):
     """Working memory. Slots hold the groups of nodes that have been bounded for this tile."""
 
     members: Array  # (LANES,) the row in each lane
-    coordinates: Array  # (coordinates, LANES)
+    squares: Array  # (2, LANES, LANES) for transposing
+    coordinates: Array  # (features, LANES)
+    projected: Array  # (axes + 2, LANES)
     norms: Array  # (LANES,) |x|²
     limits: Array  # (LANES,) a node whose bound is above this cannot matter
     groups: Array  # (slots,)
@@ -114,11 +119,13 @@ def _aligned(*shape: int) -> Array:
     return buffer[start : start + size].reshape(shape)
 
 
-def new_tile(table: Table) -> Tile:
-    slots, width, _ = table.factors.shape
+def new_tile(table: Table, n_axes: int = 0) -> Tile:
+    slots, width = len(table.factors), table.nodes.shape[1]
     return Tile(
         members=np.zeros(LANES, np.int64),
+        squares=_aligned(2, LANES, LANES),
         coordinates=_aligned(width + LANES, LANES),
+        projected=_aligned(n_axes + 2, LANES),
         norms=_aligned(LANES),
         limits=_aligned(LANES),
         groups=np.zeros(slots, np.int64),
@@ -145,29 +152,46 @@ def squared_distance(rows: Array, row: int, nodes: Array, node: int) -> float:
 
 
 @helper
+def _shuffle(source: Array, start: int, target: Array, to: int) -> None:
+    """A perfect shuffle of a square's two halves. log2(LANES) of these transpose it."""
+    for i in range(LANES // 2):
+        low, high = interleave(load(source, start + i * LANES), load(source, start + (i + LANES // 2) * LANES))
+        store(target, to + 2 * i * LANES, low)
+        store(target, to + (2 * i + 1) * LANES, high)
+
+
+@helper
 def load_rows(rows: Array, table: Table, tile: Tile) -> None:
-    """Centre, scale and transpose the member rows into the tile."""
-    width = rows.shape[1]
-    for lane in range(LANES):
-        row = tile.members[lane]
-        for feature in range(width):
-            tile.coordinates[feature, lane] = (rows[row, feature] - table.center[feature]) * table.scale
-    norms = splat(np.float32(0))
-    for feature in range(width):
-        x = maximum(minimum(load(tile.coordinates, feature * LANES), splat(REACH)), splat(-REACH))
-        store(tile.coordinates, feature * LANES, x)
-        norms = fma(x, x, norms)
+    """Centre, scale and transpose the member rows into the tile, a square of LANES features at a time."""
+    width, norms = rows.shape[1], splat(np.float32(0))
+    for first in range(0, width, LANES):
+        count = min(LANES, width - first)
+        center = load_first(table.center, first, count)
+        for lane in range(LANES):
+            cells = widen(load_first(rows, tile.members[lane] * width + first, count))
+            x = narrow((cells - center) * splat(table.scale))
+            store(tile.squares, lane * LANES, maximum(minimum(x, splat(REACH)), splat(-REACH)))
+        for step in range(_SHUFFLES - 1):
+            _shuffle(tile.squares, step % 2 * _SQUARE, tile.squares, (step + 1) % 2 * _SQUARE)
+        _shuffle(tile.squares, (_SHUFFLES - 1) % 2 * _SQUARE, tile.coordinates, first * LANES)
+        for feature in range(first, first + count):
+            x = load(tile.coordinates, feature * LANES)
+            norms = fma(x, x, norms)
     store(tile.norms, 0, norms)
 
 
 @helper
-def bound_group(table: Table, tile: Tile, group: int, slot: int) -> None:
-    """The hot loop: bounds for GROUP nodes and LANES rows, summed in registers."""
-    width = table.factors.shape[1]
-    sums = splat_group(table.offsets, group * GROUP)
+def multiply(coordinates: Array, factors: Array, group: int, sums: Any) -> Any:
+    """The hot loop: add the products of LANES rows with GROUP vectors to `sums`, which stay in registers."""
+    width = factors.shape[1]
     for axis in range(width):
-        x = load(tile.coordinates, axis * LANES)
-        sums = fma_group(x, table.factors, (group * width + axis) * GROUP, sums)
+        sums = fma_group(load(coordinates, axis * LANES), factors, (group * width + axis) * GROUP, sums)
+    return sums
+
+
+@helper
+def bound_group(table: Table, tile: Tile, coordinates: Array, group: int, slot: int) -> None:
+    sums = multiply(coordinates, table.factors, group, splat_group(table.offsets, group * GROUP))
     lowest = sums[0]
     for k in range(GROUP):
         store(tile.bounds, (slot * GROUP + k) * LANES, sums[k])

@@ -1,0 +1,74 @@
+"""Two exact ways through all nodes: in every feature, or for wide rows in a few principal ones."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import Array
+from ..jit import frozen, kernel
+from ..simd import GROUP, LANES
+from . import tile as steps
+from .base import Match
+from .subspace import Subspace, fit_subspace, project
+from .tile import Table, Tile
+
+# The cost of measuring one node directly, in multiply-adds of the tile kernel: per feature, and fixed.
+_MEASURE_PER_FEATURE, _MEASURE = 8, 600
+
+
+@kernel
+def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile, wanted: int, out: Match) -> int:
+    n_groups, measured = len(table.labels), 0
+    coordinates = tile.projected if len(space.axes) else tile.coordinates
+    for start in range(0, len(order), LANES):
+        steps.take_members(tile, order, start)
+        steps.load_rows(rows, table, tile)
+        project(space, tile)
+        for group in range(n_groups):
+            steps.bound_group(table, tile, coordinates, group, group)
+        measured += steps.settle(rows, table, tile, n_groups, wanted)
+        steps.write_out(tile, out.node, out.distance, out.second)
+    return measured
+
+
+class FullPlan:
+    """Bound every node in every feature, which leaves hardly any but the winner to measure."""
+
+    def __init__(self, nodes: Array) -> None:
+        center, scale, points = steps.standardize(nodes)
+        self.space, coordinates, slack = self._coordinates(points)
+        norms, labels = np.einsum("ij,ij->i", points, points), steps.consecutive_labels(len(nodes))
+        self.table = steps.build_table(nodes, center, scale, slack, coordinates, norms, labels)
+
+    def _coordinates(self, points: Array) -> tuple[Subspace, Array, float]:
+        no_axes = frozen(np.empty((0, 0, GROUP)), np.float32)
+        return Subspace(no_axes, frozen(np.zeros(GROUP), np.float32), 0.0), points, steps.dot_slack(points.shape[1])
+
+    def order(self, rows: Array) -> Array:
+        """The order in which rows should enter tiles."""
+        return np.arange(len(rows))
+
+    def _tile(self) -> Any:
+        return steps.new_tile(self.table, len(self.space.axes) * GROUP)
+
+    def run(self, rows: Array, order: Array, wanted: int, out: Match) -> float:
+        """Match the rows in `order`. Returns the work, in multiply-adds."""
+        measured = _search(rows, order, self.table, self.space, self._tile(), wanted, out)
+        return len(order) * (self.table.factors.size + self.space.axes.size) + self.measuring(measured)
+
+    def measuring(self, count: int) -> float:
+        return count * (_MEASURE_PER_FEATURE * self.table.nodes.shape[1] + _MEASURE)
+
+
+class ProjectedPlan(FullPlan):
+    """Bound every node in a subspace, and measure those that remain.
+
+    Since x·w <= x'·w' + |x"||w"|, the tile's bound holds with x·w replaced by that product of short vectors.
+    The errors of x' and of |x|² add at most `error` (|x|² + |w|²) to the slack.
+    """
+
+    def _coordinates(self, points: Array) -> tuple[Subspace, Array, float]:
+        import os
+        n_axes = GROUP * round(int(os.environ.get("P", 32)) / GROUP)
+        space, inside, outside = fit_subspace(points, n_axes)
+        return space, np.column_stack([inside, outside]), min(steps.dot_slack(n_axes + 1) + space.error, 1.0)

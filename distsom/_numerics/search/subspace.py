@@ -1,0 +1,55 @@
+"""The nodes' main directions, in which distances are cheap to bound.
+
+With orthonormal axes, split a row as x = x' + x", inside and outside their span, and a node likewise. Then
+
+    |x - w|²  =  |x' - w'|² + |x" - w"|²  >=  |x' - w'|² + (|x"| - |w"|)².
+
+The axes need not be the true principal ones: poorer ones only give looser bounds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import Array
+from ..jit import frozen, helper
+from ..principal import principal_axes
+from ..simd import GROUP, LANES, fma, load, maximum, root, splat, splat_group, store
+from .tile import ROUNDING, Tile, consecutive_labels, in_groups, multiply
+
+_MOST_POINTS = 1024  # nodes that the axes are fitted to
+
+
+class Subspace(NamedTuple):
+    axes: Array  # (groups, features, GROUP)
+    zeros: Array  # (GROUP,)
+    error: float  # |x'|² as computed is within error × |x|² of its true value, and so is |x|²
+
+
+def fit_subspace(points: Array, n_axes: int) -> tuple[Subspace, Array, Array]:
+    """The subspace of centred nodes, each node's coordinates in it, and each node's distance from it."""
+    width = points.shape[1]
+    sample = points[:: -(-len(points) // _MOST_POINTS)].astype(np.float32)
+    axes = principal_axes(sample, min(n_axes, width), iterations=1)[0]
+    axes = np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))
+    inside = points @ axes
+    outside = np.linalg.norm(points - inside @ axes.T, axis=1)
+    # Each coordinate is a float32 sum of `width` products, off by at most (width + 2) roundings of |x|.
+    error = (2 * np.sqrt(n_axes) * (width + 2) + width + n_axes + 16) * ROUNDING
+    zeros = frozen(np.zeros(GROUP), np.float32)
+    return Subspace(in_groups(axes.T, consecutive_labels(n_axes)), zeros, float(error)), inside, outside
+
+
+@helper
+def project(space: Subspace, tile: Tile) -> None:
+    """Fill `tile.projected` with x', then an upper and a lower bound on |x"|."""
+    inside = splat(np.float32(0))
+    for group in range(len(space.axes)):
+        sums = multiply(tile.coordinates, space.axes, group, splat_group(space.zeros, 0))
+        for k in range(GROUP):
+            store(tile.projected, (group * GROUP + k) * LANES, sums[k])
+            inside = fma(sums[k], sums[k], inside)
+    norms, end = load(tile.norms, 0), len(space.axes) * GROUP * LANES
+    doubt = fma(norms, splat(np.float32(space.error)), splat(np.float32(1e-30)))  # the constant covers underflow
+    store(tile.projected, end, root(norms - inside + doubt))
+    store(tile.projected, end + LANES, root(maximum(norms - inside - doubt, splat(np.float32(0)))))
