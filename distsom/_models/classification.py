@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,12 @@ _AMBER_ATTRIBUTES = ("weights", "map_size", "neighbourhood", "distance", "dtw_ba
 _OWN_COLUMNS = ("labels", "data", "x", "y", "dist")
 
 
-def _transformed(transform: Callable[[Array], Any], rows: Array) -> Array:
-    return (
-        np.ascontiguousarray(transform(rows.astype(np.float64)), np.float64).reshape(rows.shape) if len(rows) else rows
-    )
+class _AmberNormalizer(NamedTuple):
+    transform: Callable[[Array], Any]
+    kind: str = "AMBER's"
+
+    def __call__(self, rows: Array) -> Array:
+        return np.asarray(self.transform(rows.astype(np.float64)), np.float64).reshape(rows.shape) if len(rows) else rows
 
 
 def _from_amber(trained: Any) -> SOM:
@@ -38,7 +40,7 @@ def _from_amber(trained: Any) -> SOM:
         dtw_band=trained.dtw_band if trained.distance == "dtw" else None,
         sigma_start=max(trained.neighbourhood, 1),
     )
-    som._normalizer = functools.partial(_transformed, trained.transform)  # type: ignore[assignment]
+    som._normalizer = _AmberNormalizer(trained.transform)  # type: ignore[assignment]
     return som
 
 

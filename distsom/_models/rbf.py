@@ -1,6 +1,7 @@
 """Networks of Gaussian basis functions under a linear layer."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -186,8 +187,13 @@ class RBFNetwork(RBF):
     def _solve(self, gram: Gram, sums: GramSums, findings: Findings) -> dict[str, Any]:
         return {"weights_": solve_penalizing_bias(gram, self.ridge)}
 
-    def predict_proba(self, X: Any) -> Any:
-        """The softmax of the class scores."""
+    @property
+    def predict_proba(self) -> Callable[[Any], Any]:
+        """`predict_proba(X)` is the softmax of the class scores. Regression has none."""
         if not self._classifies:
-            raise InputError('predict_proba needs task="classification".')
-        return self._probabilities(X)
+            raise _NoProbabilities('predict_proba needs task="classification".')
+        return self._probabilities
+
+
+class _NoProbabilities(InputError, AttributeError):
+    """A ValueError for scratchkit's users, and for scikit-learn's `hasattr` a missing method."""

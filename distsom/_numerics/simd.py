@@ -96,6 +96,20 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching an element's cache line into the second-level cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, word = _address(context, builder, array, *args), ir.IntType(32)
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     return Vector(scalar)(scalar), lambda context, builder, signature, args: _repeat(builder, args[0])
 

@@ -26,6 +26,8 @@ def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile
         project(space, tile)
         for group in range(n_groups):
             steps.bound_group(table, tile, coordinates, group, group)
+            for lane in range(group * LANES // n_groups, (group + 1) * LANES // n_groups):
+                steps.expect(rows, order, start + LANES + lane)
         measured += steps.settle(rows, table, tile, n_groups, wanted)
         steps.write_out(tile, out.node, out.distance, out.second)
     return measured
@@ -68,7 +70,6 @@ class ProjectedPlan(FullPlan):
     """
 
     def _coordinates(self, points: Array) -> tuple[Subspace, Array, float]:
-        import os
-        n_axes = GROUP * round(int(os.environ.get("P", 32)) / GROUP)
+        n_axes = GROUP * max(1, round(min(1.3 * np.sqrt(points.shape[1]), 96, len(points) / 4) / GROUP))
         space, inside, outside = fit_subspace(points, n_axes)
         return space, np.column_stack([inside, outside]), min(steps.dot_slack(n_axes + 1) + space.error, 1.0)

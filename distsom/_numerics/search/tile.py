@@ -31,6 +31,7 @@ from ..simd import (
     maximum,
     minimum,
     narrow,
+    prefetch,
     splat,
     splat_group,
     store,
@@ -164,18 +165,22 @@ def _shuffle(source: Array, start: int, target: Array, to: int) -> None:
 def load_rows(rows: Array, table: Table, tile: Tile) -> None:
     """Centre, scale and transpose the member rows into the tile, a square of LANES features at a time."""
     width, norms = rows.shape[1], splat(np.float32(0))
+    whole, scale = width - width % LANES, splat(table.scale)
+    for lane in range(LANES):
+        start = tile.members[lane] * width
+        for first in range(0, whole, LANES):
+            gap = widen(load(rows, start + first)) - load(table.center, first)
+            store(tile.coordinates, (first + lane) * LANES, narrow(gap * scale))
+        gap = widen(load_first(rows, start + whole, width - whole)) - load_first(table.center, whole, width - whole)
+        store(tile.coordinates, (whole + lane) * LANES, narrow(gap * scale))
     for first in range(0, width, LANES):
-        count = min(LANES, width - first)
-        center = load_first(table.center, first, count)
-        for lane in range(LANES):
-            cells = widen(load_first(rows, tile.members[lane] * width + first, count))
-            x = narrow((cells - center) * splat(table.scale))
-            store(tile.squares, lane * LANES, maximum(minimum(x, splat(REACH)), splat(-REACH)))
-        for step in range(_SHUFFLES - 1):
+        _shuffle(tile.coordinates, first * LANES, tile.squares, 0)
+        for step in range(_SHUFFLES - 2):
             _shuffle(tile.squares, step % 2 * _SQUARE, tile.squares, (step + 1) % 2 * _SQUARE)
-        _shuffle(tile.squares, (_SHUFFLES - 1) % 2 * _SQUARE, tile.coordinates, first * LANES)
-        for feature in range(first, first + count):
-            x = load(tile.coordinates, feature * LANES)
+        _shuffle(tile.squares, _SHUFFLES % 2 * _SQUARE, tile.coordinates, first * LANES)
+        for feature in range(first, min(first + LANES, width)):
+            x = maximum(minimum(load(tile.coordinates, feature * LANES), splat(REACH)), splat(-REACH))
+            store(tile.coordinates, feature * LANES, x)
             norms = fma(x, x, norms)
     store(tile.norms, 0, norms)
 
@@ -261,6 +266,16 @@ def take_members(tile: Tile, order: Array, start: int) -> None:
     """The last tile repeats its last row in the spare lanes."""
     for lane in range(LANES):
         tile.members[lane] = order[min(start + lane, len(order) - 1)]
+
+
+@helper
+def expect(rows: Array, order: Array, position: int) -> None:
+    """Have a row of the next tile fetched while this tile is being worked on."""
+    if position < len(order):
+        width = rows.shape[1]
+        for feature in range(0, width, 64 // rows.itemsize):
+            prefetch(rows, order[position] * width + feature)
+        prefetch(rows, (order[position] + 1) * width - 1)
 
 
 @helper

@@ -23,7 +23,6 @@ from .plans import FullPlan
 from .subspace import Subspace, fit_subspace, project
 from .tile import INFINITY, Table, Tile
 
-LV=1
 _LEVELS = 8  # of distance from the subspace, by which rows are sorted first
 
 
@@ -92,7 +91,7 @@ def _sort_rows(rows: Array, table: Table, space: Subspace, tree: Tree, tile: Til
             depth *= 2
         for lane in range(min(LANES, len(rows) - start)):
             octave = np.float32(tile.projected[GROUP, lane]).view(np.int32) >> 23
-            level = min(max(octave - 121, 0), _LEVELS - 1) // LV
+            level = min(max(octave - 121, 0), _LEVELS - 1)
             keys[start + lane] = key = level * n_groups - 1 - tree.right[branches[lane]]
             starts[key + 1] += 1
     for key in range(1, len(starts)):
@@ -130,6 +129,8 @@ def _search(
         steps.take_members(tile, order, start)
         steps.load_rows(rows, table, tile)
         project(space, tile)
+        for lane in range(LANES):
+            steps.expect(rows, order, start + LANES + lane)
         lowest = second = reach = splat(INFINITY)
         stack[0], depth, n_slots = 0, 1, 0
         while depth:
@@ -172,7 +173,7 @@ class TreePlan(FullPlan):
 
     def run(self, rows: Array, order: Array, wanted: int, out: Match) -> float:
         tested, bounded, measured = _search(rows, order, self.table, self.space, self.tree, self._tile(), wanted, out)
-        self.stats = tested*LANES/len(order), bounded*LANES/len(order), measured/len(order)
+        self.stats = tested * LANES / len(order), bounded * LANES / len(order), measured / len(order)
         width = rows.shape[1]
         sorting = len(order) * (40 * width + 1000)
         return sorting + LANES * (tested * 6 * GROUP + bounded * GROUP * (width + 4)) + self.measuring(measured)

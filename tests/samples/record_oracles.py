@@ -1,6 +1,6 @@
 """Record what amber-som 2.2.0 and scratchkit 0.2.0 compute, running both as black boxes.
 
-Run it with the benchmark environment: `.venv-bench/bin/python tests/data/record_oracles.py`.
+Run it with the benchmark environment: `.venv-bench/bin/python tests/samples/record_oracles.py`.
 """
 
 from pathlib import Path

@@ -1,0 +1,93 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from distsom._numerics.jit import frozen
+from distsom._numerics.search import EuclideanSearch, Match
+from distsom._numerics.search.plans import FullPlan, ProjectedPlan
+from distsom._numerics.search.tree import TreePlan
+from distsom._numerics.simd import tile_shape
+from tests.support import ROOT
+
+KINDS = ["plain", "flat", "ties", "duplicates", "offset", "constant", "far clusters", "tiny", "huge", "outliers"]
+
+
+def make(kind, rng, n_rows, n_nodes, width, dtype):
+    points = rng.normal(size=(n_rows + n_nodes, width))
+    if kind != "plain":
+        points = rng.normal(size=(len(points), 2)) @ rng.normal(size=(2, width)) + 0.02 * points
+    if kind == "ties":
+        points = np.round(points)
+    elif kind == "duplicates":
+        points = points[rng.integers(7, size=len(points))]
+    elif kind == "offset":
+        points += 1e5 if dtype == np.float32 else 1e13
+    elif kind == "constant":
+        points[:, rng.random(width) < 0.6] = 1234.5
+    elif kind == "far clusters":
+        points = points * 1e-2 + rng.choice([-1e4, 0, 1e4], size=(len(points), 1))
+    elif kind == "outliers":
+        points[rng.random(len(points)) < 0.02] *= 1e6
+        points[:3] *= 1e20
+    elif kind in ("tiny", "huge"):
+        points *= 1e-30 if kind == "tiny" else 1e30
+    points = points.astype(dtype)
+    return frozen(points[:n_rows]), frozen(points[n_rows:], np.float64)
+
+
+def matched(plan, rows, nodes, wanted):
+    plan, out = plan(nodes), Match.empty(len(rows))
+    plan.run(rows, plan.order(rows), wanted, out)
+    return out[: 1 + wanted]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_plan_gives_the_direct_float64_result(kind, dtype):
+    rng = np.random.default_rng(KINDS.index(kind))
+    for width, n_nodes in [(1, 150), (2, 1), (3, 2), (7, 9), (27, 400), (32, 65), (64, 130), (200, 300)]:
+        rows, nodes = make(kind, rng, int(rng.integers(1, 700)), n_nodes, width, dtype)
+        truth = cdist(rows, nodes)
+        ranked = np.argsort(truth, axis=1, kind="stable")
+        node, distance, second = matched(FullPlan, rows, nodes, 2)
+        for found, rank in [(node, 0), (second, 1)][:n_nodes]:
+            every = np.arange(len(rows))
+            np.testing.assert_allclose(truth[every, found], truth[every, ranked[:, rank]], rtol=1e-14)
+            if kind in ("ties", "duplicates", "plain"):  # elsewhere cdist's own rounding may break a near tie
+                np.testing.assert_array_equal(found, ranked[:, rank])
+        np.testing.assert_allclose(distance, truth.min(axis=1), rtol=1e-14)
+        for plan in (FullPlan, TreePlan, ProjectedPlan):
+            for wanted in (1, 2):
+                np.testing.assert_array_equal(
+                    matched(plan, rows, nodes, wanted), (node, distance, second)[: 1 + wanted]
+                )
+
+
+@pytest.mark.parametrize(
+    ("kind", "width", "expected"),
+    [("flat", 30, TreePlan), ("flat", 300, ProjectedPlan), ("plain", 50, FullPlan), ("plain", 300, FullPlan)],
+)
+def test_the_probe_prunes_only_where_that_pays(rng, kind, width, expected):
+    rows, nodes = make(kind, rng, 5000, 1000, width, np.float32)
+    assert type(EuclideanSearch(nodes)._plan(rows, 1)) is expected
+
+
+def test_a_single_node_has_no_second():
+    assert EuclideanSearch(np.zeros((1, 2))).nearest(np.ones((3, 2)), second=True).second.tolist() == [-1] * 3
+
+
+def test_tiles_fit_the_registers():
+    assert tile_shape("x86_64-linux", "+avx,+avx512f") == (32, 8)
+    assert tile_shape("x86_64-linux", "+avx,-avx512f") == tile_shape("arm64-apple", "+neon") == (16, 6)
+
+
+def test_the_search_is_right_on_a_cpu_with_no_vector_extensions():
+    test = f"{__file__}::test_every_plan_gives_the_direct_float64_result[ties-float32]"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test], env=environment, cwd=ROOT, check=True
+    )

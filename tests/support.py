@@ -1,0 +1,77 @@
+"""Data, and ways to run things, that several test files need."""
+
+import socket
+import sys
+import time
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import distsom
+from distsom._cli import cli
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+BIN = Path(sys.executable).parent
+DISTANCES = ["euclidean", "manhattan", "chebyshev", "cosine", "correlation", "dtw", "cross_correlation"]
+NORMALIZATIONS = ["none", "zscore", "robust", "01scale", "zscore_sample", "robust_sample", "minmax_sample", "l2"]
+
+
+def refused(pattern):
+    return pytest.raises(ValueError, match=pattern)
+
+
+def column(*values):
+    return np.array(values, float)[:, None]
+
+
+def ragged(array, seed=0, n_blocks=5):
+    """A Dask array cut at random rows, so that blocks may be empty, and at a random column."""
+    rng = np.random.default_rng(seed)
+    cuts = [
+        np.sort(rng.integers(0, size + 1, count)) for size, count in zip(array.shape, (n_blocks - 1, 1), strict=False)
+    ]
+    chunks = [tuple(np.diff([0, *cut, size]).tolist()) for cut, size in zip(cuts, array.shape, strict=True)]
+    return da.from_array(array, chunks=tuple(chunks))
+
+
+def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=n_rows)
+    return rng.normal(size=(n_classes, n_features))[y] * 3 + rng.normal(size=(n_rows, n_features)), y
+
+
+def rows_of(data):
+    """The features of a dataset, as the models see them."""
+    width = len(data.feature_names)
+    som = distsom.SOM.from_codebook(np.zeros((1, 1, width)), missing="ignore")
+    return np.asarray(distsom.Classification(som, data).classification_data)
+
+
+def run(*arguments, fails=False):
+    """Run a command in this process. A failure must be a message, never a traceback."""
+    result = CliRunner().invoke(cli, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result.stderr if fails else result.stdout
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    """The first true value of `condition`, which may fail to connect meanwhile."""
+    deadline, last = time.monotonic() + seconds, None
+    while time.monotonic() < deadline:
+        try:
+            if value := condition():
+                return value
+        except OSError as error:
+            last = error
+        time.sleep(0.1)
+    raise AssertionError(f"Waited {seconds} s in vain. The last error: {last}")
