@@ -24,7 +24,12 @@ class Block:
     index: Any
     start: int | None  # the number of its first row, if known
     part: Part
+    # All that a pass may change. It holds what spares the next one work, and may be lost at any time.
     hints: dict[str, Any] = field(default_factory=dict)
+
+    def __sizeof__(self) -> int:
+        """By this a Dask worker counts its memory."""
+        return sum(getattr(part, "nbytes", 0) for part in (self.rows, self.weights, self.labels, self.values))
 
     def where(self, row: int) -> str:
         return _where(self.part, row)

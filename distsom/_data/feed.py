@@ -18,6 +18,8 @@ from .readers import is_path
 from .readers.memory import MemorySource, from_object
 from .source import ARRAY, INDEX, Joined, Part, Reblocked, Source, unique_name
 
+_BESIDE_EACH_ROW = 24  # bytes of weight and hints
+
 
 def as_dataset(data: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
     """`data` with the arguments that go beside it, each a column's name or something with a value per row."""
@@ -177,7 +179,7 @@ class Feed:
             if type(array) is np.ndarray and array.flags.c_contiguous and array[:1].nbytes == row_bytes:
                 row_bytes *= array.dtype != layout.dtype  # blocks are then views of the caller's array
         label_bytes = 8 * len(layout.label) if layout.targets else 64 * len(layout.label)
-        if (self.n_rows or 0) * (row_bytes + 8 + label_bytes) > engine.capacity().cache:
+        if (self.n_rows or 0) * (row_bytes + _BESIDE_EACH_ROW + label_bytes) > engine.capacity().cache:
             return self
         feed, name = copy.copy(self), unique_name("read-block")
         tasks = {(name, i): Task((name, i), _same, self.block(i)) for i in range(self.n_blocks)}

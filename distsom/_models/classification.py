@@ -27,7 +27,9 @@ class _AmberNormalizer(NamedTuple):
     kind: str = "AMBER's"
 
     def __call__(self, rows: Array) -> Array:
-        return np.asarray(self.transform(rows.astype(np.float64)), np.float64).reshape(rows.shape) if len(rows) else rows
+        return (
+            np.asarray(self.transform(rows.astype(np.float64)), np.float64).reshape(rows.shape) if len(rows) else rows
+        )
 
 
 def _from_amber(trained: Any) -> SOM:

@@ -7,7 +7,7 @@ import numpy as np
 from .._numerics import Array
 from .._numerics.condense import condense
 from .._numerics.normalize import Normalizer
-from .._numerics.search import EuclideanSearch
+from .._numerics.search import DriftingSearch, EuclideanSearch
 from .._numerics.sums import divide
 from .._passes.survey import Findings
 from .._passes.training import Codebook, FarRows, NodeSums, Sums
@@ -64,8 +64,10 @@ class Lloyd:
         """Stop when the centres' squared moves add up to no more than `tolerance`."""
         history = self.state.get("history") or []
         centers = self.state["centers"] if history else centers
+        search = None
         while len(history) < max_iter and not (history and history[-1]["shift"] <= tolerance):
-            codebook = self.codebook(centers)
+            search = DriftingSearch(centers, search)
+            codebook = Codebook(search, self.normalizer)
             sums = self.fit.run(NodeSums("kmeans-step", codebook, squared_error=True), len(history) + 1)
             moved = divide(*self._refilled(sums, codebook), centers)
             shift, centers = float(((moved - centers) ** 2).sum()), moved

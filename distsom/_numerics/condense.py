@@ -10,6 +10,7 @@ from .sums import count_by_node, divide, sum_by_node
 from .ward import ward_groups
 
 _BREATHS = 12
+_BREATHING_WORK = 3e8  # multiply-adds in one search per breath; with many centres, a few more gain next to nothing
 _GAIN = 1e-4
 
 
@@ -61,7 +62,7 @@ def condense(points: Array, weights: Array, k: int, rng: np.random.Generator) ->
     start = _means(points, weights, ward_groups(points, weights, k), np.zeros((k, points.shape[1])))
     best, errors = _lloyd(points, weights, start)
     depth = min(5, k - 1)
-    for _ in range(_BREATHS):
+    for _ in range(min(_BREATHS, int(_BREATHING_WORK / (k * points.size)))):
         if depth == 0:
             break
         grown = _lloyd(points, weights, _breathe_in(points, weights, best, errors, depth, rng))[0]

@@ -30,7 +30,7 @@ class Codebook(NamedTuple):
 
     def match(self, block: Block, *, second: bool = False) -> tuple[Array, Match]:
         rows = self.normalize(block.rows)
-        return rows, self.search.nearest(rows, second=second)
+        return rows, self.search.nearest(rows, second=True) if second else self.search.recall(rows, block.hints)
 
 
 class Sums(NamedTuple):

@@ -7,8 +7,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from distsom._numerics.jit import frozen
-from distsom._numerics.search import EuclideanSearch, Match
-from distsom._numerics.search.plans import FullPlan, ProjectedPlan
+from distsom._numerics.search import DriftingSearch, EuclideanSearch
+from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks
 from distsom._numerics.search.tree import TreePlan
 from distsom._numerics.simd import tile_shape
 from tests.support import ROOT
@@ -40,9 +40,9 @@ def make(kind, rng, n_rows, n_nodes, width, dtype):
 
 
 def matched(plan, rows, nodes, wanted):
-    plan, out = plan(nodes), Match.empty(len(rows))
-    plan.run(rows, plan.order(rows), wanted, out)
-    return out[: 1 + wanted]
+    plan, out = plan(nodes), Ranks.empty(len(rows))
+    plan.run(rows, plan.order(rows, np.arange(len(rows))), wanted, out)
+    return out.match()[: 1 + wanted]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -74,6 +74,20 @@ def test_every_plan_gives_the_direct_float64_result(kind, dtype):
 def test_the_probe_prunes_only_where_that_pays(rng, kind, width, expected):
     rows, nodes = make(kind, rng, 5000, 1000, width, np.float32)
     assert type(EuclideanSearch(nodes)._plan(rows, 1)) is expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_hints_spare_searches_and_change_no_result(rng, kind, monkeypatch):
+    rows, nodes = make(kind, rng, 500, 40, 5, np.float32)
+    searched, match, search, hints = [], DriftingSearch._match, None, {}
+    monkeypatch.setattr(DriftingSearch, "_match", lambda *args: searched.append(len(args[2])) or match(*args))
+    step = np.median(cdist(rows, nodes).min(axis=1)) / 100
+    for number in range(12):
+        nodes = nodes + step * rng.normal(size=nodes.shape) * (rng.random((40, 1)) < 0.3)
+        search = DriftingSearch(nodes, search)
+        for _ in range({3: 0, 6: 2}.get(number, 1)):  # a pass may miss a block, or run on it twice
+            np.testing.assert_array_equal(search.recall(rows, hints)[:2], EuclideanSearch(nodes).nearest(rows)[:2])
+    assert searched[-1] < 250 or kind in ("ties", "duplicates", "constant")
 
 
 def test_a_single_node_has_no_second():

@@ -43,6 +43,10 @@ class Search(ABC):
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
         """Match every row. `Match.second` means nothing unless it is asked for."""
 
+    def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
+        """The same as `nearest`, perhaps sooner by what the last pass left in the `hints` of these rows."""
+        return self.nearest(rows)
+
     @abstractmethod
     def distances(self, rows: Array) -> Array:
         """The rows × nodes matrix."""

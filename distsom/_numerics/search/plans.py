@@ -1,6 +1,6 @@
 """Two exact ways through all nodes: in every feature, or for wide rows in a few principal ones."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,22 @@ from .tile import Table, Tile
 _MEASURE_PER_FEATURE, _MEASURE = 8, 600
 
 
+class Ranks(NamedTuple):
+    """Each row's nearest and second nearest node, and their distances, both as (2, rows)."""
+
+    node: Array
+    distance: Array
+
+    @classmethod
+    def empty(cls, n_rows: int) -> "Ranks":
+        return cls(np.empty((2, n_rows), np.int64), np.empty((2, n_rows)))
+
+    def match(self) -> Match:
+        return Match(self.node[0], self.distance[0], self.node[1])
+
+
 @kernel
-def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile, wanted: int, out: Match) -> int:
+def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile, wanted: int, out: Ranks) -> int:
     n_groups, measured = len(table.labels), 0
     coordinates = tile.projected if len(space.axes) else tile.coordinates
     for start in range(0, len(order), LANES):
@@ -29,7 +43,7 @@ def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile
             for lane in range(group * LANES // n_groups, (group + 1) * LANES // n_groups):
                 steps.expect(rows, order, start + LANES + lane)
         measured += steps.settle(rows, table, tile, n_groups, wanted)
-        steps.write_out(tile, out.node, out.distance, out.second)
+        steps.write_out(tile, out.node, out.distance)
     return measured
 
 
@@ -46,14 +60,14 @@ class FullPlan:
         no_axes = frozen(np.empty((0, 0, GROUP)), np.float32)
         return Subspace(no_axes, frozen(np.zeros(GROUP), np.float32), 0.0), points, steps.dot_slack(points.shape[1])
 
-    def order(self, rows: Array) -> Array:
-        """The order in which rows should enter tiles."""
-        return np.arange(len(rows))
+    def order(self, rows: Array, chosen: Array) -> Array:
+        """The chosen rows in the order in which they should enter tiles."""
+        return chosen
 
     def _tile(self) -> Any:
         return steps.new_tile(self.table, len(self.space.axes) * GROUP)
 
-    def run(self, rows: Array, order: Array, wanted: int, out: Match) -> float:
+    def run(self, rows: Array, order: Array, wanted: int, out: Ranks) -> float:
         """Match the rows in `order`. Returns the work, in multiply-adds."""
         measured = _search(rows, order, self.table, self.space, self._tile(), wanted, out)
         return len(order) * (self.table.factors.size + self.space.axes.size) + self.measuring(measured)

@@ -12,6 +12,7 @@ holds for the computed right side, because its rounding error is at most slack (
 The bracket is the stored bound; the first term moves to the other side, into the row's limit.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ from ..simd import (
     minimum,
     narrow,
     prefetch,
+    root,
     splat,
     splat_group,
     store,
@@ -113,10 +115,10 @@ def build_table(
 
 
 def _aligned(*shape: int) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    buffer = np.zeros(size + 16, np.float32)
-    start = -buffer.ctypes.data % 64 // 4
+    """Memory that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    buffer = np.empty(size + 16, np.float32)
+    start = -buffer.__array_interface__["data"][0] % 64 // 4
     return buffer[start : start + size].reshape(shape)
 
 
@@ -279,9 +281,9 @@ def expect(rows: Array, order: Array, position: int) -> None:
 
 
 @helper
-def write_out(tile: Tile, node: Array, distance: Array, second: Array) -> None:
-    for lane in range(LANES):
-        row = tile.members[lane]
-        node[row] = tile.node[0, lane]
-        distance[row] = np.sqrt(tile.squared[0, lane])
-        second[row] = -1 if tile.node[1, lane] == _NO_NODE else tile.node[1, lane]
+def write_out(tile: Tile, node: Array, distance: Array) -> None:
+    for rank in range(2):
+        store(tile.squared, rank * LANES, root(load(tile.squared, rank * LANES)))
+        for lane in range(LANES):
+            found, row = tile.node[rank, lane], tile.members[lane]
+            node[rank, row], distance[rank, row] = -1 if found == _NO_NODE else found, tile.squared[rank, lane]

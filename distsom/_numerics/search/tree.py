@@ -15,11 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import Array
-from ..jit import frozen, helper, kernel
+from ..jit import helper, kernel
 from ..simd import GROUP, LANES, fma, lanes_at_most, load, maximum, minimum, splat
 from . import tile as steps
-from .base import Match
-from .plans import FullPlan
+from .plans import FullPlan, Ranks
 from .subspace import Subspace, fit_subspace, project
 from .tile import INFINITY, Table, Tile
 
@@ -74,13 +73,13 @@ def _children(tree: Tree, tile: Tile, branch: int, lane: int) -> tuple[int, int]
 
 
 @kernel
-def _sort_rows(rows: Array, table: Table, space: Subspace, tree: Tree, tile: Tile) -> Array:
+def _sort_rows(rows: Array, chosen: Array, table: Table, space: Subspace, tree: Tree, tile: Tile) -> Array:
     """Rows by their distance from the subspace, which sets how far they must look, and then by their leaf."""
-    n_groups, natural = len(table.labels), np.arange(len(rows))
-    keys, starts = np.empty(len(rows), np.int64), np.zeros(_LEVELS * n_groups + 1, np.int64)
+    n_groups, order = len(table.labels), np.empty(len(chosen), np.int64)
+    keys, starts = np.empty(len(chosen), np.int64), np.zeros(_LEVELS * n_groups + 1, np.int64)
     branches = np.empty(LANES, np.int64)
-    for start in range(0, len(rows), LANES):
-        steps.take_members(tile, natural, start)
+    for start in range(0, len(chosen), LANES):
+        steps.take_members(tile, chosen, start)
         steps.load_rows(rows, table, tile)
         project(space, tile)
         branches[:], depth = 0, 1
@@ -89,17 +88,17 @@ def _sort_rows(rows: Array, table: Table, space: Subspace, tree: Tree, tile: Til
                 branch = branches[lane]
                 branches[lane] = branch if tree.right[branch] < 0 else _children(tree, tile, branch, lane)[0]
             depth *= 2
-        for lane in range(min(LANES, len(rows) - start)):
+        for lane in range(min(LANES, len(chosen) - start)):
             octave = np.float32(tile.projected[GROUP, lane]).view(np.int32) >> 23
             level = min(max(octave - 121, 0), _LEVELS - 1)
             keys[start + lane] = key = level * n_groups - 1 - tree.right[branches[lane]]
             starts[key + 1] += 1
     for key in range(1, len(starts)):
         starts[key] += starts[key - 1]
-    for row, key in enumerate(keys):
-        natural[starts[key]] = row
+    for place, key in enumerate(keys):
+        order[starts[key]] = chosen[place]
         starts[key] += 1
-    return natural
+    return order
 
 
 @helper
@@ -122,7 +121,7 @@ def _reach(table: Table, tile: Tile, bound: Any) -> Any:
 
 @kernel
 def _search(
-    rows: Array, order: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, wanted: int, out: Match
+    rows: Array, order: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, wanted: int, out: Ranks
 ) -> tuple[int, int, int]:
     stack, tested, bounded, measured = np.empty(64, np.int64), 0, 0, 0
     for start in range(0, len(order), LANES):
@@ -151,7 +150,7 @@ def _search(
             n_slots += 1
         bounded += n_slots
         measured += steps.settle(rows, table, tile, n_slots, wanted)
-        steps.write_out(tile, out.node, out.distance, out.second)
+        steps.write_out(tile, out.node, out.distance)
     return tested, bounded, measured
 
 
@@ -168,12 +167,11 @@ class TreePlan(FullPlan):
         norms, slack = np.einsum("ij,ij->i", points, points), steps.dot_slack(points.shape[1])
         self.table = steps.build_table(nodes, center, scale, slack, points, norms, labels)
 
-    def order(self, rows: Array) -> Array:
-        return _sort_rows(rows, self.table, self.space, self.tree, self._tile())
+    def order(self, rows: Array, chosen: Array) -> Array:
+        return _sort_rows(rows, chosen, self.table, self.space, self.tree, self._tile())
 
-    def run(self, rows: Array, order: Array, wanted: int, out: Match) -> float:
+    def run(self, rows: Array, order: Array, wanted: int, out: Ranks) -> float:
         tested, bounded, measured = _search(rows, order, self.table, self.space, self.tree, self._tile(), wanted, out)
-        self.stats = tested * LANES / len(order), bounded * LANES / len(order), measured / len(order)
         width = rows.shape[1]
         sorting = len(order) * (40 * width + 1000)
         return sorting + LANES * (tested * 6 * GROUP + bounded * GROUP * (width + 4)) + self.measuring(measured)

@@ -1,0 +1,93 @@
+"""Hamerly's bound, for nodes that move little from one pass to the next.
+
+Say that every node but a row's own, a, lay at least l from it, and that a now lies at u. A node j that has
+moved by m lies at least l - m from the row. It also lies at least |a - j| - u from it, so if |a - j| >= u + l
+its move does not matter. With m the largest move that does, l - m is the new bound, and a row with u below
+that keeps its node, with no search.
+"""
+
+import uuid
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import Array
+from ..jit import frozen, kernel
+from .base import Match
+from .euclidean import EuclideanSearch
+from .plans import Ranks
+from .tile import squared_distance, standardize
+
+_SAFE = 1e-9  # far more than the relative rounding error of a distance
+_SMALL_MOVE = 0.25  # of a typical distance; beyond it, too few rows would be spared
+_STEPS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
+
+
+class Hint(NamedTuple):
+    """What one search knew of a block's rows: for each its node, u and l, in 16 bytes."""
+
+    search: str
+    typical: float
+    known: tuple[Array, Array, Array] | None = None
+
+
+class Moves(NamedTuple):
+    """With the nodes ranked by their moves, and a few counts c of the first ranks."""
+
+    moved: Array  # (nodes,) whether it has
+    clearance: Array  # (nodes, counts): no other node among the first c is nearer than this
+    largest: Array  # (counts + 1,) the largest move of all, and then of those past each c
+
+
+def _moves(nodes: Array, previous: Array) -> Moves:
+    gaps = nodes - previous
+    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps)) * (1 + _SAFE)
+    ranked = np.argsort(-lengths)
+    counts = _STEPS[: np.searchsorted(_STEPS, np.count_nonzero(lengths)) + 1]
+    counts = counts[counts <= max(len(nodes) // 4, 1)]
+    _, scale, points = standardize(nodes)
+    movers, norms = ranked[: counts[-1]], np.einsum("ij,ij->i", points, points) * (1 - 1e-7)  # less than rounded
+    squared = norms[:, None] + norms[movers] - 2 * points @ points[movers].T
+    squared[movers, np.arange(len(movers))] = np.inf
+    clearance = np.sqrt(np.maximum(np.minimum.accumulate(squared, axis=1)[:, counts - 1], 0)) / scale
+    return Moves(gaps.any(axis=1), np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])
+
+
+@kernel
+def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Any, out: Ranks) -> Array:
+    """Fill in each row's last node, its distance and its new bound, and list the rows that need a search."""
+    doubtful, count = np.empty(len(rows), np.int64), 0
+    for row in range(len(rows)):
+        node, distance, lower = known[0][row], known[1][row], known[2][row] * (1 - _SAFE)
+        if moves.moved[node]:
+            distance = np.sqrt(squared_distance(rows, row, nodes, node))
+        clear = 0
+        for step in range(moves.clearance.shape[1]):
+            clear += moves.clearance[node, step] > distance + lower
+        lower -= moves.largest[clear]
+        out.node[0, row], out.distance[0, row], out.distance[1, row], doubtful[count] = node, distance, lower, row
+        count += not distance < lower
+    return doubtful[:count]
+
+
+class DriftingSearch(EuclideanSearch):
+    def __init__(self, nodes: Array, previous: "DriftingSearch | None") -> None:
+        super().__init__(nodes)
+        self.name, self.previous = uuid.uuid4().hex, previous and previous.name
+        self.moves = _moves(self.nodes, previous.nodes if previous else self.nodes)
+
+    def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
+        hint = hints.get("drift")
+        # With no hint from the last pass, the block was read afresh, and a new one would be lost as well.
+        if not hint or hint.search != self.previous or self.moves.largest[0] > _SMALL_MOVE * hint.typical:
+            match = self.nearest(rows)
+            hints["drift"] = Hint(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
+            return match
+        rows, out, doubtful = frozen(rows), Ranks.empty(len(rows)), np.arange(len(rows))
+        if hint.known:
+            moves, known = Moves(*map(frozen, self.moves)), tuple(map(frozen, hint.known))
+            doubtful = _carry_over(rows, frozen(self.nodes), moves, known, out)
+        self._match(rows, doubtful, 2, out)
+        lower = (np.clip(out.distance[1], 0, 1e38) * (1 - 1e-6) - 1e-37).astype(np.float32)  # never rounded up
+        hints["drift"] = Hint(self.name, hint.typical, (out.node[0].astype(np.int32), out.distance[0].copy(), lower))
+        return out.match()
