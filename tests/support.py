@@ -1,17 +1,22 @@
 """Data, and ways to run things, that several test files need."""
 
+import itertools
 import socket
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import dask.array as da
+import distributed
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import distsom
 from distsom._cli import cli
+from distsom._models.fitting import Fit
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -46,7 +51,7 @@ def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
 
 def rows_of(data):
     """The features of a dataset, as the models see them."""
-    width = len(data.feature_names)
+    width = len(data.feature_names) or 1
     som = distsom.SOM.from_codebook(np.zeros((1, 1, width)), missing="ignore")
     return np.asarray(distsom.Classification(som, data).classification_data)
 
@@ -75,3 +80,61 @@ def wait_for(condition, seconds=60):
             last = error
         time.sleep(0.1)
     raise AssertionError(f"Waited {seconds} s in vain. The last error: {last}")
+
+
+def damaged(original, rng):
+    """The bytes with a few insertions, changes and cuts."""
+    data = bytearray(original)
+    for _ in range(rng.integers(1, 5)):
+        at, action = rng.integers(len(data) + 1), rng.integers(4)
+        piece = bytes(rng.choice(list(b',;\t "\n\r#%x0-.e9\xff'), rng.integers(1, 4)).tolist())
+        data[at : [at, at + 1, at + rng.integers(20), len(data)][action]] = piece if action < 2 else b""
+    return bytes(data)
+
+
+class Stopped(Exception):
+    pass
+
+
+@contextmanager
+def before_each_pass(action):
+    """Call `action` with the number of each pass of a fit, just before it."""
+    run_pass, numbers = Fit.run, itertools.count(1)
+
+    def run_after_action(*arguments):
+        action(next(numbers))
+        return run_pass(*arguments)
+
+    with mock.patch.object(Fit, "run", run_after_action):
+        yield
+
+
+@contextmanager
+def interrupted(after):
+    """The fit in this block stops once it has made so many passes."""
+
+    def stop(number):
+        if number > after:
+            raise Stopped
+
+    with pytest.raises(Stopped), before_each_pass(stop):
+        yield
+
+
+def bits(value):
+    """A model's or a result's state, in a form that is equal only if every bit is."""
+    if isinstance(value, np.ndarray):
+        return value.tolist() if value.dtype == object else (value.dtype, value.shape, value.tobytes())
+    if isinstance(value, list | tuple):
+        return [bits(item) for item in value]
+    if hasattr(value, "__dict__"):
+        return {name: bits(item) for name, item in vars(value).items() if name != "labels_"}
+    return repr(value)
+
+
+def write_certificate(folder):
+    """The paths of a new self-signed certificate and its key."""
+    made = distributed.Security.temporary()
+    (folder / "tls.crt").write_text(made.tls_client_cert)
+    (folder / "tls.key").write_text(made.tls_client_key)
+    return str(folder / "tls.crt"), str(folder / "tls.key")

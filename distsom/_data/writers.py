@@ -22,7 +22,11 @@ def _write_block(write: Callable[..., None], stage: Location, notes: Any, make: 
     number, start, block = place
     if not (stage / _MARKER).exists():
         raise InputError(f"A worker cannot see the folder of {stage}. Write to storage that all workers share.")
-    write(stage, notes, number, start, make(block))
+    try:
+        write(stage, notes, number, start, make(block))
+    finally:
+        if not (stage / _MARKER).exists():  # the write was given up meanwhile, and this task has outlived it
+            stage.remove()
 
 
 def output_kind(path: Any, allowed: tuple[str, ...]) -> str:

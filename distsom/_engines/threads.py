@@ -1,6 +1,7 @@
 """Threads in this process."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dask
@@ -34,7 +35,8 @@ class ThreadEngine(Engine):
             if key in watch:
                 watch[key]()
 
-        return list(self.scheduler(graph, keys, callbacks=[(None, None, None, finished, None)]))
+        with ThreadPoolExecutor(self.n_threads) as pool:  # after an error, no task is left running
+            return list(dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, finished, None)]))
 
     def keep(self, graph: Graph, keys: list[Any]) -> Graph:
         return {key: DataNode(key, value) for key, value in zip(keys, self.run(graph, keys, {}), strict=True)}

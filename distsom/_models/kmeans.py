@@ -119,7 +119,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Mo
             best, labels = self._best_run(fit, fit.survey(size, "none", spread=self.tol > 0), given)
         if (distinct := len({center.tobytes() for center in best["cluster_centers_"]})) < k:
             warnings.warn(f"The rows have only {distinct} distinct clusters, not {k}.", ConvergenceWarning, 2)
-        return self._finish(data, **best, **({"labels_": np.concatenate(labels)} if labels else {}))
+        return self._finish(
+            data, _normalizer=self._normalizer, **best, **({"labels_": np.concatenate(labels)} if labels else {})
+        )
 
     def _best_run(self, fit: Fit, findings: Findings, given: Array | None) -> tuple[dict[str, Any], list[Array]]:
         tolerance = self.tol * findings.moments.variance.mean() if findings.moments else 0.0
