@@ -1,0 +1,79 @@
+"""One job with all three models, which every engine must finish with the same bits."""
+
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+
+import distsom
+from tests.support import bits, blobs, refused
+
+
+def write_inputs(folder):
+    X, y = blobs(40_000, 12, 5)
+    frame = pd.DataFrame(X.astype("f4")).add_prefix("x").assign(kind=np.array(list("abcde"))[y], key=np.arange(len(y)))
+    frame.to_parquet(folder / "data.parquet", row_group_size=3000)
+    distsom.open_dataset(frame, label="kind", id="key").write(folder / "data.zarr")
+    frame.assign(x3=frame.x3.where(frame.key != 30_000)).to_parquet(folder / "bad.parquet", row_group_size=3000)
+    return folder
+
+
+def small_map(folder, **options):
+    return bits(distsom.SOM((20, 20), n_epochs=6).fit(folder / "data.zarr", **options))
+
+
+def whole_job(folder, out):
+    data, results = distsom.open_dataset(folder / "data.parquet", label="kind", id="key"), []
+    som = distsom.SOM((20, 20), n_epochs=3, normalization="zscore")
+    for model in (som, distsom.KMeans(9, max_iter=6, random_state=0), distsom.RBFClassifier(5, random_state=0)):
+        results += [model.fit(data), model.evaluate(folder / "data.zarr")]
+    som.assign(data).to_parquet(out / "lazy")
+    som.predict_to(data, out / "nodes.zarr")
+    frame = dd.read_parquet(folder / "data.parquet", split_row_groups=True).drop(columns=["kind", "key"])
+    return bits([
+        *results,
+        distsom.KMeans(3, max_iter=2, random_state=0).fit(frame - frame.mean()),
+        distsom.SOM((2, 2), n_epochs=2).fit(blobs(20_000)[0]).labels_,
+        pd.read_parquet(out / "lazy").sort_values("id").distance.to_numpy(),
+        zarr.open(out / "nodes.zarr")["node"][:],
+        som.predict(data).compute(),
+    ])  # fmt: skip
+
+
+def check_a_rewritten_store_gives_the_new_answer(path):
+    for value in range(4):
+        zarr.create_array(path, data=np.full((100, 1), float(value)), chunks=(30, 1), overwrite=True)
+        for X in (path, da.from_zarr(path)):
+            assert distsom.SOM((1, 1), n_epochs=2).fit(X).codebook_.item() == value
+
+
+def check_an_error_arrives_once(folder, scratch):
+    with refused(r"^\S*bad.parquet, row 30,001: column 'x3' is empty") as error:
+        distsom.SOM().fit(distsom.open_dataset(folder / "bad.parquet", id="key"))
+    assert "Traceback" not in str(error.value)
+
+    def fail(block):
+        with open(os.path.join(scratch, "tries"), "a") as file:
+            file.write("x")
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        distsom.SOM().fit(da.zeros((5, 1)).map_blocks(fail, meta=np.empty((0, 0))))
+    assert (scratch / "tries").read_text() == "x"
+
+
+def deadly(X, marker):
+    """The same rows, but the first worker to read the fourth block dies of it."""
+    driver = os.getpid()
+
+    def read(block, block_id=None):
+        if block_id[0] == 3 and os.getpid() != driver and not os.path.exists(marker):
+            open(marker, "w").close()
+            os.kill(os.getpid(), 9)
+        return block
+
+    return X.map_blocks(read, meta=X._meta)

@@ -1,0 +1,68 @@
+import urllib.request
+
+import dask.array as da
+import pytest
+import ray
+from ray.cluster_utils import Cluster
+
+import distsom
+from tests.engines import jobs
+from tests.support import before_each_pass, bits, blobs, free_port, wait_for
+
+STORE = 200 * 2**20
+
+
+def test_one_worker_gives_the_same_bits(inputs, on_one_thread, tmp_path):
+    with distsom.connect("ray", n_workers=1, memory_limit=STORE):
+        assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
+        url = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}/metrics"
+        wait_for(lambda: b"distsom_rows_per_second" in urllib.request.urlopen(url).read())
+    assert not ray.is_initialized()
+
+
+class TestOnTwoNodes:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def cluster(cls):
+        port = free_port()
+        head = {"num_cpus": 0, "object_store_memory": STORE, "ray_client_server_port": port, "include_dashboard": False}
+        cluster = Cluster(initialize_head=True, head_node_args=head)
+        cluster.client_address = f"ray://127.0.0.1:{port}"
+        for _ in range(2):
+            cluster.add_node(num_cpus=1, object_store_memory=STORE)
+        yield cluster
+        cluster.shutdown()
+
+    @pytest.fixture
+    def joined(self, cluster, monkeypatch):
+        monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+        with distsom.connect("ray", n_workers=2):
+            yield
+
+    def test_the_same_bits(self, joined, inputs, on_one_thread, tmp_path):
+        assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
+        jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
+        jobs.check_an_error_arrives_once(inputs, tmp_path)
+
+    def test_through_a_client_address(self, cluster, inputs, on_one_thread):
+        with distsom.connect(cluster.client_address):
+            assert jobs.small_map(inputs) == on_one_thread["map"]
+
+    def test_a_running_ray_is_left_running_and_few_tasks_are_in_flight(self, joined, monkeypatch):
+        wait, flying = ray.wait, []
+        monkeypatch.setattr(ray, "wait", lambda references: flying.append(len(references)) or wait(references))
+        with distsom.connect("ray"):
+            assert da.ones(200, chunks=1).sum().compute() == 200
+        assert ray.is_initialized() and max(flying) <= 12
+
+    def test_a_worker_dies_in_a_task(self, joined, tmp_path):
+        X, model = da.from_array(blobs(8000)[0], (1000, 4)), distsom.KMeans(4, random_state=0)
+        assert bits(model.fit(jobs.deadly(X, tmp_path / "died"))) == bits(model.fit(X)) and (tmp_path / "died").exists()
+
+    def test_a_node_that_holds_blocks_is_killed(self, cluster, joined, inputs, on_one_thread):
+        def kill(number):
+            if number == 4:
+                cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+
+        with before_each_pass(kill):
+            assert jobs.small_map(inputs) == on_one_thread["map"]
