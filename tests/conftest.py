@@ -1,6 +1,7 @@
 """Settings that keep every test, and every process that one starts, on loopback and out of the real HOME."""
 
 import os
+import secrets
 import tempfile
 from pathlib import Path
 
@@ -15,7 +16,10 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_", "DA
 os.environ.update(
     HOME=_home.name,
     AWS_EC2_METADATA_DISABLED="true",
+    GRPC_ENABLE_FORK_SUPPORT="0",  # or the server behind a ray:// address crashes when it forks
     MPLBACKEND="agg",
+    RAY_AUTH_MODE="token",
+    RAY_AUTH_TOKEN=secrets.token_hex(),
     RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_USAGE_STATS_ENABLED="0",

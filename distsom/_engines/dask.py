@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import distributed
@@ -56,6 +56,10 @@ class DaskEngine(Engine):
 
     @property
     def scheduler(self) -> Any:
+        # By name where that will do: a nanny pickles the settings to restart a worker, and a client cannot be.
+        with suppress(ValueError):
+            if distributed.default_client() is self.client:
+                return "dask.distributed"
         return self.client
 
     def n_workers(self) -> int:

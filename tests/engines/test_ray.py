@@ -1,3 +1,4 @@
+import os
 import urllib.request
 
 import dask.array as da
@@ -16,7 +17,8 @@ def test_one_worker_gives_the_same_bits(inputs, on_one_thread, tmp_path):
     with distsom.connect("ray", n_workers=1, memory_limit=STORE):
         assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
         url = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}/metrics"
-        wait_for(lambda: b"distsom_rows_per_second" in urllib.request.urlopen(url).read())
+        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"})
+        wait_for(lambda: b"distsom_rows_per_second" in urllib.request.urlopen(request).read())
     assert not ray.is_initialized()
 
 
