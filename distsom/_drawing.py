@@ -74,7 +74,7 @@ def frame(ax: Axes, grid: Grid, corners: Array) -> None:
         (ax.xaxis, grid.shape[1], 1),
         (ax.yaxis, grid.shape[0], 0.75**0.5 if grid.hexagonal else 1),
     ):
-        ticks = ticker.MaxNLocator(6, integer=True).tick_values(0, max(count - 1, 1))
+        ticks = np.array(ticker.MaxNLocator(6, integer=True).tick_values(0, max(count - 1, 1)))
         ticks = ticks[(ticks >= 0) & (ticks < count)].astype(int)
         axis.set_ticks(ticks * pitch, ticks)
     ax.spines[:].set_visible(False)

@@ -120,7 +120,7 @@ def prototypes(som: SOM, *, image_shape: tuple[int, ...] | None = None, ax: Axes
         heights = _np.repeat(norm(values).data, 1 + (values.shape[1] == 1), axis=1)
         x = centers[:, :1] + _np.linspace(-half, half, heights.shape[1])
         curves = _np.stack([x, centers[:, 1:] + half * (1 - 2 * heights)], axis=2)
-        width = 1.0 if values.shape[1] <= 200 else 0.3
+        width = 1.0 if values.shape[1] * min(grid.shape[1], 20) <= 4000 else 0.3
         drawn = _LineCollection(
             list(curves), array=values.mean(axis=1), linewidths=width, rasterized=values.size > 20_000
         )

@@ -7,7 +7,7 @@ import click
 import distsom
 
 from .._errors import InputError
-from .options import Job, check_output, flags, given, output, reads_data, sides
+from .options import Flags, Job, check_output, flags, given, output, reads_data, sides
 
 
 def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
@@ -32,7 +32,7 @@ def _word_or_array(ctx: click.Context, param: click.Parameter, text: str | None)
 _NORMALIZATION = {
     "help": "none (default), zscore, robust, 01scale, or per row zscore_sample, robust_sample, minmax_sample, l2."
 }
-_SHARED = {
+_SHARED: Flags = {
     "random_state": {"type": int, "help": "The seed."},
     "checkpoint": {"help": "A file to keep the state in. The same command then resumes a fit that was cut off."},
 }

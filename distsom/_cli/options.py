@@ -11,6 +11,7 @@ import distsom
 
 from .._errors import redact
 
+Flags = dict[str, dict[str, Any]]  # Click's settings, by the argument's name
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -29,7 +30,7 @@ def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
     return names[0] if names and len(names) == 1 else names
 
 
-_DATA = {
+_DATA: Flags = {
     "features": {"callback": _names, "help": "Comma-separated columns.  [default: the numeric ones]"},
     "label": {"callback": _names, "help": "The column of classes, or the columns of targets."},
     "weight": {"help": "The column of row weights."},
@@ -41,7 +42,7 @@ _DATA = {
     "encoding": {"help": "For text that is not UTF-8."},
     "scratch": {"help": "For text: the folder for the parsed rows, which workers must see."},
 }
-_ENGINE = {
+_ENGINE: Flags = {
     "engine": {"help": "threads, dask, ray, or an address: tcp://, tls:// or ray://.  [default: threads]"},
     "n_workers": {"type": int, "help": "Workers to start, or on a cluster to wait for."},
     "threads_per_worker": {"type": int, "help": "Threads in each worker of a local Dask cluster."},
@@ -76,7 +77,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def flags(table: dict[str, dict[str, Any]]) -> Decorator:
+def flags(table: Flags) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for name, settings in reversed(table.items()):
             flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"

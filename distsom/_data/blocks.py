@@ -112,7 +112,7 @@ class _Picker:
         column, elements, _ = self.runs[0]
         cells = columns[column] if elements is None else columns[column][:, elements.start].copy()
         if np.ma.isMaskedArray(cells):
-            return np.where(np.ma.getmaskarray(cells), None, cells.data) if cells.mask.any() else cells.data
+            return np.where(cells.mask, np.array(None), cells.data) if cells.mask.any() else cells.data
         if isinstance(cells, np.ndarray):
             return cells
         return np.asarray(cells.astype(object) if cells.isna().any() else cells)
@@ -157,7 +157,7 @@ def _is_number(cell: Any) -> bool:
 def _floats(cells: Any, dtype: Any) -> Array:
     """(rows, columns) of a type that converts to `dtype` safely, with NaN where a cell is missing."""
     if np.ma.isMaskedArray(cells):
-        cells = cells.astype(dtype).filled(np.nan)
+        cells = np.ma.filled(cells.astype(dtype), np.nan)
     elif isinstance(cells, pd.arrays.ArrowExtensionArray) and cells.dtype.kind in "iuf":
         cells = cells.__arrow_array__().to_numpy()
     elif not isinstance(cells, np.ndarray):

@@ -34,7 +34,7 @@ def convert(data: Dataset, path: Any, verbose: bool) -> None:
     if not source.n_rows:
         raise InputError(f"{source.name} has no rows.")
     used = {cell.column for cell in layout.features} | {INDEX, ARRAY}
-    others = {name: (name, None) for name in source.columns if name not in used}
+    others: dict[str, Any] = {name: (name, None) for name in source.columns if name not in used}
     others |= {cell.name: (cell.column, cell.element) for role in data._roles for cell in data._role(role)}
     others = {name: place for name, place in others.items() if kind == "zarr" or name not in data.feature_names}
     for name, _ in others.values():

@@ -75,7 +75,7 @@ def warn_of_left_out(data: Dataset) -> None:
 
 def _number_type(source: Source, cells: tuple[Cell, ...]) -> np.dtype:
     """float32 if that holds every cell exactly."""
-    types = [np.dtype(np.float32)]
+    types: list[np.dtype] = [np.dtype(np.float32)]
     for name in dict.fromkeys(cell.column for cell in cells):
         column = source.columns[name]
         if column.problem:

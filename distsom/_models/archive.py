@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dask.utils import format_bytes
 
 from .._data.location import Location, reading, written_whole
 from .._errors import InputError
@@ -44,7 +43,7 @@ def write_archive(target: Location, kind: str, content: dict[str, Any]) -> None:
 
 def _check_size(file: Location, size: int) -> None:
     if size > MAX_UNPACKED:
-        raise InputError(f"{file} unpacks to {format_bytes(size)}, and the limit is {format_bytes(MAX_UNPACKED)}.")
+        raise InputError(f"{file} unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED:,}.")
 
 
 def read_archive(source: Location, kind: str) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Model(BaseEstimator, ABC):
             delattr(self, name)
         if data._source.named:
             self.feature_names_in_ = np.array(data.feature_names, object)
-        vars(self).update(fitted, n_features_in_=len(data._features))
+        self.__dict__.update(fitted, n_features_in_=len(data._features))
         return self
 
     def _data(self, X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:

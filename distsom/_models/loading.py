@@ -23,6 +23,6 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         return import_amber(file)
     content = read_archive(file, "model")
     try:
-        return _MODELS[content["model"]]._restore(content)  # type: ignore[attr-defined]
+        return _MODELS[content["model"]]._restore(content)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{file} is a damaged model file: {str(error).rstrip('.')}.") from None

@@ -192,12 +192,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self._codebook = given_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
         self.n_features_in_, self.history_ = self._codebook.shape[2], []
         for stale in ("labels_", "node_groups_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
 
     @classmethod
     def from_codebook(cls, codebook: Any, **arguments: Any) -> Self:
         """A map with these (rows, columns, features) nodes, ready to use. `arguments` are those of `SOM`."""
-        som = cls(**{"shape": np.shape(codebook)[:2] if np.ndim(codebook) == 3 else None} | arguments)
+        arguments.setdefault("shape", np.shape(codebook)[:2] if np.ndim(codebook) == 3 else None)
+        som = cls(**arguments)
         som.codebook_ = codebook
         som._check_fitted()
         if tuple(som.shape or ()) != som.codebook_.shape[:2]:
@@ -322,8 +323,8 @@ def _assignments(codebook: Codebook, grid: Grid, groups: Array | None, block: Bl
     row, column = grid.row_and_column(node)
     results = {"node": node, "row": row, "column": column, "distance": distance}
     if groups is not None:
-        numbered = groups.dtype.kind in "iuf"
-        results["group"] = np.append(groups, -1)[node] if numbered else np.append(groups.astype(object), None)[node]
+        no_group = np.array(-1 if groups.dtype.kind in "iuf" else None)
+        results["group"] = np.append(groups, no_group)[node]
     return results
 
 

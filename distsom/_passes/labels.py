@@ -83,7 +83,7 @@ class LabelCounts(NamedTuple):
     def majority(self) -> Array:
         """Each node's commonest label, or None."""
         commonest = np.asarray(self.counts.argmax(axis=1)).ravel()
-        return np.where(self.counts.sum(axis=1) > 0, self.classes.astype(object)[commonest], None)
+        return np.where(self.counts.sum(axis=1) > 0, self.classes.astype(object)[commonest], np.array(None))
 
     def agreement(self) -> tuple[float | None, float | None]:
         """Purity and normalised mutual information, or None if no row has a label."""

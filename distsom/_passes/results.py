@@ -9,8 +9,6 @@ import numpy as np
 
 from .._numerics import Array
 
-result = dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-
 
 def plain(value: Any) -> Any:
     """The value as JSON can hold it. NaN and infinity become None."""
@@ -35,7 +33,7 @@ def shown(value: Any) -> str:
     return f"{value:,}" if type(value) is int else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-@result
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Result:
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -61,7 +59,7 @@ class Result:
         return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
 
 
-@result
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class MapQuality(Result):
     """What `SOM.evaluate` returns. Maps have the grid's shape, and NaN at a node without hits.
 
@@ -99,7 +97,7 @@ class MapQuality(Result):
     u_matrix: Array
 
 
-@result
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class NodeStatistics(Result):
     """What `SOM.node_statistics` returns. Arrays start with the grid's two axes.
 
@@ -125,7 +123,7 @@ class NodeStatistics(Result):
     majority_label: Array | None
 
 
-@result
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClusterQuality(Result):
     """What `KMeans.evaluate` returns.
 
@@ -153,7 +151,7 @@ class ClusterQuality(Result):
     inertia_per_cluster: Array
 
 
-@result
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClassificationQuality(Result):
     """What `evaluate` returns for classes. The figures are those of `sklearn.metrics`, with 0 for 0 / 0.
 
@@ -189,7 +187,7 @@ class ClassificationQuality(Result):
     confusion_matrix: Array
 
 
-@result
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class RegressionQuality(Result):
     """What `evaluate` returns for regression. The figures are those of `sklearn.metrics`.
 

@@ -92,7 +92,7 @@ class Survey(Aggregation):
         return Findings(
             n_rows=int(np.count_nonzero(weights)),
             weight=weights.sum(),
-            sample=Sample.of(self.size, keys, rows, weights, *[labels][: labels is not None], below=self.below),
+            sample=Sample.of(self.size, keys, rows, weights, *([] if labels is None else [labels]), below=self.below),
             moments=moments(rows, weights) if self.spread else None,
             range=Range.of(rows[weights > 0]) if self.range else None,
             classes=classes,
@@ -107,7 +107,7 @@ class Survey(Aggregation):
 
 
 def _checksum(block: Block) -> int:
-    value = zlib.crc32(block.weights.tobytes(), zlib.crc32(block.rows, (block.start or 0) % 2**32))
+    value = zlib.crc32(block.weights.tobytes(), zlib.crc32(block.rows.reshape(-1).data, (block.start or 0) % 2**32))
     if block.labels is not None:
         value = zlib.crc32(pd.util.hash_array(block.labels.ravel().astype(_hashable(block.labels))), value)
     return value

@@ -84,7 +84,7 @@ def test_parquet_that_cannot_be_one_table(in_tmp):
         open_dataset("a.parquet")
     with refused("matches no data file"):
         open_dataset("nothing*.parquet")
-    with pytest.raises(FileNotFoundError, match="nothing.zarr does not exist"):
+    with pytest.raises(FileNotFoundError, match=r"nothing\.zarr does not exist"):
         open_dataset("nothing.zarr")
     with refused("'separator' applies to delimited text"):
         open_dataset("b.parquet", separator=";")

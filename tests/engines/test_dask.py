@@ -73,8 +73,8 @@ def test_tls_settings_pass_through(inputs, on_one_thread, tmp_path):
     certificate, key = write_certificate(tmp_path)
     roles = {role: {"cert": certificate, "key": key} for role in ("scheduler", "worker", "client")}
     settings = {"require-encryption": True, "tls": {"ca-file": certificate, **roles}}
-    with dask.config.set({"distributed.comm": dask.config.merge(dask.config.get("distributed.comm"), settings)}):
-        with distsom.connect("dask", n_workers=1):
-            address = current_engine().client.scheduler.address
-            with distsom.connect(address):
-                assert address.startswith("tls://") and jobs.small_map(inputs) == on_one_thread["map"]
+    merged = dask.config.merge(dask.config.get("distributed.comm"), settings)
+    with dask.config.set({"distributed.comm": merged}), distsom.connect("dask", n_workers=1):
+        address = current_engine().client.scheduler.address
+        with distsom.connect(address):
+            assert address.startswith("tls://") and jobs.small_map(inputs) == on_one_thread["map"]

@@ -82,7 +82,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
     with zipfile.ZipFile("m.npz", "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("header.npy", bytes(2**21))
     monkeypatch.setattr(archive, "MAX_UNPACKED", 2**20)
-    with refused("unpacks to 2.00 MiB.*limit is 1.00 MiB"):
+    with refused("unpacks to 2,09.* bytes.*limit is 1,048,576"):
         distsom.load_model("m.npz")
 
 

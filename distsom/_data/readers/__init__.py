@@ -57,7 +57,7 @@ def _find(at: Location) -> tuple[str, list[Location]]:
 def open_source(
     source: Any, roles: dict[str, Any], sample_dims: Any, storage_options: Any, **text_options: Any
 ) -> Source:
-    at, kind, files = None, "memory", []
+    at, kind, files = None, "memory", list[Location]()
     if is_path(source):
         at = Location.of(source, storage_options)
         kind, files = _find(at)

@@ -50,7 +50,8 @@ def _moves(nodes: Array, previous: Array) -> Moves:
     squared = norms[:, None] + norms[movers] - 2 * points @ points[movers].T
     squared[movers, np.arange(len(movers))] = np.inf
     clearance = np.sqrt(np.maximum(np.minimum.accumulate(squared, axis=1)[:, counts - 1], 0)) / scale
-    return Moves(gaps.any(axis=1), np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])
+    moved: Any = gaps.any(axis=1)
+    return Moves(moved, np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])
 
 
 @kernel

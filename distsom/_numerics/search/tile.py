@@ -231,7 +231,7 @@ def _measure_lowest(rows: Array, table: Table, tile: Tile, n_slots: int, wanted:
         lowest = minimum(minima, lowest)
     store(tile.scratch, 0, where)
     for lane in range(LANES):
-        slot = np.int64(tile.scratch[lane])
+        slot = int(tile.scratch[lane])
         target, position = tile.minima[slot, lane], 0
         for k in range(GROUP):
             position = k if tile.bounds[slot, k, lane] == target else position

@@ -89,7 +89,7 @@ def _sort_rows(rows: Array, chosen: Array, table: Table, space: Subspace, tree: 
                 branches[lane] = branch if tree.right[branch] < 0 else _children(tree, tile, branch, lane)[0]
             depth *= 2
         for lane in range(min(LANES, len(chosen) - start)):
-            octave = np.float32(tile.projected[GROUP, lane]).view(np.int32) >> 23
+            octave = int(np.float32(tile.projected[GROUP, lane]).view(np.int32)) >> 23
             level = min(max(octave - 121, 0), _LEVELS - 1)
             keys[start + lane] = key = level * n_groups - 1 - tree.right[branches[lane]]
             starts[key + 1] += 1
