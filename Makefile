@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: install demo test test-system lint bench lock
+.PHONY: install demo test test-system image-inputs lint docs bench lock
 
 install: .venv/installed
 
@@ -19,14 +19,22 @@ test: install
 	$(BIN)/pytest --ignore=tests/system
 
 # Needs the programs and settings that docs/development.md lists.
-test-system: install
+test-system: install image-inputs
 	$(BIN)/pytest tests/system
+
+image-inputs: build/image/fetched
+
+build/image/fetched: requirements/runtime.txt tests/system/fetch-image-inputs.sh | .venv/installed
+	tests/system/fetch-image-inputs.sh build/image
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/make_reference.py
 
 .venv-bench/installed: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv-bench

@@ -23,6 +23,7 @@ SAMPLES = ROOT / "tests" / "samples"
 BIN = Path(sys.executable).parent
 DISTANCES = ["euclidean", "manhattan", "chebyshev", "cosine", "correlation", "dtw", "cross_correlation"]
 NORMALIZATIONS = ["none", "zscore", "robust", "01scale", "zscore_sample", "robust_sample", "minmax_sample", "l2"]
+ODD_TEXTS = ["<b>x</b>", "</script>", "a $_{ b", "温度"]
 
 
 def refused(pattern):

@@ -1,0 +1,26 @@
+# One image for the driver and the workers, on Dask and on Ray. Build it from the project's root.
+# The base needs bash, and Python 3.11 or later with venv.
+ARG BASE_IMAGE=python:3.11-slim
+
+FROM ${BASE_IMAGE} AS build
+RUN python3 -m venv /opt/distsom
+COPY requirements/runtime.txt /source/
+RUN /opt/distsom/bin/pip install --no-cache-dir --requirement /source/runtime.txt
+COPY pyproject.toml README.md LICENSE /source/
+COPY distsom /source/distsom
+RUN /opt/distsom/bin/pip install --no-cache-dir --no-deps /source
+
+FROM ${BASE_IMAGE}
+RUN useradd --uid 10001 --home-dir /tmp --no-create-home distsom
+COPY --from=build /opt/distsom /opt/distsom
+# Login shells, which KubeRay can start, forget PATH.
+RUN ln -s /opt/distsom/bin/distsom /opt/distsom/bin/dask /opt/distsom/bin/ray /usr/local/bin/
+# The root may be read-only, so every cache goes to /tmp.
+ENV PATH=/opt/distsom/bin:/usr/local/bin:/usr/bin:/bin \
+    HOME=/tmp \
+    NUMBA_CACHE_DIR=/tmp/numba \
+    PYTHONUNBUFFERED=1 \
+    RAY_USAGE_STATS_ENABLED=0
+USER 10001
+WORKDIR /tmp
+CMD ["distsom", "--help"]

@@ -1,0 +1,58 @@
+import os
+import zipfile
+
+import pandas as pd
+import pytest
+import zarr
+
+import distsom
+from tests.support import bits, blobs, run
+
+
+@pytest.fixture(scope="module")
+def frame(s3):
+    X, y = blobs(30_000)
+    frame = pd.DataFrame(X).add_prefix("x").assign(kind=y, key=range(2**53, 2**53 + len(y)))
+    for name in ("rows/", "rows.zarr"):
+        distsom.open_dataset(frame, label="kind", id="key").write(f"s3://bucket/{name}")
+    frame.to_csv("s3://bucket/rows.csv.gz", index=False)
+    return frame
+
+
+@pytest.mark.parametrize("engine", ["threads", "dask", "ray"])
+def test_a_fit_reads_from_and_writes_to_the_bucket(s3, frame, engine):
+    out, som = f"s3://bucket/{engine}", distsom.SOM((4, 4), n_epochs=3)
+    with distsom.connect(engine, n_workers=2):
+        som.fit("s3://bucket/rows.zarr", checkpoint=f"{out}/run.ckpt").save(f"{out}/som.npz")
+        for source, target in (("rows/*.parquet", "nodes.zarr"), ("rows.zarr", "nodes.parquet"), ("rows/", "nodes/")):
+            som.predict_to(f"s3://bucket/{source}", f"{out}/{target}")
+    assert bits(distsom.load_model(f"{out}/som.npz")) == bits(
+        distsom.SOM((4, 4), n_epochs=3).fit("s3://bucket/rows.zarr")
+    )
+    nodes = som.predict(frame).tolist()
+    assert zarr.open(f"{out}/nodes.zarr", mode="r")["node"][:].tolist() == nodes
+    for name in ("nodes.parquet", "nodes/"):
+        written = pd.read_parquet(f"{out}/{name}")
+        assert written.node.tolist() == nodes and written.id.tolist() == frame.key.tolist()
+    assert not [path for path in s3.find(out) if "partial" in path]
+
+
+def test_no_credential_reaches_a_log_a_model_or_a_report(s3, frame, in_tmp, capfd):
+    secret = os.environ["AWS_SECRET_ACCESS_KEY"]
+    options = {"key": os.environ["AWS_ACCESS_KEY_ID"], "secret": secret}
+    data = distsom.open_dataset("s3://bucket/rows.csv.gz", label="kind", id="key", storage_options=options)
+    som = distsom.SOM((3, 3), n_epochs=2, verbose=True).fit(data, checkpoint="run.ckpt")
+    som.save("som.npz")
+    distsom.write_report(som, data, "report.html")
+    with pytest.raises((ValueError, OSError)) as error:
+        distsom.open_dataset("s3://bucket/rows.zarr", storage_options=options | {"secret": secret + "x"})
+    signed = s3.sign("bucket/absent.parquet")
+    texts = [str(error.value), repr(data), str(data.info()), *capfd.readouterr(), (in_tmp / "report.html").read_text()]
+    texts += [str(zipfile.ZipFile(name).read("header.npy")) for name in ("som.npz", "run.ckpt")]
+    texts += [run("info", signed, fails=True)]
+    assert not [text for text in texts if secret in text or options["key"] in text or "Signature=" in text]
+
+
+def test_what_is_not_there_is_named(s3, frame):
+    assert "s3://bucket/absent.zarr" in run("info", "s3://bucket/absent.zarr", fails=True)
+    assert "s3://bucket/rows/*.pq" in run("info", "s3://bucket/rows/*.pq", fails=True)
