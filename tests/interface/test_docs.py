@@ -1,0 +1,53 @@
+"""The README, the manual and the examples run as they are written."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, run
+
+PAGES = [ROOT / "README.md", ROOT / "deploy" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"(<!-- needs a cluster -->\n)?```(\w*)\n(.*?)```", re.DOTALL)
+EXAMPLES = {
+    "climate_field": r"El Niño.* 1983 .* 1998 .*\nLa Niña.* 1989 .* 2011",
+    "dask_and_ray": "The same bits: True",
+    "first_map": r"purity +0\.9",
+    "larger_than_memory": "n_samples +531,720",
+    "moving_over": r"accuracy 0\.9(.|\n)*from blocks: True",
+    "rbf_classifier": r"accuracy +0\.9[89]",
+    "time_series": r"euclidean: purity 0\.[56]\d\ndtw: purity (0\.[789]|1)",
+}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere_and_blocks_run(page, after_demo):
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / link).exists()
+    names = {}
+    for remote, language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            program = compile(code, page.name, "exec")
+            if not remote:
+                exec(program, names)
+        elif language == "sh" and not remote:
+            for program, *words in filter(
+                None, (shlex.split(line, True) for line in code.replace("\\\n", "").split("\n"))
+            ):
+                if program == "distsom":
+                    run(*words)
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.stem)
+def test_example(script, in_tmp):
+    printed = subprocess.check_output([sys.executable, script], text=True)
+    assert re.search(EXAMPLES[script.stem], printed)
+    assert all((in_tmp / name).stat().st_size for name in re.findall(r"\w+\.(?:png|html|parquet)", printed))
+
+
+def test_the_reference_is_up_to_date():
+    written = runpy.run_path(ROOT / "docs" / "make_reference.py")["reference"]()
+    assert (ROOT / "docs" / "reference.md").read_text() == written, "Run `make docs`."
