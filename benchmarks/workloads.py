@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import zarr
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.datasets import load_sample_images
 
@@ -35,5 +36,34 @@ def fashion():
     return idx_images(FASHION, "train")[0]
 
 
+def fashion_crops():
+    """100,000 squares of 14 × 14, each from a random place in a Fashion-MNIST image."""
+    rng = np.random.default_rng(0)
+    windows = sliding_window_view(fashion().reshape(-1, 28, 28), (14, 14), axis=(1, 2))
+    return windows[*(rng.integers(size, size=100_000) for size in windows.shape[:3])].reshape(-1, 196)
+
+
 def noise(n_rows=200_000, n_features=50):
     return np.random.default_rng(0).standard_normal((n_rows, n_features), dtype=np.float32)
+
+
+def warped_series(n_rows, length=128):
+    """Four shapes, each shifted and stretched in time, under noise, and the shape of each row."""
+    rng = np.random.default_rng(0)
+    kind = rng.integers(4, size=n_rows)
+    middle, half_width = rng.uniform(0.3, 0.7, (n_rows, 1)), rng.uniform(0.1, 0.3, (n_rows, 1))
+    t = (np.linspace(0, 1, length) - middle) / half_width
+    shapes = [np.cos(np.pi * t / 2), np.sin(np.pi * t) ** 2, (t + 1) / 2, (1 - t) / 2]
+    rows = np.choose(kind[:, None], shapes) * (np.abs(t) < 1) + rng.normal(0, 0.05, t.shape)
+    return rows.astype(np.float32), kind
+
+
+def write_store(path, n_rows, n_features=27, chunk_rows=None, **options):
+    """A Zarr array of the first features of pixels, repeated with fresh noise for as many rows as are asked for."""
+    base, rng = pixels()[::2, :n_features], np.random.default_rng(0)
+    chunks = (chunk_rows or len(base), n_features)
+    store = zarr.create_array(path, shape=(n_rows, n_features), chunks=chunks, dtype="f4", **options)
+    for start in range(0, n_rows, len(base)):
+        rows = base[: n_rows - start]
+        store[start : start + len(base)] = rows + rng.random(rows.shape, np.float32) / 255
+    return path

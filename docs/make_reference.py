@@ -80,7 +80,8 @@ def commands(group, path, shared):
         else:
             context = click.Context(command)
             yield f"### {path} {name}"
-            yield f"`{path} {name} {' '.join(command.collect_usage_pieces(context))}`: {command.get_short_help_str(200)}"
+            usage = " ".join([path, name, *command.collect_usage_pieces(context)])
+            yield f"`{usage}`: {command.get_short_help_str(200)}"
             yield options(command, context, shared)
 
 

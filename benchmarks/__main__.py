@@ -1,0 +1,39 @@
+"""Run benchmarks, and print a Markdown table for each."""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from tests.isolation import isolate
+
+USUAL = ["som", "kmeans", "rbf", "distances", "startup", "reading", "scaling", "cluster", "overhead"]
+ON_REQUEST = ["published", "billion"]
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(USUAL + ON_REQUEST))
+@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="For `published`.")
+@click.option("--scratch", help="Where to write stores, which are removed afterwards.")
+def main(names, data, scratch):
+    """With no NAMES, all but `published`, which needs --data, and `billion`, which needs 32 GB of disk."""
+    names = names or USUAL + ["published"] * bool(data)
+    if ("published" in names) != bool(data):
+        raise click.UsageError("`published` and --data go together.")
+    missed = 0
+    with isolate():
+        for name in names:
+            print(f"\n## {name}\n\n| figure | measured | target | detail |\n| --- | --- | --- | --- |")
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                module = importlib.import_module(f"benchmarks.{name}")
+                for figure in module.run(data if name == "published" else Path(folder)):
+                    print(figure, flush=True)
+                    missed += figure.missed
+    if missed:
+        sys.exit(f"\nTargets missed: {missed}")
+
+
+if __name__ == "__main__":
+    main()

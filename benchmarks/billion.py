@@ -1,0 +1,40 @@
+"""One fit on 1e9 × 8 rows from disk."""
+
+import time
+from unittest import mock
+
+import distsom
+from benchmarks.measure import Figure, apart, timed
+from benchmarks.workloads import write_store
+from distsom._data.readers.zarr import _Reader
+from distsom._passes import aggregation
+
+N_ROWS, EPOCHS = 10**9, 3
+
+
+def clocked(function, spent):
+    def call(*arguments):
+        began = time.perf_counter()
+        result = function(*arguments)
+        spent.append(time.perf_counter() - began)
+        return result
+
+    return call
+
+
+def fit(path):
+    reading, working = [], []
+    with (
+        mock.patch.object(_Reader, "__call__", clocked(_Reader.__call__, reading)),
+        mock.patch.object(aggregation, "_chunk", clocked(aggregation._chunk, working)),
+    ):
+        seconds, _ = timed(lambda: distsom.SOM((30, 30), n_epochs=EPOCHS).fit(distsom.open_dataset(path)))
+    return seconds, sum(reading) / (sum(reading) + sum(working))
+
+
+def run(folder):
+    (seconds, share), peak = apart(fit, write_store(folder / "rows.zarr", N_ROWS, 8, compressors=None))
+    detail = f"{seconds:.0f} s for the survey and {EPOCHS} epochs"
+    yield Figure("1e9 × 8, 30 × 30: rows/s in each epoch, set-up included", N_ROWS * EPOCHS / seconds, detail)
+    yield Figure("Peak MB", peak)
+    yield Figure("Share of the tasks' time spent reading", share)

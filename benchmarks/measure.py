@@ -1,0 +1,87 @@
+"""Clocks, memory gauges and the figures that they give."""
+
+import multiprocessing
+import statistics
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    detail: str = ""
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def missed(self):
+        too_low = self.least is not None and not self.value >= self.least
+        return too_low or (self.most is not None and not self.value <= self.most)
+
+    def __str__(self):
+        bounds = {"≥": self.least, "≤": self.most}
+        target = " ".join(f"{sign} {number(bound)}" for sign, bound in bounds.items() if bound is not None)
+        return f"| {self.name} | {number(self.value)} | {target}{' **missed**' * self.missed} | {self.detail} |"
+
+
+def number(value):
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def timed(work):
+    """The seconds that one call takes, and its result."""
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
+
+
+def in_turns(*works, rounds=3):
+    """Each one's median seconds and last result. They take turns, so that a busy spell hits them alike."""
+    runs = zip(*([timed(work) for work in works] for _ in range(rounds)), strict=True)
+    return [(statistics.median(seconds for seconds, _ in own), own[-1][1]) for own in runs]
+
+
+def sgemm_rate():
+    """Operations per second in the best of five large float32 products, on all cores."""
+    matrix = np.ones((4096, 4096), np.float32)
+    out = np.empty_like(matrix)
+    return 2 * 4096**3 / min(timed(lambda: np.matmul(matrix, matrix, out=out))[0] for _ in range(5))
+
+
+@contextmanager
+def peak_memory(*pids):
+    """A list that ends as each process's highest resident MB, read every 20 ms. By default, this process's."""
+    processes = [psutil.Process(pid) for pid in pids or [None]]
+    peaks, done = [0.0] * len(processes), threading.Event()
+
+    def watch():
+        while not done.wait(0.02):
+            for i, process in enumerate(processes):
+                with suppress(psutil.NoSuchProcess):
+                    peaks[i] = max(peaks[i], process.memory_info().rss / 1e6)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        watcher.join()
+
+
+def _with_peak(function, *arguments):
+    with peak_memory() as peaks:
+        result = function(*arguments)
+    return result, peaks[0]
+
+
+def apart(function, *arguments):
+    """The result of a call in a fresh process, and that process's peak MB."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()

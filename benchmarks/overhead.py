@@ -1,0 +1,57 @@
+"""The CPU time that each block costs the processes of which a cluster has only one."""
+
+import os
+import time
+
+import distributed
+import psutil
+
+import distsom
+from benchmarks.measure import Figure, apart
+from benchmarks.reading import epoch
+from benchmarks.workloads import pixels, write_store
+from distsom._data.source import even_parts
+
+ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large cluster would
+
+
+def cost_per_block(path, n_blocks, scheduler):
+    """Milliseconds in the driver and in `scheduler`, for an epoch that reads its blocks."""
+    som, data = distsom.SOM((30, 30), n_epochs=1).fit(pixels()[:1000]), distsom.open_dataset(path)
+    data._source.parts = even_parts(n_blocks * ROWS_PER_BLOCK, ROWS_PER_BLOCK, str(path))
+
+    def clocks():
+        return time.process_time(), sum(scheduler.cpu_times()[:2])
+
+    before = clocks()
+    epoch(som, data)
+    return [1000 * (end - start) / n_blocks for start, end in zip(before, clocks(), strict=True)]
+
+
+def costs(path, scheduler):
+    cost_per_block(path, 100, scheduler)
+    return {n_blocks: cost_per_block(path, n_blocks, scheduler) for n_blocks in (1000, 10_000)}
+
+
+def on_dask(path):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        return apart(as_client, path, cluster.scheduler_address, os.getpid())[0]
+
+
+def as_client(path, address, scheduler):
+    with distsom.connect(address):
+        return costs(path, psutil.Process(scheduler))
+
+
+def on_ray(path):
+    with distsom.connect("ray", n_workers=2):
+        return costs(path, next(child for child in psutil.Process().children() if child.name() == "gcs_server"))
+
+
+def run(folder):
+    path = write_store(folder / "rows.zarr", 10_000 * ROWS_PER_BLOCK, chunk_rows=ROWS_PER_BLOCK)
+    for engine, head, measure in (("Dask", "scheduler", on_dask), ("Ray", "GCS", on_ray)):
+        for n_blocks, (driver, scheduler) in apart(measure, path)[0].items():
+            yield Figure(f"{engine}, {n_blocks:,} blocks: the driver's ms per block", driver)
+            yield Figure(f"{engine}, {n_blocks:,} blocks: the {head}'s ms per block", scheduler)

@@ -1,0 +1,48 @@
+"""What distsom adds to the libraries that read, and the memory that converting text takes."""
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import zarr
+
+import distsom
+from benchmarks.measure import Figure, apart, in_turns, timed
+from benchmarks.workloads import pixels, write_store
+from distsom._data.feed import Feed, as_dataset
+from distsom._passes.aggregation import aggregate
+from distsom._passes.training import NodeSums
+
+
+def epoch(som, data):
+    return aggregate(Feed(as_dataset(data)), NodeSums("som-epoch", som._matcher()))
+
+
+def overhead(name, som, path, X, read):
+    data = distsom.open_dataset(path)
+    times = in_turns(lambda: epoch(som, data), lambda: read() is None, lambda: epoch(som, X), rounds=5)
+    whole, reading, kernel = (seconds for seconds, _ in times)
+    detail = f"{whole:.2f} s; {reading:.2f} s + {kernel:.2f} s"
+    return Figure(f"A pass over {name}: time over reading plus kernel", whole / (reading + kernel), detail, most=1.3)
+
+
+def write_csv(path, n_bytes):
+    table = pa.table({f"x{i}": column for i, column in enumerate(pixels()[::10].T)})
+    with pyarrow.csv.CSVWriter(path, table.schema) as writer:
+        while path.stat().st_size < n_bytes:
+            writer.write(table)
+    return path
+
+
+def convert(path):
+    return timed(lambda: distsom.open_dataset(path, scratch=path.parent).write(path.with_suffix(".zarr")))[0]
+
+
+def run(folder):
+    store, table = write_store(folder / "rows.zarr", 8_000_000), folder / "rows.parquet"
+    X, som = zarr.open(store)[:], distsom.SOM((30, 30), n_epochs=10).fit(pixels())
+    pyarrow.parquet.write_table(pa.table({f"x{i}": column for i, column in enumerate(X.T)}), table, 2**18)
+    yield overhead("Zarr", som, store, X, lambda: zarr.open(store)[:])
+    yield overhead("Parquet", som, table, X, lambda: pyarrow.parquet.read_table(table))
+    (_, small), (seconds, large) = (apart(convert, write_csv(folder / f"{n:.0f}.csv", n)) for n in (2e8, 2e9))
+    detail = f"{large:.0f} MB and {small:.0f} MB; 2 GB take {seconds:.0f} s"
+    yield Figure("Converting CSV: peak memory for 2 GB over that for 200 MB", large / small, detail, most=1.25)

@@ -1,0 +1,23 @@
+"""Time and memory of a fit on threads, as the store grows."""
+
+import distsom
+from benchmarks.measure import Figure, apart, timed
+from benchmarks.workloads import pixels, write_store
+
+BOUND = 2000  # MB: up to 1 GiB of kept blocks, the program, and two threads' blocks in hand
+
+
+def fit(path):
+    som = distsom.SOM((30, 30), n_epochs=5)
+    som.fit(pixels())
+    return timed(lambda: som.fit(distsom.open_dataset(path)))[0]
+
+
+def run(folder):
+    sizes = (800_000, 8_000_000, 10_000_000, 100_000_000)
+    runs = {n_rows: apart(fit, write_store(folder / f"{n_rows}.zarr", n_rows)) for n_rows in sizes}
+    for few, many in (sizes[:2], sizes[2:]):
+        detail = f"{runs[many][0]:.1f} s and {runs[few][0]:.1f} s"
+        yield Figure(f"Zarr, {many:,} × 27: time over a tenth's", runs[many][0] / runs[few][0], detail, most=11)
+    for n_rows, (_, peak) in runs.items():
+        yield Figure(f"Zarr, {n_rows:,} × 27: peak MB", peak, most=BOUND)
