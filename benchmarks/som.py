@@ -31,8 +31,7 @@ def against_floor(name, X, side, target):
 
 def against_fastersom(name, X, side, target, *, gate_quality):
     def peer(rows=X):
-        schedule = {"n_epochs": EPOCHS, "sigma_initial": side / 4, "sigma_final": 0.7}
-        return fastersom.SOM(n_rows=side, n_cols=side, init="pca", random_state=0, **schedule).fit(rows)
+        return fastersom.SOM(n_rows=side, n_cols=side, n_epochs=EPOCHS, random_state=0).fit(rows)
 
     peer(X[:5000])
     (seconds, som), (peer_seconds, other) = in_turns(lambda: fit(X, side), peer)

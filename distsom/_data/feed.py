@@ -18,7 +18,7 @@ from .readers import is_path
 from .readers.memory import MemorySource, from_object
 from .source import ARRAY, INDEX, Joined, Part, Reblocked, Source, unique_name
 
-_BESIDE_EACH_ROW = 24  # bytes of weight and hints
+_BESIDE_EACH_ROW = 28  # bytes of weight and hints
 
 
 def as_dataset(data: Any, y: Any = None, sample_weight: Any = None) -> Dataset:

@@ -90,6 +90,19 @@ def test_hints_spare_searches_and_change_no_result(rng, kind, monkeypatch):
     assert searched[-1] < 250 or kind in ("ties", "duplicates", "constant")
 
 
+def test_a_kept_order_spares_sorting_and_changes_no_result(rng, monkeypatch):
+    rows, hints, sortings, order = make("flat", rng, 3000, 0, 30, np.float32)[0], {}, [], TreePlan.order
+    monkeypatch.setattr(TreePlan, "order", lambda *args: sortings.append(len(args[2])) or order(*args))
+    for _ in range(5):
+        nodes = frozen(rng.permutation(rows)[:1000], np.float64)
+        search = EuclideanSearch(nodes)
+        assert type(search._plan(rows, 1)) is TreePlan
+        sortings.clear()
+        first = not hints
+        np.testing.assert_array_equal(search.recall(rows, hints)[:2], matched(FullPlan, rows, nodes, 1))
+        assert sortings == [3000] * first
+
+
 def test_a_single_node_has_no_second():
     assert EuclideanSearch(np.zeros((1, 2))).nearest(np.ones((3, 2)), second=True).second.tolist() == [-1] * 3
 

@@ -81,7 +81,7 @@ class DriftingSearch(EuclideanSearch):
         hint = hints.get("drift")
         # With no hint from the last pass, the block was read afresh, and a new one would be lost as well.
         if not hint or hint.search != self.previous or self.moves.largest[0] > _SMALL_MOVE * hint.typical:
-            match = self.nearest(rows)
+            match = super().recall(rows, hints)
             hints["drift"] = Hint(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
             return match
         rows, out, doubtful = frozen(rows), Ranks.empty(len(rows)), np.arange(len(rows))

@@ -1,5 +1,7 @@
 """The Euclidean search. Every plan gives the same result, and a probe chooses the one with the least work."""
 
+from typing import Any
+
 import numpy as np
 
 from .. import Array
@@ -46,6 +48,12 @@ class EuclideanSearch(Search):
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
         out = Ranks.empty(len(rows))
         self._match(frozen(rows), np.arange(len(rows)), 1 + second, out)
+        return out.match()
+
+    def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
+        rows, out = frozen(rows), Ranks.empty(len(rows))
+        plan = self._plan(rows, 1)
+        plan.run(rows, plan.recall_order(rows, hints), 1, out)
         return out.match()
 
     def _match(self, rows: Array, chosen: Array, wanted: int, out: Ranks) -> None:

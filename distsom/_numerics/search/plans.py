@@ -64,6 +64,10 @@ class FullPlan:
         """The chosen rows in the order in which they should enter tiles."""
         return chosen
 
+    def recall_order(self, rows: Array, hints: dict[str, Any]) -> Array:
+        """An order for all rows, perhaps the one that an earlier pass left in their `hints`."""
+        return np.arange(len(rows))
+
     def _tile(self) -> Any:
         return steps.new_tile(self.table, len(self.space.axes) * GROUP)
 

@@ -23,6 +23,7 @@ from .subspace import Subspace, fit_subspace, project
 from .tile import INFINITY, Table, Tile
 
 _LEVELS = 8  # of distance from the subspace, by which rows are sorted first
+_ORDER_USES = 12  # passes; rows that were alike stay so, however the nodes move
 
 
 class Tree(NamedTuple):
@@ -169,6 +170,13 @@ class TreePlan(FullPlan):
 
     def order(self, rows: Array, chosen: Array) -> Array:
         return _sort_rows(rows, chosen, self.table, self.space, self.tree, self._tile())
+
+    def recall_order(self, rows: Array, hints: dict[str, Any]) -> Array:
+        order, n_nodes, uses = hints.get("order", (None, 0, 0))
+        if n_nodes != len(self.table.nodes) or uses == _ORDER_USES:
+            order, uses = self.order(rows, np.arange(len(rows))).astype(np.int32), 0
+        hints["order"] = order, len(self.table.nodes), uses + 1
+        return order.astype(np.int64)
 
     def run(self, rows: Array, order: Array, wanted: int, out: Ranks) -> float:
         tested, bounded, measured = _search(rows, order, self.table, self.space, self.tree, self._tile(), wanted, out)
