@@ -16,7 +16,8 @@ def fit(path, n_epochs):
 
 
 def fit_on(engine, path):
-    with distsom.connect(engine, n_workers=CPU_COUNT):
+    """With room on every engine to keep the blocks between passes, which threads do not take unasked."""
+    with distsom.connect(engine, n_workers=CPU_COUNT, memory_limit="16GB" if engine == "threads" else None):
         fit(path, 1)
         return timed(lambda: fit(path, 8))
 

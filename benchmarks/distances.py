@@ -1,5 +1,8 @@
 """Every distance's speed, DTW against dtaidistance, and `Classification` against AMBER."""
 
+import io
+from contextlib import redirect_stderr
+
 import AMBER
 import numpy as np
 from dtaidistance import dtw
@@ -60,6 +63,8 @@ def run(folder):
     yield Figure(
         "Warped series, 4 × 4: purity gained by DTW", warped - plain, f"{warped:.3f} and {plain:.3f}", least=0.1
     )
-    yield against_amber(pixels())
+    with redirect_stderr(io.StringIO()):  # AMBER's progress bars
+        figure = against_amber(pixels())
+    yield figure
     for distance in DISTANCES:
         yield search_rate(pixels()[:: 10 if distance in ("dtw", "cross_correlation") else 1], distance)

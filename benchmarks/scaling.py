@@ -14,10 +14,12 @@ def fit(path):
 
 
 def run(folder):
-    sizes = (800_000, 8_000_000, 10_000_000, 100_000_000)
+    sizes = (700_000, 7_000_000, 10_000_000, 100_000_000)  # the first two are kept between passes, the others not
     runs = {n_rows: apart(fit, write_store(folder / f"{n_rows}.zarr", n_rows)) for n_rows in sizes}
     for few, many in (sizes[:2], sizes[2:]):
         detail = f"{runs[many][0]:.1f} s and {runs[few][0]:.1f} s"
         yield Figure(f"Zarr, {many:,} × 27: time over a tenth's", runs[many][0] / runs[few][0], detail, most=11)
+    kept, reread = (runs[n_rows][0] / n_rows for n_rows in sizes[1:3])
+    yield Figure("A row that is read in each pass: time over one that is kept", reread / kept)
     for n_rows, (_, peak) in runs.items():
         yield Figure(f"Zarr, {n_rows:,} × 27: peak MB", peak, most=BOUND)
