@@ -1,5 +1,6 @@
 """What an engine must do: run graphs, and say what it has to run them with."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -18,6 +19,7 @@ class Capacity(NamedTuple):
     cache: float  # bytes of blocks that may be kept between passes
 
 
+@functools.cache
 def machine_memory() -> int:
     """This machine's memory, or its container's limit if that is lower."""
     total = psutil.virtual_memory().total

@@ -9,14 +9,31 @@ from .jit import frozen, kernel
 
 
 @kernel
-def _sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> Array:
-    sums = np.zeros((n_nodes, rows.shape[1]))
+def _sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
+    counts, sums = np.zeros((n_nodes, 1)), np.zeros((n_nodes, rows.shape[1]))
     for row in range(len(rows)):
         target, weight = node[row], weights[row]
         if target >= 0:
+            counts[target, 0] += weight
             for feature in range(rows.shape[1]):
                 sums[target, feature] += weight * rows[row, feature]
-    return sums
+    return counts, sums
+
+
+@kernel
+def _distance_totals(node: Array, distance: Array, weights: Array) -> tuple[float, float, float]:
+    weight = plain = squared = 0.0
+    for row in range(len(node)):
+        if node[row] >= 0:
+            weight += weights[row]
+            plain += weights[row] * distance[row]
+            squared += weights[row] * distance[row] * distance[row]
+    return weight, plain, squared
+
+
+def distance_totals(node: Array, distance: Array, weights: Array) -> tuple[float, float, float]:
+    """Σ weight, Σ weight × distance and Σ weight × distance², with no array as long as the rows."""
+    return _distance_totals(frozen(node), frozen(distance), frozen(weights))
 
 
 def count_by_node(node: Array, values: Array, n_nodes: int) -> Array:
@@ -26,8 +43,7 @@ def count_by_node(node: Array, values: Array, n_nodes: int) -> Array:
 
 def sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
     """The weight, as one column, and the weighted sum of complete rows."""
-    sums = _sum_by_node(frozen(rows), frozen(node), frozen(weights), n_nodes)
-    return count_by_node(node, weights, n_nodes)[:, None], sums
+    return _sum_by_node(frozen(rows), frozen(node), frozen(weights), n_nodes)
 
 
 def sum_present_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:

@@ -5,13 +5,25 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from . import Array
-from .jit import kernel
+from .jit import helper, kernel
+from .principal import principal_axes
 from .search.tile import squared_distance
+
+_SKETCH = 32  # axes
+
+
+@helper
+def _rise(points: Array, weights: Array, a: int, b: int) -> float:
+    """What merging two clusters adds to the squared error."""
+    return weights[a] * weights[b] / (weights[a] + weights[b]) * squared_distance(points, a, points, b)
 
 
 @kernel
-def _merges(means: Array, weights: Array) -> tuple[Array, Array]:
-    """Every merge and its cost, by following nearest neighbours until two are each other's."""
+def _merges(means: Array, sketch: Array, weights: Array) -> tuple[Array, Array]:
+    """Every merge and its cost, by following nearest neighbours until two are each other's.
+
+    `sketch` is empty, or the means on a few orthonormal axes, where no distance is longer than it really is.
+    """
     n = len(means)
     pairs, costs = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
     alive, chain, depth = np.arange(n), np.empty(n, np.int64), 0
@@ -21,12 +33,11 @@ def _merges(means: Array, weights: Array) -> tuple[Array, Array]:
                 chain[0], depth = alive[0], 1
             a = chain[depth - 1]
             previous = chain[depth - 2] if depth > 1 else -1
-            b, cost = -1, np.inf
+            b, cost = previous, np.inf if previous < 0 else _rise(means, weights, a, previous)
             for other in alive[: n - done]:
-                if other != a:
-                    share = weights[a] * weights[other] / (weights[a] + weights[other])
-                    rise = share * squared_distance(means, a, means, other)
-                    if b < 0 or rise < cost or (rise == cost and other == previous):
+                if other != a and not (len(sketch) and _rise(sketch, weights, a, other) > cost):
+                    rise = _rise(means, weights, a, other)
+                    if b < 0 or rise < cost:
                         b, cost = other, rise
             if b == previous or depth == n:
                 break
@@ -34,8 +45,9 @@ def _merges(means: Array, weights: Array) -> tuple[Array, Array]:
         depth = depth - 2 if b == previous else 0
         pairs[done, 0], pairs[done, 1], costs[done] = a, b, cost
         weights[a] += weights[b]
-        for feature in range(means.shape[1]):
-            means[a, feature] += (means[b, feature] - means[a, feature]) * (weights[b] / weights[a])
+        for points in (means, sketch):
+            for feature in range(points.shape[1]):
+                points[a, feature] += (points[b, feature] - points[a, feature]) * (weights[b] / weights[a])
         for slot in range(n - done):
             if alive[slot] == b:
                 alive[slot] = alive[n - done - 1]
@@ -45,8 +57,11 @@ def _merges(means: Array, weights: Array) -> tuple[Array, Array]:
 
 def ward_groups(points: Array, weights: Array, n_groups: int) -> Array:
     """The group of each point, numbered in order of first appearance. Weights must be positive."""
-    n = len(points)
-    pairs, costs = _merges(np.array(points, np.float64, order="C"), np.array(weights, np.float64))
+    n, means, sketch = len(points), np.array(points, np.float64, order="C"), np.empty((0, 0))
+    if min(means.shape) > 4 * _SKETCH:
+        centred = means - means.mean(axis=0)
+        sketch = centred @ principal_axes(centred, _SKETCH, iterations=1)[0]
+    pairs, costs = _merges(means, sketch, np.array(weights, np.float64))
     cheapest = pairs[np.argsort(costs, kind="stable")[: n - n_groups]]
     links = coo_array((np.ones(len(cheapest)), (cheapest[:, 0], cheapest[:, 1])), shape=(n, n))
     return connected_components(links, directed=False)[1].astype(np.int64)

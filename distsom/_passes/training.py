@@ -11,7 +11,7 @@ from .._numerics.normalize import Normalizer
 from .._numerics.ridge import Gram
 from .._numerics.sampling import Sample, priority_keys
 from .._numerics.search import Match, Search
-from .._numerics.sums import sum_by_node
+from .._numerics.sums import distance_totals, sum_by_node
 from .aggregation import Aggregation
 from .labels import required_labels
 
@@ -51,11 +51,7 @@ class NodeSums(Aggregation):
     def chunk(self, block: Block) -> Sums:
         rows, match = self.codebook.match(block)
         counts, sums = self.codebook.search.sums(rows, match.node, block.weights)
-        weights, distance = block.weights, match.distance
-        if len(rows) and match.node.min() < 0:
-            weights, distance = weights[match.node >= 0], distance[match.node >= 0]
-        weighted = weights * distance
-        return Sums(counts, sums, weights.sum(), weighted.sum(), (weighted * distance).sum())
+        return Sums(counts, sums, *distance_totals(match.node, match.distance, block.weights))
 
     def error(self, result: Sums) -> float:
         return result.squared if self.squared_error else result.distance / result.weight
@@ -71,7 +67,7 @@ class Inertia(Aggregation):
 
     def chunk(self, block: Block) -> tuple[float, list[Array]]:
         match = self.codebook.match(block)[1]
-        return (block.weights * match.distance * match.distance).sum(), [match.node] * self.keep_labels
+        return distance_totals(match.node, match.distance, block.weights)[2], [match.node] * self.keep_labels
 
     def error(self, result: tuple[float, list[Array]]) -> float:
         return result[0]

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from distsom._numerics.jit import frozen
 from distsom._numerics.search import DriftingSearch, EuclideanSearch
-from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks
+from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from distsom._numerics.search.tree import TreePlan
 from distsom._numerics.simd import tile_shape
 from tests.support import ROOT
@@ -40,8 +40,8 @@ def make(kind, rng, n_rows, n_nodes, width, dtype):
 
 
 def matched(plan, rows, nodes, wanted):
-    plan, out = plan(nodes), Ranks.empty(len(rows))
-    plan.run(rows, plan.order(rows, np.arange(len(rows))), wanted, out)
+    plan, out = plan(nodes), Ranks.empty(len(rows), wanted)
+    plan.run(rows, plan.order(rows, first_rows(len(rows))), out)
     return out.match()[: 1 + wanted]
 
 

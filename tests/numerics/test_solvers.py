@@ -12,8 +12,9 @@ from tests import reference
 
 
 @pytest.mark.parametrize("n_groups", [1, 2, 7, 60])
-def test_ward_equals_scipy_with_weights_as_copies(rng, n_groups):
-    points, copies = rng.normal(size=(60, 3)), rng.integers(1, 4, 60)
+@pytest.mark.parametrize(("count", "width"), [(60, 3), (200, 150)])
+def test_ward_equals_scipy_with_weights_as_copies(rng, n_groups, count, width):
+    points, copies = rng.normal(size=(count, width)) / np.arange(1, width + 1), rng.integers(1, 4, count)
     expected = hierarchy.fcluster(hierarchy.ward(points.repeat(copies, 0)), n_groups, "maxclust")
     assert adjusted_rand_score(ward_groups(points, copies, n_groups).repeat(copies), expected) == 1
 

@@ -15,7 +15,7 @@ from .. import Array
 from ..jit import frozen, kernel
 from .base import Match
 from .euclidean import EuclideanSearch
-from .plans import Ranks
+from .plans import Ranks, first_rows
 from .tile import squared_distance, standardize
 
 _SAFE = 1e-9  # far more than the relative rounding error of a distance
@@ -57,7 +57,7 @@ def _moves(nodes: Array, previous: Array) -> Moves:
 @kernel
 def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Any, out: Ranks) -> Array:
     """Fill in each row's last node, its distance and its new bound, and list the rows that need a search."""
-    doubtful, count = np.empty(len(rows), np.int64), 0
+    doubtful, count = np.empty(len(rows), np.int32), 0
     for row in range(len(rows)):
         node, distance, lower = known[0][row], known[1][row], known[2][row] * (1 - _SAFE)
         if moves.moved[node]:
@@ -84,11 +84,11 @@ class DriftingSearch(EuclideanSearch):
             match = super().recall(rows, hints)
             hints["drift"] = Hint(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
             return match
-        rows, out, doubtful = frozen(rows), Ranks.empty(len(rows)), np.arange(len(rows))
+        rows, out, doubtful = frozen(rows), Ranks.empty(len(rows), 2), first_rows(len(rows))
         if hint.known:
             moves, known = Moves(*map(frozen, self.moves)), tuple(map(frozen, hint.known))
             doubtful = _carry_over(rows, frozen(self.nodes), moves, known, out)
-        self._match(rows, doubtful, 2, out)
+        self._match(rows, doubtful, out)
         lower = (np.clip(out.distance[1], 0, 1e38) * (1 - 1e-6) - 1e-37).astype(np.float32)  # never rounded up
         hints["drift"] = Hint(self.name, hint.typical, (out.node[0].astype(np.int32), out.distance[0].copy(), lower))
         return out.match()

@@ -8,7 +8,7 @@ from .. import Array
 from ..jit import frozen, kernel
 from ..simd import LANES
 from .base import Match, Search
-from .plans import FullPlan, ProjectedPlan, Ranks
+from .plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from .tile import squared_distance
 from .tree import TreePlan
 
@@ -34,10 +34,10 @@ class EuclideanSearch(Search):
     def _probe(self, rows: Array, wanted: int) -> FullPlan:
         """Try pruning on a few tiles, and count its work against that of the full search."""
         plan = (TreePlan if rows.shape[1] <= _NARROW else ProjectedPlan)(self.nodes)
-        order = plan.order(rows, np.arange(min(len(rows), _PROBED_ROWS)))
+        order = plan.order(rows, first_rows(min(len(rows), _PROBED_ROWS)))
         tiles = order[: len(order) // LANES * LANES].reshape(-1, LANES)
         tried = tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()
-        work = plan.run(rows, tried, wanted, Ranks.empty(len(order)))
+        work = plan.run(rows, tried, Ranks.empty(len(order), wanted))
         return plan if work < 0.9 * len(tried) * (self.nodes.size + plan.measuring(wanted)) else self._full()
 
     def _plan(self, rows: Array, wanted: int) -> FullPlan:
@@ -46,19 +46,19 @@ class EuclideanSearch(Search):
         return self._table(f"probed {wanted}", lambda: self._probe(rows, wanted))
 
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
-        out = Ranks.empty(len(rows))
-        self._match(frozen(rows), np.arange(len(rows)), 1 + second, out)
+        out = Ranks.empty(len(rows), 1 + second)
+        self._match(frozen(rows), first_rows(len(rows)), out)
         return out.match()
 
     def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
-        rows, out = frozen(rows), Ranks.empty(len(rows))
+        rows, out = frozen(rows), Ranks.empty(len(rows), 1)
         plan = self._plan(rows, 1)
-        plan.run(rows, plan.recall_order(rows, hints), 1, out)
+        plan.run(rows, plan.recall_order(rows, hints), out)
         return out.match()
 
-    def _match(self, rows: Array, chosen: Array, wanted: int, out: Ranks) -> None:
-        plan = self._plan(rows, wanted)
-        plan.run(rows, plan.order(rows, chosen), wanted, out)
+    def _match(self, rows: Array, chosen: Array, out: Ranks) -> None:
+        plan = self._plan(rows, len(out.node))
+        plan.run(rows, plan.order(rows, chosen), out)
 
     def distances(self, rows: Array) -> Array:
         return _all_distances(frozen(rows), frozen(self.nodes))

@@ -16,23 +16,28 @@ from .tile import Table, Tile
 _MEASURE_PER_FEATURE, _MEASURE = 8, 600
 
 
+def first_rows(count: int) -> Array:
+    """Lists of rows take 4 bytes for each, since a block has far fewer than 2³¹."""
+    return np.arange(count, dtype=np.int32)
+
+
 class Ranks(NamedTuple):
-    """Each row's nearest and second nearest node, and their distances, both as (2, rows)."""
+    """Each row's nearest node, perhaps its second nearest, and their distances, both as (ranks, rows)."""
 
     node: Array
     distance: Array
 
     @classmethod
-    def empty(cls, n_rows: int) -> "Ranks":
-        return cls(np.empty((2, n_rows), np.int64), np.empty((2, n_rows)))
+    def empty(cls, n_rows: int, wanted: int) -> "Ranks":
+        return cls(np.empty((wanted, n_rows), np.int64), np.empty((wanted, n_rows)))
 
     def match(self) -> Match:
-        return Match(self.node[0], self.distance[0], self.node[1])
+        return Match(self.node[0], self.distance[0], self.node[-1])
 
 
 @kernel
-def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile, wanted: int, out: Ranks) -> int:
-    n_groups, measured = len(table.labels), 0
+def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile, out: Ranks) -> int:
+    n_groups, measured, wanted = len(table.labels), 0, len(out.node)
     coordinates = tile.projected if len(space.axes) else tile.coordinates
     for start in range(0, len(order), LANES):
         steps.take_members(tile, order, start)
@@ -66,14 +71,14 @@ class FullPlan:
 
     def recall_order(self, rows: Array, hints: dict[str, Any]) -> Array:
         """An order for all rows, perhaps the one that an earlier pass left in their `hints`."""
-        return np.arange(len(rows))
+        return first_rows(len(rows))
 
     def _tile(self) -> Any:
         return steps.new_tile(self.table, len(self.space.axes) * GROUP)
 
-    def run(self, rows: Array, order: Array, wanted: int, out: Ranks) -> float:
+    def run(self, rows: Array, order: Array, out: Ranks) -> float:
         """Match the rows in `order`. Returns the work, in multiply-adds."""
-        measured = _search(rows, order, self.table, self.space, self._tile(), wanted, out)
+        measured = _search(rows, frozen(order), self.table, self.space, self._tile(), out)
         return len(order) * (self.table.factors.size + self.space.axes.size) + self.measuring(measured)
 
     def measuring(self, count: int) -> float:

@@ -282,7 +282,7 @@ def expect(rows: Array, order: Array, position: int) -> None:
 
 @helper
 def write_out(tile: Tile, node: Array, distance: Array) -> None:
-    for rank in range(2):
+    for rank in range(len(node)):
         store(tile.squared, rank * LANES, root(load(tile.squared, rank * LANES)))
         for lane in range(LANES):
             found, row = tile.node[rank, lane], tile.members[lane]

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import Array
-from ..jit import helper, kernel
+from ..jit import frozen, helper, kernel
 from ..simd import GROUP, LANES, fma, lanes_at_most, load, maximum, minimum, splat
 from . import tile as steps
-from .plans import FullPlan, Ranks
+from .plans import FullPlan, Ranks, first_rows
 from .subspace import Subspace, fit_subspace, project
 from .tile import INFINITY, Table, Tile
 
@@ -76,8 +76,8 @@ def _children(tree: Tree, tile: Tile, branch: int, lane: int) -> tuple[int, int]
 @kernel
 def _sort_rows(rows: Array, chosen: Array, table: Table, space: Subspace, tree: Tree, tile: Tile) -> Array:
     """Rows by their distance from the subspace, which sets how far they must look, and then by their leaf."""
-    n_groups, order = len(table.labels), np.empty(len(chosen), np.int64)
-    keys, starts = np.empty(len(chosen), np.int64), np.zeros(_LEVELS * n_groups + 1, np.int64)
+    n_groups, order = len(table.labels), np.empty(len(chosen), np.int32)
+    keys, starts = np.empty(len(chosen), np.int32), np.zeros(_LEVELS * n_groups + 1, np.int64)
     branches = np.empty(LANES, np.int64)
     for start in range(0, len(chosen), LANES):
         steps.take_members(tile, chosen, start)
@@ -122,9 +122,10 @@ def _reach(table: Table, tile: Tile, bound: Any) -> Any:
 
 @kernel
 def _search(
-    rows: Array, order: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, wanted: int, out: Ranks
+    rows: Array, order: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, out: Ranks
 ) -> tuple[int, int, int]:
-    stack, tested, bounded, measured = np.empty(64, np.int64), 0, 0, 0
+    stack, wanted = np.empty(64, np.int64), len(out.node)
+    tested = bounded = measured = 0
     for start in range(0, len(order), LANES):
         steps.take_members(tile, order, start)
         steps.load_rows(rows, table, tile)
@@ -174,12 +175,12 @@ class TreePlan(FullPlan):
     def recall_order(self, rows: Array, hints: dict[str, Any]) -> Array:
         order, n_nodes, uses = hints.get("order", (None, 0, 0))
         if n_nodes != len(self.table.nodes) or uses == _ORDER_USES:
-            order, uses = self.order(rows, np.arange(len(rows))).astype(np.int32), 0
+            order, uses = self.order(rows, first_rows(len(rows))), 0
         hints["order"] = order, len(self.table.nodes), uses + 1
-        return order.astype(np.int64)
+        return order
 
-    def run(self, rows: Array, order: Array, wanted: int, out: Ranks) -> float:
-        tested, bounded, measured = _search(rows, order, self.table, self.space, self.tree, self._tile(), wanted, out)
+    def run(self, rows: Array, order: Array, out: Ranks) -> float:
+        tested, bounded, measured = _search(rows, frozen(order), self.table, self.space, self.tree, self._tile(), out)
         width = rows.shape[1]
         sorting = len(order) * (40 * width + 1000)
         return sorting + LANES * (tested * 6 * GROUP + bounded * GROUP * (width + 4)) + self.measuring(measured)
