@@ -40,7 +40,9 @@ def make(kind, rng, n_rows, n_nodes, width, dtype):
 
 
 def matched(plan, rows, nodes, wanted):
-    plan, out = plan(nodes), Ranks.empty(len(rows), wanted)
+    axes = EuclideanSearch(nodes[:, :64] if plan is TreePlan else nodes)._axes()
+    axes = np.pad(axes, ((0, nodes.shape[1] - len(axes)), (0, 0)))  # any orthonormal axes must do
+    plan, out = plan(nodes) if plan is FullPlan else plan(nodes, axes), Ranks.empty(len(rows), wanted)
     plan.run(rows, plan.order(rows, first_rows(len(rows))), out)
     return out.match()[: 1 + wanted]
 

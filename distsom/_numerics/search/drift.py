@@ -76,6 +76,12 @@ class DriftingSearch(EuclideanSearch):
         super().__init__(nodes)
         self.name, self.previous = uuid.uuid4().hex, previous and previous.name
         self.moves = _moves(self.nodes, previous.nodes if previous else self.nodes)
+        self.number: int = previous.number + 1 if previous else 1
+        # The main directions settle long before the nodes do, so they are found anew only in passes 1, 2, 4, 8...
+        self.axes: Array = previous.axes if previous and self.number.bit_count() > 1 else super()._axes()
+
+    def _axes(self) -> Array:
+        return self.axes
 
     def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
         hint = hints.get("drift")

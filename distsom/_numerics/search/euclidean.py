@@ -9,10 +9,10 @@ from ..jit import frozen, kernel
 from ..simd import LANES
 from .base import Match, Search
 from .plans import FullPlan, ProjectedPlan, Ranks, first_rows
-from .tile import squared_distance
+from .subspace import NARROW, main_axes
+from .tile import squared_distance, standardize
 from .tree import TreePlan
 
-_NARROW = 64  # features
 _LEAST_ROWS, _LEAST_NODES, _LEAST_WORK = 2048, 64, 4096  # below these, setting up costs more than it saves
 _PROBED_ROWS, _PROBED_TILES = 16384, 8
 
@@ -31,9 +31,12 @@ class EuclideanSearch(Search):
     def _full(self) -> FullPlan:
         return self._table("full", lambda: FullPlan(self.nodes))
 
+    def _axes(self) -> Array:
+        return main_axes(standardize(self.nodes)[2])
+
     def _probe(self, rows: Array, wanted: int) -> FullPlan:
         """Try pruning on a few tiles, and count its work against that of the full search."""
-        plan = (TreePlan if rows.shape[1] <= _NARROW else ProjectedPlan)(self.nodes)
+        plan = (TreePlan if rows.shape[1] <= NARROW else ProjectedPlan)(self.nodes, self._axes())
         order = plan.order(rows, first_rows(min(len(rows), _PROBED_ROWS)))
         tiles = order[: len(order) // LANES * LANES].reshape(-1, LANES)
         tried = tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()

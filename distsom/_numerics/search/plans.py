@@ -57,13 +57,8 @@ class FullPlan:
 
     def __init__(self, nodes: Array) -> None:
         center, scale, points = steps.standardize(nodes)
-        self.space, coordinates, slack = self._coordinates(points)
-        norms, labels = np.einsum("ij,ij->i", points, points), steps.consecutive_labels(len(nodes))
-        self.table = steps.build_table(nodes, center, scale, slack, coordinates, norms, labels)
-
-    def _coordinates(self, points: Array) -> tuple[Subspace, Array, float]:
-        no_axes = frozen(np.empty((0, 0, GROUP)), np.float32)
-        return Subspace(no_axes, frozen(np.zeros(GROUP), np.float32), 0.0), points, steps.dot_slack(points.shape[1])
+        self.space = Subspace(frozen(np.empty((0, 0, GROUP)), np.float32), frozen(np.zeros(GROUP), np.float32), 0.0)
+        self.table = steps.build_table(nodes, center, scale, points, steps.consecutive_labels(len(nodes)))
 
     def order(self, rows: Array, chosen: Array) -> Array:
         """The chosen rows in the order in which they should enter tiles."""
@@ -86,13 +81,14 @@ class FullPlan:
 
 
 class ProjectedPlan(FullPlan):
-    """Bound every node in a subspace, and measure those that remain.
+    """Bound every node in a subspace, then in every feature those that remain, and measure the last few.
 
     Since x·w <= x'·w' + |x"||w"|, the tile's bound holds with x·w replaced by that product of short vectors.
-    The errors of x' and of |x|² add at most `error` (|x|² + |w|²) to the slack.
+    The errors of x' and of |x|² add at most `error` (|x|² + |w|²) to the slack, which then covers both bounds.
     """
 
-    def _coordinates(self, points: Array) -> tuple[Subspace, Array, float]:
-        n_axes = GROUP * max(1, round(min(1.3 * np.sqrt(points.shape[1]), 96, len(points) / 4) / GROUP))
-        space, inside, outside = fit_subspace(points, n_axes)
-        return space, np.column_stack([inside, outside]), min(steps.dot_slack(n_axes + 1) + space.error, 1.0)
+    def __init__(self, nodes: Array, axes: Array) -> None:
+        center, scale, points = steps.standardize(nodes)
+        self.space, inside, outside = fit_subspace(points, axes)
+        labels, short = steps.consecutive_labels(len(nodes)), np.column_stack([inside, outside])
+        self.table = steps.build_table(nodes, center, scale, points, labels, short, self.space.error)

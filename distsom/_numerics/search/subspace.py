@@ -17,6 +17,7 @@ from ..principal import principal_axes
 from ..simd import GROUP, LANES, fma, load, maximum, root, splat, splat_group, store
 from .tile import ROUNDING, Tile, consecutive_labels, in_groups, multiply
 
+NARROW = 64  # features
 _MOST_POINTS = 1024  # nodes that the axes are fitted to
 
 
@@ -26,14 +27,22 @@ class Subspace(NamedTuple):
     error: float  # |x'|² as computed is within error × |x|² of its true value, and so is |x|²
 
 
-def fit_subspace(points: Array, n_axes: int) -> tuple[Subspace, Array, Array]:
-    """The subspace of centred nodes, each node's coordinates in it, and each node's distance from it."""
+def main_axes(points: Array) -> Array:
+    """(features, axes) for centred nodes: one group of axes for narrow nodes, and more for wider ones."""
     width = points.shape[1]
+    n_axes = GROUP * max(1, (width > NARROW) * round(min(1.3 * np.sqrt(width), 96, len(points) / 4) / GROUP))
     sample = points[:: -(-len(points) // _MOST_POINTS)].astype(np.float32)
     axes = principal_axes(sample, min(n_axes, width), iterations=1)[0]
-    axes = np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))
+    return np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))
+
+
+def fit_subspace(points: Array, axes: Array) -> tuple[Subspace, Array, Array]:
+    """The subspace of these axes, each centred node's coordinates in it, and each node's distance from it."""
+    width, n_axes = axes.shape
     inside = points @ axes
-    outside = np.linalg.norm(points - inside @ axes.T, axis=1)
+    rest = inside @ axes.T
+    rest -= points
+    outside = np.sqrt(np.einsum("ij,ij->i", rest, rest))
     # Each coordinate is a float32 sum of `width` products, off by at most (width + 2) roundings of |x|.
     error = (2 * np.sqrt(n_axes) * (width + 2) + width + n_axes + 16) * ROUNDING
     zeros = frozen(np.zeros(GROUP), np.float32)

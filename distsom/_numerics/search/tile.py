@@ -60,12 +60,14 @@ class Table(NamedTuple):
     factors: Array  # (groups, coordinates, GROUP): -2 w
     offsets: Array  # (groups, GROUP): (1 - slack) |w|², infinite for padding
     labels: Array  # (groups, GROUP): the index of each node
+    whole: Array  # (nodes, padded features): -2 w, or empty if `factors` has every feature
 
 
 class Tile(NamedTuple):
     """Working memory. Slots hold the groups of nodes that have been bounded for this tile."""
 
     members: Array  # (LANES,) the row in each lane
+    whole: Array  # (LANES, padded features) x, row by row
     squares: Array  # (2, LANES, LANES) for transposing
     coordinates: Array  # (features, LANES)
     projected: Array  # (axes + 2, LANES)
@@ -107,11 +109,29 @@ def consecutive_labels(count: int) -> Array:
 
 
 def build_table(
-    nodes: Array, center: Array, scale: float, slack: float, points: Array, norms: Array, labels: Array
+    nodes: Array,
+    center: Array,
+    scale: float,
+    points: Array,
+    labels: Array,
+    short: Array | None = None,
+    error: float = 0,
 ) -> Table:
-    offsets = np.where(labels < 0, np.inf, (1 - slack) * norms[labels])
-    factors = in_groups(-2 * points, labels)
-    return Table(frozen(nodes), center, scale, slack, factors, frozen(offsets, np.float32), frozen(labels))
+    """With `short`, the first bounds use those few coordinates, and `error` is what finding them adds to the slack."""
+    coordinates, width = points if short is None else short, points.shape[1]
+    slack = min(dot_slack(coordinates.shape[1]) + error, 1.0)
+    offsets = np.where(labels < 0, np.inf, (1 - slack) * np.einsum("ij,ij->i", points, points)[labels])
+    whole = _aligned(0, 0)
+    if short is not None:
+        whole = _aligned(len(points), _padded(width))
+        whole[:, :width], whole[:, width:] = points, 0
+        whole *= -2
+    factors = in_groups(-2 * coordinates, labels)
+    return Table(frozen(nodes), center, scale, slack, factors, frozen(offsets, np.float32), frozen(labels), whole)
+
+
+def _padded(width: int) -> int:
+    return (width // LANES + 1) * LANES
 
 
 def _aligned(*shape: int) -> Array:
@@ -126,6 +146,7 @@ def new_tile(table: Table, n_axes: int = 0) -> Tile:
     slots, width = len(table.factors), table.nodes.shape[1]
     return Tile(
         members=np.zeros(LANES, np.int64),
+        whole=_aligned(LANES, _padded(width)),
         squares=_aligned(2, LANES, LANES),
         coordinates=_aligned(width + LANES, LANES),
         projected=_aligned(n_axes + 2, LANES),
@@ -155,34 +176,38 @@ def squared_distance(rows: Array, row: int, nodes: Array, node: int) -> float:
 
 
 @helper
-def _shuffle(source: Array, start: int, target: Array, to: int) -> None:
+def _shuffle(source: Array, start: int, stride: int, target: Array, to: int) -> None:
     """A perfect shuffle of a square's two halves. log2(LANES) of these transpose it."""
     for i in range(LANES // 2):
-        low, high = interleave(load(source, start + i * LANES), load(source, start + (i + LANES // 2) * LANES))
+        low, high = interleave(load(source, start + i * stride), load(source, start + (i + LANES // 2) * stride))
         store(target, to + 2 * i * LANES, low)
         store(target, to + (2 * i + 1) * LANES, high)
+
+
+@helper
+def _scaled(table: Table, gap: Any) -> Any:
+    return maximum(minimum(narrow(gap * splat(table.scale)), splat(REACH)), splat(-REACH))
 
 
 @helper
 def load_rows(rows: Array, table: Table, tile: Tile) -> None:
     """Centre, scale and transpose the member rows into the tile, a square of LANES features at a time."""
     width, norms = rows.shape[1], splat(np.float32(0))
-    whole, scale = width - width % LANES, splat(table.scale)
+    whole, stride = width - width % LANES, tile.whole.shape[1]
     for lane in range(LANES):
         start = tile.members[lane] * width
         for first in range(0, whole, LANES):
             gap = widen(load(rows, start + first)) - load(table.center, first)
-            store(tile.coordinates, (first + lane) * LANES, narrow(gap * scale))
+            store(tile.whole, lane * stride + first, _scaled(table, gap))
         gap = widen(load_first(rows, start + whole, width - whole)) - load_first(table.center, whole, width - whole)
-        store(tile.coordinates, (whole + lane) * LANES, narrow(gap * scale))
+        store(tile.whole, lane * stride + whole, _scaled(table, gap))
     for first in range(0, width, LANES):
-        _shuffle(tile.coordinates, first * LANES, tile.squares, 0)
+        _shuffle(tile.whole, first, stride, tile.squares, 0)
         for step in range(_SHUFFLES - 2):
-            _shuffle(tile.squares, step % 2 * _SQUARE, tile.squares, (step + 1) % 2 * _SQUARE)
-        _shuffle(tile.squares, _SHUFFLES % 2 * _SQUARE, tile.coordinates, first * LANES)
+            _shuffle(tile.squares, step % 2 * _SQUARE, LANES, tile.squares, (step + 1) % 2 * _SQUARE)
+        _shuffle(tile.squares, _SHUFFLES % 2 * _SQUARE, LANES, tile.coordinates, first * LANES)
         for feature in range(first, min(first + LANES, width)):
-            x = maximum(minimum(load(tile.coordinates, feature * LANES), splat(REACH)), splat(-REACH))
-            store(tile.coordinates, feature * LANES, x)
+            x = load(tile.coordinates, feature * LANES)
             norms = fma(x, x, norms)
     store(tile.norms, 0, norms)
 
@@ -244,6 +269,15 @@ def _measure_lowest(rows: Array, table: Table, tile: Tile, n_slots: int, wanted:
 
 
 @helper
+def _may_matter(table: Table, tile: Tile, lane: int, group: int, k: int) -> bool:
+    """After a bound in a few coordinates, the bound in all of them. It costs a fraction of measuring."""
+    width, node, sums = table.whole.shape[1], table.labels[group, k], splat(np.float32(0))
+    for first in range(0, width, LANES):
+        sums = fma(load(tile.whole, lane * width + first), load(table.whole, node * width + first), sums)
+    return width == 0 or table.offsets[group, k] + total(sums) <= tile.limits[lane]
+
+
+@helper
 def settle(rows: Array, table: Table, tile: Tile, n_slots: int, wanted: int) -> int:
     """Find each row's `wanted` nearest among the bounded nodes. Returns how many were measured."""
     tile.node[:] = _NO_NODE
@@ -256,8 +290,9 @@ def settle(rows: Array, table: Table, tile: Tile, n_slots: int, wanted: int) -> 
             for k in range(GROUP):
                 lanes = lanes_at_most(load(tile.bounds, (slot * GROUP + k) * LANES), load(tile.limits, 0))
                 while lanes:
-                    node = table.labels[tile.groups[slot], k]
-                    _measure(rows, table, tile, trailing_zeros(lanes), node, wanted)
+                    group, lane = tile.groups[slot], trailing_zeros(lanes)
+                    if _may_matter(table, tile, lane, group, k):
+                        _measure(rows, table, tile, lane, table.labels[group, k], wanted)
                     lanes &= lanes - 1
                     measured += 1
     return measured

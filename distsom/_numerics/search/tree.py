@@ -157,17 +157,16 @@ def _search(
 
 
 class TreePlan(FullPlan):
-    def __init__(self, nodes: Array) -> None:
+    def __init__(self, nodes: Array, axes: Array) -> None:
         center, scale, points = steps.standardize(nodes)
-        self.space, inside, outside = fit_subspace(points, GROUP)
+        self.space, inside, outside = fit_subspace(points, axes)
         labels, order = steps.consecutive_labels(len(nodes)), np.arange(len(nodes))
         size = 2 * len(labels) - 1
         numbers = [np.zeros(size, dtype) for dtype in (np.int64, np.float32, np.int64)]
         self.tree = Tree(np.empty((size, GROUP + 1, 2), np.float32), *numbers)
         _grow(np.column_stack([inside, outside]), order, self.tree)
         labels.flat[: len(order)] = order
-        norms, slack = np.einsum("ij,ij->i", points, points), steps.dot_slack(points.shape[1])
-        self.table = steps.build_table(nodes, center, scale, slack, points, norms, labels)
+        self.table = steps.build_table(nodes, center, scale, points, labels)
 
     def order(self, rows: Array, chosen: Array) -> Array:
         return _sort_rows(rows, chosen, self.table, self.space, self.tree, self._tile())
