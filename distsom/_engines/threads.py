@@ -6,6 +6,7 @@ from typing import Any
 
 import dask
 import dask.threaded
+from dask.local import get_async
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 
@@ -35,8 +36,12 @@ class ThreadEngine(Engine):
             if key in watch:
                 watch[key]()
 
-        with ThreadPoolExecutor(self.n_threads) as pool:  # after an error, no task is left running
-            return list(dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, finished, None)]))
+        pool, callbacks = ThreadPoolExecutor(self.n_threads), [(None, None, None, finished, None)]
+        try:
+            # One task waits in line, so that a thread that is done need not wait for this one to wake.
+            return list(get_async(pool.submit, self.n_threads + 1, graph, keys, callbacks=callbacks))
+        finally:
+            pool.shutdown(cancel_futures=True)  # after an error, no task is left running
 
     def keep(self, graph: Graph, keys: list[Any]) -> Graph:
         return {key: DataNode(key, value) for key, value in zip(keys, self.run(graph, keys, {}), strict=True)}
