@@ -19,7 +19,7 @@ def fit_on(engine, path):
     """With room on every engine to keep the blocks between passes, which threads do not take unasked."""
     with distsom.connect(engine, n_workers=CPU_COUNT, memory_limit="16GB" if engine == "threads" else None):
         fit(path, 1)
-        return timed(lambda: fit(path, 8))
+        return timed(lambda: fit(path, 12))
 
 
 def on_small_dask(path):

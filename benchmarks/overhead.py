@@ -1,7 +1,9 @@
 """The CPU time that each block costs the processes of which a cluster has only one."""
 
+import itertools
 import os
 import time
+from unittest import mock
 
 import distributed
 import psutil
@@ -10,6 +12,7 @@ import distsom
 from benchmarks.measure import Figure, apart
 from benchmarks.reading import epoch
 from benchmarks.workloads import pixels, write_store
+from distsom._data import feed
 from distsom._data.source import even_parts
 
 ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large cluster would
@@ -30,7 +33,11 @@ def cost_per_block(path, n_blocks, scheduler):
 
 def costs(path, scheduler):
     cost_per_block(path, 100, scheduler)
-    return {n_blocks: cost_per_block(path, n_blocks, scheduler) for n_blocks in (1000, 10_000)}
+    found = {}
+    for run, n_blocks in itertools.product((1, 8), (1000, 10_000)):
+        with mock.patch.object(feed, "_LONGEST_RUN", run):
+            found[f"{n_blocks:,} blocks, {run} to a task"] = cost_per_block(path, n_blocks, scheduler)
+    return found
 
 
 def on_dask(path):
@@ -52,6 +59,6 @@ def on_ray(path):
 def run(folder):
     path = write_store(folder / "rows.zarr", 10_000 * ROWS_PER_BLOCK, chunk_rows=ROWS_PER_BLOCK)
     for engine, head, measure in (("Dask", "scheduler", on_dask), ("Ray", "GCS", on_ray)):
-        for n_blocks, (driver, scheduler) in apart(measure, path)[0].items():
-            yield Figure(f"{engine}, {n_blocks:,} blocks: the driver's ms per block", driver)
-            yield Figure(f"{engine}, {n_blocks:,} blocks: the {head}'s ms per block", scheduler)
+        for case, (driver, scheduler) in apart(measure, path)[0].items():
+            yield Figure(f"{engine}, {case}: the driver's ms per block", driver)
+            yield Figure(f"{engine}, {case}: the {head}'s ms per block", scheduler)

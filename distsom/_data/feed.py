@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from .readers.memory import MemorySource, from_object
 from .source import ARRAY, INDEX, Joined, Part, Reblocked, Source, unique_name
 
 _BESIDE_EACH_ROW = 28  # bytes of weight and hints
+_LONGEST_RUN, _RUNS_PER_THREAD = 8, 8
 
 
 def as_dataset(data: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
@@ -121,7 +123,7 @@ class Feed:
         _number_type(source, layout.weight + layout.values + layout.label * layout.targets)
         self.assemble = Assembler(layout, carried is not None and INDEX in source.columns)
         self.graph: Graph = source.graph
-        self._kept: str | None = None
+        self._kept: tuple[str, int] | None = None  # the name of the runs of blocks that are kept, and their length
 
     @property
     def n_blocks(self) -> int:
@@ -131,10 +133,23 @@ class Feed:
     def n_rows(self) -> int | None:
         return self.source.n_rows
 
+    def run_length(self, n_blocks: int) -> int:
+        """How many neighbours one task should take, of so many blocks at once: a power of two.
+
+        A task costs a cluster milliseconds, and threads next to nothing. Blocks that come from the caller's
+        graph may lie on different workers, so they go singly.
+        """
+        engine = current_engine()
+        if engine.shares_memory or self.source.graph:
+            return 1
+        longest = self._kept[1] if self._kept else _LONGEST_RUN
+        return min(longest, 1 << (n_blocks // (2 * _RUNS_PER_THREAD * engine.capacity().threads)).bit_length())
+
     def block(self, part: int) -> Any:
-        """A task, or a reference to one in `graph`, that gives a `Block`."""
+        """A task, perhaps on others in `graph`, that gives a `Block`."""
         if self._kept:
-            return TaskRef((self._kept, part))
+            name, length = self._kept
+            return Task(None, operator.getitem, TaskRef((name, part // length)), part % length)
         start = None if self.n_rows is None else self.source.starts[part]
         return Task(None, self.assemble, self.source.read(part, self.assemble.names), self.source.parts[part], start)
 
@@ -181,14 +196,19 @@ class Feed:
         label_bytes = 8 * len(layout.label) if layout.targets else 64 * len(layout.label)
         if (self.n_rows or 0) * (row_bytes + _BESIDE_EACH_ROW + label_bytes) > engine.capacity().cache:
             return self
-        feed, name = copy.copy(self), unique_name("read-block")
-        tasks = {(name, i): Task((name, i), _same, self.block(i)) for i in range(self.n_blocks)}
-        feed.graph, feed._kept = engine.keep(self.graph | tasks, list(tasks)), name
+        feed, name, length = copy.copy(self), unique_name("read-block"), self.run_length(self.n_blocks)
+        runs = enumerate(in_runs(range(self.n_blocks), length))
+        tasks = {(name, i): Task((name, i), _together, *map(self.block, run)) for i, run in runs}
+        feed.graph, feed._kept = engine.keep(self.graph | tasks, list(tasks)), (name, length)
         return feed
 
 
-def _same(block: Block) -> Block:
-    return block
+def in_runs(items: Sequence[Any], length: int) -> list[Sequence[Any]]:
+    return [items[first : first + length] for first in range(0, len(items), length)]
+
+
+def _together(*blocks: Block) -> tuple[Block, ...]:
+    return blocks
 
 
 def identifying_columns(data: Dataset) -> dict[str, str]:

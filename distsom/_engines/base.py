@@ -53,7 +53,7 @@ class Engine(ABC):
 
     @abstractmethod
     def keep(self, graph: Graph, keys: list[Any]) -> Graph:
-        """Hold `keys` in the workers' memory for as long as the returned graph, which has them, lives."""
+        """Hold tuples of blocks, hints and all, in the workers' memory while the returned graph of them lives."""
 
     def span(self, name: str) -> AbstractContextManager[Any]:
         return nullcontext()

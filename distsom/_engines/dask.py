@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import distributed
+from dask import config
 from dask.system import CPU_COUNT
 
 from .._errors import InputError, redact
@@ -13,6 +14,9 @@ from .base import Capacity, Engine, Graph, Watch
 
 # Below the 60% at which a worker starts to spill, with room for the tasks that are running.
 _CACHED_SHARE = 0.3
+# By Dask's default, glibc hands freed memory back at once, and each block's arrays are paged in anew.
+# These are the limits up to which it keeps that memory in any other process.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**26}
 
 
 class DaskEngine(Engine):
@@ -23,7 +27,8 @@ class DaskEngine(Engine):
     @classmethod
     def start(cls, n_workers: int | None, n_threads: int | None, memory_limit: int | None) -> "DaskEngine":
         n_threads = n_threads or (max(1, CPU_COUNT // n_workers) if n_workers else 1)
-        with warnings.catch_warnings():
+        setting = "distributed.nanny.pre-spawn-environ"
+        with warnings.catch_warnings(), config.set({setting: config.get(setting) | _ALLOCATOR}):
             warnings.filterwarnings("ignore", "Port 8787")  # another one is taken, and its link printed
             cluster = distributed.LocalCluster(
                 host="127.0.0.1",

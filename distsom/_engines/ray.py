@@ -1,10 +1,10 @@
 """A Ray cluster, running the same Dask graphs with one Ray task for each graph task."""
 
-import functools
 import logging
 import os
 import socket
 import time
+import uuid
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,35 +20,26 @@ from dask.order import order
 from dask.task_spec import DataNode
 from dask.utils import key_split
 from ray._private import ray_constants
-from ray.util import metrics
 
 from .._errors import redact
 from .base import Capacity, Engine, Graph, Watch
+from .ray_worker import Inputs, execute, set_gauges
 
 _TASKS_PER_CPU = 4
 _CACHED_SHARE = 0.5  # of the object stores
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
-_GAUGES = {
-    "pass": "The number of the pass that ended last",
-    "rows_per_second": "Rows per second in that pass",
-    "error": "The model's error in that pass",
-}
 
 
-def _execute(task: Any, names: list[Any], *values: Any) -> tuple[Any, None]:
-    """The second result lets the driver see an error without fetching the value."""
-    return task(dict(zip(names, values, strict=True))), None
+class _Kept:
+    """A run of blocks in the object store. Objects there cannot change, so their hints are an object of their own."""
+
+    def __init__(self, blocks: Any) -> None:
+        self.blocks = blocks
+        self.hints: Any = ()
 
 
-@functools.cache
-def _gauge(name: str, job: str) -> Any:
-    return metrics.Gauge(f"distsom_{name}", _GAUGES[name], tag_keys=("task",))
-
-
-def _set_gauges(event: dict[str, Any]) -> None:
-    job = ray.get_runtime_context().get_node_id()  # a gauge does not outlive its Ray session
-    for name in _GAUGES.keys() & event.keys():
-        _gauge(name, job).set(event[name], {"task": event["task"]})
+def _kept_in(graph: Graph) -> dict[Any, _Kept]:
+    return {key: task.value for key, task in graph.items() if isinstance(getattr(task, "value", None), _Kept)}
 
 
 def _await_port(address: str, timeout: float) -> None:
@@ -130,44 +121,55 @@ class RayEngine(Engine):
         return nested_get(keys, dict(zip(flat, self.run(dict(graph), flat, {}), strict=True)))
 
     def run(self, graph: Graph, keys: list[Any], watch: Watch) -> list[Any]:
-        references = self._submit(graph, keys, watch)
-        return _fetch([references[key] for key in keys])
+        unseen = dict(watch)
+        try:
+            return _fetch(self._submit(graph, keys, unseen))
+        except ray.exceptions.ObjectLostError:
+            if not (kept := _kept_in(graph)):
+                raise
+        for run in kept.values():  # hints end with the worker that made them
+            run.hints = ()
+        return _fetch(self._submit(graph, keys, unseen))
 
     def keep(self, graph: Graph, keys: list[Any]) -> Graph:
-        references = self._submit(graph, keys, {})
-        return {key: DataNode(key, references[key]) for key in keys}
+        return {key: DataNode(key, _Kept(run)) for key, run in zip(keys, self._submit(graph, keys, {}), strict=True)}
 
     def _function(self, key: Any) -> Any:
         name = key_split(key)
         if name not in self._remote:
-            self._remote[name] = ray.remote(name=name, num_returns=2, max_retries=_RETRIES)(_execute)
+            self._remote[name] = ray.remote(name=name, num_returns=2, max_retries=_RETRIES)(execute)
         return self._remote[name]
 
-    def _submit(self, graph: Graph, keys: list[Any], watch: Watch) -> dict[Any, Any]:
+    def _submit(self, graph: Graph, keys: list[Any], watch: dict[Any, Any]) -> list[Any]:
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
         graph = cull(convert_legacy_graph(graph), set(keys))
         users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
         references: dict[Any, Any] = {}
         flying: dict[Any, Any] = {}
         window, checked = 0, float("-inf")
+        run, kept = uuid.uuid4().hex, _kept_in(graph)
 
         def land() -> None:
             done = ray.wait(list(flying))[0]
-            _fetch(done)
-            watch.get(flying.pop(done[0]), lambda: None)()
+            for name, hints in _fetch(done)[0].items():
+                kept[name].hints = hints
+            watch.pop(flying.pop(done[0]), lambda: None)()
 
         try:
             for key in sorted(graph, key=order(graph).__getitem__):
                 task = graph[key]
                 if isinstance(task, DataNode):
-                    references[key] = task.value if isinstance(task.value, ray.ObjectRef) else ray.put(task.value)
+                    references[key] = kept[key].blocks if key in kept else ray.put(task.value)
                     continue
                 if time.monotonic() > checked + 5:  # the cluster may grow
                     window, checked = _TASKS_PER_CPU * (self.capacity().threads + 1), time.monotonic()
                 while len(flying) >= window:
                     land()
                 names = list(task.dependencies)
-                references[key], flag = self._function(key).remote(task, names, *map(references.get, names))
+                constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
+                inputs = Inputs(run, names, constant, [name for name in names if name in kept])
+                values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
+                references[key], flag = self._function(key).remote(task, inputs, *values)
                 flying[flag] = key
                 for name in names:
                     users[name] -= 1
@@ -179,13 +181,13 @@ class RayEngine(Engine):
             for flag in flying:
                 ray.cancel(flag)
             raise
-        return references
+        return [references[key] for key in keys]
 
     def publish(self, event: dict[str, Any]) -> None:
         if ray.util.client.ray.is_connected():  # this process is outside the cluster, and has no agent
-            ray.remote(num_cpus=0)(_set_gauges).remote(event)
+            ray.remote(num_cpus=0)(set_gauges).remote(event)
         else:
-            _set_gauges(event)
+            set_gauges(event)
 
 
 def _fetch(references: list[Any]) -> list[Any]:
@@ -195,6 +197,6 @@ def _fetch(references: list[Any]) -> list[Any]:
         cause = error.cause
         while isinstance(cause, ray.exceptions.RayTaskError):
             cause = cause.cause
-        if isinstance(cause, ValueError | OSError | MemoryError):
+        if isinstance(cause, ValueError | OSError | MemoryError | ray.exceptions.ObjectLostError):
             raise cause from None  # it speaks for itself, without the worker's traceback
         raise

@@ -7,9 +7,10 @@ from typing import Any
 from dask.task_spec import DataNode, Task, TaskRef
 
 from .._data.blocks import Block
-from .._data.feed import Feed
+from .._data.feed import Feed, in_runs
 from .._data.source import unique_name
 from .._engines import Graph, current_engine
+from .._engines.base import Watch
 from .._engines.progress import Pass, Progress
 from .._numerics.threads import serial_blas
 
@@ -76,22 +77,29 @@ def _combine(aggregation: Aggregation, *partials: Any) -> Any:
     return level[0]
 
 
+def _counters(tasks: list[Task], counts: list[int], current: Pass) -> Watch:
+    return {task.key: current.counter(count) for task, count in zip(tasks, counts, strict=True)}
+
+
 def _run_wave(feed: Feed, aggregation: Aggregation, blocks: range, fan_in: int, current: Pass) -> Any:
     model = DataNode(unique_name("model"), aggregation)
     name = unique_name(aggregation.name)
-    level = [Task((name, i), _chunk, TaskRef(model.key), feed.block(i)) for i in blocks]
+    runs, level = in_runs(blocks, feed.run_length(len(blocks))), []
+    for run in runs:
+        chunks = (Task(None, _chunk, TaskRef(model.key), feed.block(i)) for i in run)  # one block in hand at a time
+        level.append(Task((name, run[0]), _combine, TaskRef(model.key), *chunks))
+    counts = [len(run) for run in runs]
     graph: Graph = {node.key: node for node in [model, *level]}
     # Watching a task costs the driver of a cluster about as much as the task costs its scheduler.
-    watch = {task.key: current.counter(1) for task in level} if len(level) <= 64 else {}
+    watch = _counters(level, counts, current) if len(level) <= 64 else {}
     while len(level) > 1:
         name = unique_name(f"{aggregation.name}-sum")
-        groups = [level[i : i + fan_in] for i in range(0, len(level), fan_in)]
         level = [
             Task((name, i), _combine, TaskRef(model.key), *(task.ref() for task in group))
-            for i, group in enumerate(groups)
+            for i, group in enumerate(in_runs(level, fan_in))
         ]
         graph |= {task.key: task for task in level}
-        watch = watch or {task.key: current.counter(len(group)) for task, group in zip(level, groups, strict=True)}
+        watch = watch or _counters(level, [sum(group) for group in in_runs(counts, fan_in)], current)
     return current_engine().run(feed.upstream(graph), [level[0].key], watch)[0]
 
 

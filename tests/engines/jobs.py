@@ -10,6 +10,8 @@ import pytest
 import zarr
 
 import distsom
+from distsom._data.feed import Feed, as_dataset
+from distsom._passes.aggregation import Aggregation, aggregate
 from tests.support import bits, blobs, refused
 
 
@@ -42,6 +44,20 @@ def whole_job(folder, out):
         zarr.open(out / "nodes.zarr")["node"][:],
         som.predict(data).compute(),
     ])  # fmt: skip
+
+
+def visits(folder):
+    """A pass over kept blocks that tells, for each, how many passes its hints have seen, and in which process."""
+
+    class Visits(Aggregation):
+        name = "visits"
+
+        def chunk(self, block):
+            block.hints["visits"] = block.hints.get("visits", 0) + 1
+            return [block.hints["visits"]], [os.getpid()]
+
+    feed = Feed(as_dataset(folder / "data.zarr")).resident()
+    return lambda: aggregate(feed, Visits())
 
 
 def check_a_rewritten_store_gives_the_new_answer(path):

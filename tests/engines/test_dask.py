@@ -54,6 +54,14 @@ def test_passes_are_named_spans_and_events(client, cluster, inputs):
     assert {"read-block", "survey", "som-epoch"} <= set(cluster.scheduler.task_prefixes)
 
 
+def test_a_task_takes_several_neighbours_and_their_hints_last(inputs):
+    with distsom.connect("dask", n_workers=1, threads_per_worker=1):
+        visit = jobs.visits(inputs)
+        counts = [visit()[0] for _ in range(3)][-1]
+        kept = [key for key in current_engine().client.who_has() if key[0].startswith("read-block")]
+        assert set(counts) == {3} and 1 <= len(kept) < len(counts)
+
+
 def test_a_worker_that_holds_blocks_is_killed(client, inputs, on_one_thread):
     def kill(number):
         if number == 4:

@@ -1,4 +1,5 @@
 import os
+import signal
 import urllib.request
 
 import dask.array as da
@@ -60,6 +61,14 @@ class TestOnTwoNodes:
     def test_a_worker_dies_in_a_task(self, joined, tmp_path):
         X, model = da.from_array(blobs(8000)[0], (1000, 4)), distsom.KMeans(4, random_state=0)
         assert bits(model.fit(jobs.deadly(X, tmp_path / "died"))) == bits(model.fit(X)) and (tmp_path / "died").exists()
+
+    def test_hints_last_from_pass_to_pass_and_their_loss_is_no_error(self, joined, inputs):
+        visit = jobs.visits(inputs)
+        counts, pids = [visit() for _ in range(3)][-1]
+        assert set(counts) == {3}
+        os.kill(pids[0], signal.SIGKILL)
+        later = [visit()[0] for _ in range(3)]
+        assert all(len(seen) == len(counts) for seen in later) and 2 <= min(later[-1]) <= 3
 
     def test_a_node_that_holds_blocks_is_killed(self, cluster, joined, inputs, on_one_thread):
         def kill(number):

@@ -9,6 +9,9 @@
     fieldRef: {fieldPath: status.podIP}
 - {name: DASK_SCHEDULER_ADDRESS, value: "{{ include "distsom.dask.protocol" .root }}://{{ .host }}:8786"}
 - {name: DASK_DISTRIBUTED__DASHBOARD__LINK, value: "http://localhost:8787/status"}
+{{- /* So that glibc reuses the memory of one block's arrays for the next. */}}
+- {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
+- {name: MALLOC_TRIM_THRESHOLD_, value: "67108864"}
 {{- if .root.Values.dask.tlsSecret }}
 - {name: DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION, value: "True"}
 - {name: DASK_DISTRIBUTED__COMM__TLS__CA_FILE, value: /etc/distsom/ca.crt}
