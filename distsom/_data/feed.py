@@ -19,7 +19,7 @@ from .readers import is_path
 from .readers.memory import MemorySource, from_object
 from .source import ARRAY, INDEX, Joined, Part, Reblocked, Source, unique_name
 
-_BESIDE_EACH_ROW = 28  # bytes of weight and hints
+_BESIDE_EACH_ROW = 36  # bytes of weight and hints
 _LONGEST_RUN, _RUNS_PER_THREAD = 8, 8
 
 

@@ -44,7 +44,7 @@ def matched(plan, rows, nodes, wanted):
     axes = np.pad(axes, ((0, nodes.shape[1] - len(axes)), (0, 0)))  # any orthonormal axes must do
     plan, out = plan(nodes) if plan is FullPlan else plan(nodes, axes), Ranks.empty(len(rows), wanted)
     plan.run(rows, plan.order(rows, first_rows(len(rows))), out)
-    return out.match()[: 1 + wanted]
+    return np.stack(out)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -55,18 +55,16 @@ def test_every_plan_gives_the_direct_float64_result(kind, dtype):
         rows, nodes = make(kind, rng, int(rng.integers(1, 700)), n_nodes, width, dtype)
         truth = cdist(rows, nodes)
         ranked = np.argsort(truth, axis=1, kind="stable")
-        node, distance, second = matched(FullPlan, rows, nodes, 2)
-        for found, rank in [(node, 0), (second, 1)][:n_nodes]:
+        full = matched(FullPlan, rows, nodes, 3)
+        for rank, found in enumerate(full[0, :n_nodes].astype(int)):
             every = np.arange(len(rows))
             np.testing.assert_allclose(truth[every, found], truth[every, ranked[:, rank]], rtol=1e-14)
             if kind in ("ties", "duplicates", "plain"):  # elsewhere cdist's own rounding may break a near tie
                 np.testing.assert_array_equal(found, ranked[:, rank])
-        np.testing.assert_allclose(distance, truth.min(axis=1), rtol=1e-14)
+        np.testing.assert_allclose(full[1, 0], truth.min(axis=1), rtol=1e-14)
         for plan in (FullPlan, TreePlan, ProjectedPlan):
-            for wanted in (1, 2):
-                np.testing.assert_array_equal(
-                    matched(plan, rows, nodes, wanted), (node, distance, second)[: 1 + wanted]
-                )
+            for wanted in (1, 2, 3):
+                np.testing.assert_array_equal(matched(plan, rows, nodes, wanted), full[:, :wanted])
 
 
 @pytest.mark.parametrize(
@@ -101,7 +99,7 @@ def test_a_kept_order_spares_sorting_and_changes_no_result(rng, monkeypatch):
         assert type(search._plan(rows, 1)) is TreePlan
         sortings.clear()
         first = not hints
-        np.testing.assert_array_equal(search.recall(rows, hints)[:2], matched(FullPlan, rows, nodes, 1))
+        np.testing.assert_array_equal(search.recall(rows, hints)[:2], matched(FullPlan, rows, nodes, 1)[:, 0])
         assert sortings == [3000] * first
 
 

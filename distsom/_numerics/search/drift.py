@@ -1,9 +1,10 @@
 """Hamerly's bound, for nodes that move little from one pass to the next.
 
-Say that every node but a row's own, a, lay at least l from it, and that a now lies at u. A node j that has
-moved by m lies at least l - m from the row. It also lies at least |a - j| - u from it, so if |a - j| >= u + l
-its move does not matter. With m the largest move that does, l - m is the new bound, and a row with u below
-that keeps its node, with no search.
+Say that a row's own node a now lies at u, and that every node but a and the runner-up lay at least l from the row.
+A node j that has moved by m lies at least l - m from it. It also lies at least |a - j| - u from it, so if
+|a - j| >= u + l its move does not matter. With m the largest move that does, l - m is the new bound, and a row
+with u below that needs no search. The runner-up has a bound of its own, and is measured when that falls to u:
+so the many rows near the border of two clusters are spared too.
 """
 
 import uuid
@@ -23,25 +24,36 @@ _SMALL_MOVE = 0.25  # of a typical distance; beyond it, too few rows would be sp
 _STEPS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
 
 
-class Hint(NamedTuple):
-    """What one search knew of a block's rows: for each its node, u and l, in 16 bytes."""
+class Known(NamedTuple):
+    """What a search found of each row, in 24 bytes."""
 
+    nodes: Array  # (2, rows) its own and the runner-up
+    distance: Array  # u
+    lower: Array  # (2, rows) bounds for the runner-up and for the rest
+
+    @classmethod
+    def of(cls, found: Ranks) -> "Known":
+        lower = np.clip(found.distance[1:], 0, 1e38).astype(np.float32) * (1 - 1e-6) - 1e-37  # never rounded up
+        return cls(found.node[:2].astype(np.int32), found.distance[0].copy(), lower)
+
+
+class Hint(NamedTuple):
     search: str
     typical: float
-    known: tuple[Array, Array, Array] | None = None
+    known: Known | None = None
 
 
 class Moves(NamedTuple):
     """With the nodes ranked by their moves, and a few counts c of the first ranks."""
 
-    moved: Array  # (nodes,) whether it has
+    length: Array  # (nodes,) at least its move, and 0 only if it has not moved
     clearance: Array  # (nodes, counts): no other node among the first c is nearer than this
     largest: Array  # (counts + 1,) the largest move of all, and then of those past each c
 
 
 def _moves(nodes: Array, previous: Array) -> Moves:
     gaps = nodes - previous
-    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps)) * (1 + _SAFE)
+    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps)) * (1 + _SAFE) + gaps.any(axis=1) * 1e-150  # for underflow
     ranked = np.argsort(-lengths)
     counts = _STEPS[: np.searchsorted(_STEPS, np.count_nonzero(lengths)) + 1]
     counts = counts[counts <= max(len(nodes) // 4, 1)]
@@ -50,24 +62,29 @@ def _moves(nodes: Array, previous: Array) -> Moves:
     squared = norms[:, None] + norms[movers] - 2 * points @ points[movers].T
     squared[movers, np.arange(len(movers))] = np.inf
     clearance = np.sqrt(np.maximum(np.minimum.accumulate(squared, axis=1)[:, counts - 1], 0)) / scale
-    moved: Any = gaps.any(axis=1)
-    return Moves(moved, np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])
+    return Moves(lengths, np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])
 
 
 @kernel
-def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Any, out: Ranks) -> Array:
-    """Fill in each row's last node, its distance and its new bound, and list the rows that need a search."""
+def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Ranks) -> Array:
+    """Fill in each row's two nodes, its distance and its new bounds, and list the rows that need a search."""
     doubtful, count = np.empty(len(rows), np.int32), 0
     for row in range(len(rows)):
-        node, distance, lower = known[0][row], known[1][row], known[2][row] * (1 - _SAFE)
-        if moves.moved[node]:
+        node, second, distance = known.nodes[0, row], known.nodes[1, row], known.distance[row]
+        if moves.length[node]:
             distance = np.sqrt(squared_distance(rows, row, nodes, node))
+        rival, rest = known.lower[0, row] * (1 - _SAFE) - moves.length[second], known.lower[1, row] * (1 - _SAFE)
         clear = 0
         for step in range(moves.clearance.shape[1]):
-            clear += moves.clearance[node, step] > distance + lower
-        lower -= moves.largest[clear]
-        out.node[0, row], out.distance[0, row], out.distance[1, row], doubtful[count] = node, distance, lower, row
-        count += not distance < lower
+            clear += moves.clearance[node, step] > distance + rest
+        rest -= moves.largest[clear]
+        if rival <= distance < rest and second >= 0:
+            rival = np.sqrt(squared_distance(rows, row, nodes, second))
+            if rival < distance:
+                node, second, distance, rival = second, node, rival, distance
+        out.node[0, row], out.node[1, row], doubtful[count] = node, second, row
+        out.distance[0, row], out.distance[1, row], out.distance[2, row] = distance, rival, rest
+        count += not distance < min(rival, rest)
     return doubtful[:count]
 
 
@@ -90,11 +107,10 @@ class DriftingSearch(EuclideanSearch):
             match = super().recall(rows, hints)
             hints["drift"] = Hint(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
             return match
-        rows, out, doubtful = frozen(rows), Ranks.empty(len(rows), 2), first_rows(len(rows))
+        rows, out, doubtful = frozen(rows), Ranks.empty(len(rows), 3), first_rows(len(rows))
         if hint.known:
-            moves, known = Moves(*map(frozen, self.moves)), tuple(map(frozen, hint.known))
+            moves, known = Moves(*map(frozen, self.moves)), Known(*map(frozen, hint.known))
             doubtful = _carry_over(rows, frozen(self.nodes), moves, known, out)
         self._match(rows, doubtful, out)
-        lower = (np.clip(out.distance[1], 0, 1e38) * (1 - 1e-6) - 1e-37).astype(np.float32)  # never rounded up
-        hints["drift"] = Hint(self.name, hint.typical, (out.node[0].astype(np.int32), out.distance[0].copy(), lower))
+        hints["drift"] = Hint(self.name, hint.typical, Known.of(out))
         return out.match()

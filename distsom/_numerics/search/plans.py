@@ -22,7 +22,7 @@ def first_rows(count: int) -> Array:
 
 
 class Ranks(NamedTuple):
-    """Each row's nearest node, perhaps its second nearest, and their distances, both as (ranks, rows)."""
+    """Each row's nearest one to three nodes, and their distances, both as (ranks, rows)."""
 
     node: Array
     distance: Array

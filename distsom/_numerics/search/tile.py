@@ -77,8 +77,8 @@ class Tile(NamedTuple):
     bounds: Array  # (slots, GROUP, LANES)
     minima: Array  # (slots, LANES)
     scratch: Array  # (LANES,)
-    node: Array  # (2, LANES) best and second
-    squared: Array  # (2, LANES)
+    node: Array  # (3, LANES) the nearest so far, in order
+    squared: Array  # (3, LANES)
 
 
 def standardize(nodes: Array) -> tuple[Array, float, Array]:
@@ -156,8 +156,8 @@ def new_tile(table: Table, n_axes: int = 0) -> Tile:
         bounds=_aligned(slots, GROUP, LANES),
         minima=_aligned(slots, LANES),
         scratch=_aligned(LANES),
-        node=np.zeros((2, LANES), np.int64),
-        squared=np.zeros((2, LANES)),
+        node=np.zeros((3, LANES), np.int64),
+        squared=np.zeros((3, LANES)),
     )
 
 
@@ -236,11 +236,10 @@ def bound_group(table: Table, tile: Tile, coordinates: Array, group: int, slot: 
 def _measure(rows: Array, table: Table, tile: Tile, lane: int, node: int, wanted: int) -> None:
     """Rank one node for one row by its true distance, and tighten the row's limit."""
     squared = squared_distance(rows, tile.members[lane], table.nodes, node)
-    if (squared, node) < (tile.squared[0, lane], tile.node[0, lane]):
-        tile.squared[1, lane], tile.node[1, lane] = tile.squared[0, lane], tile.node[0, lane]
-        tile.squared[0, lane], tile.node[0, lane] = squared, node
-    elif (squared, node) < (tile.squared[1, lane], tile.node[1, lane]):
-        tile.squared[1, lane], tile.node[1, lane] = squared, node
+    for rank in range(wanted):
+        held, other = tile.squared[rank, lane], tile.node[rank, lane]
+        if (squared, node) < (held, other):
+            tile.squared[rank, lane], tile.node[rank, lane], squared, node = squared, node, held, other
     reach = tile.squared[wanted - 1, lane] * table.scale * table.scale * (1 + 4 * ROUNDING)
     # The constant covers float32 underflow, and the cap keeps padding out.
     tile.limits[lane] = min(reach - (1 - table.slack) * tile.norms[lane] + 1e-30, 3e38)
@@ -280,8 +279,8 @@ def _may_matter(table: Table, tile: Tile, lane: int, group: int, k: int) -> bool
 @helper
 def settle(rows: Array, table: Table, tile: Tile, n_slots: int, wanted: int) -> int:
     """Find each row's `wanted` nearest among the bounded nodes. Returns how many were measured."""
-    tile.node[:] = _NO_NODE
-    tile.squared[:] = np.inf
+    tile.node[:wanted] = _NO_NODE
+    tile.squared[:wanted] = np.inf
     for _ in range(wanted):
         _measure_lowest(rows, table, tile, n_slots, wanted)
     measured = wanted * LANES

@@ -132,7 +132,7 @@ def _search(
         project(space, tile)
         for lane in range(LANES):
             steps.expect(rows, order, start + LANES + lane)
-        lowest = second = reach = splat(INFINITY)
+        lowest = second = third = reach = splat(INFINITY)
         stack[0], depth, n_slots = 0, 1, 0
         while depth:
             depth -= 1
@@ -147,8 +147,9 @@ def _search(
             steps.bound_group(table, tile, tile.coordinates, -1 - tree.right[branch], n_slots)
             for k in range(GROUP):
                 bound = load(tile.bounds, (n_slots * GROUP + k) * LANES)
+                third = minimum(maximum(bound, second), third)
                 lowest, second = minimum(bound, lowest), minimum(maximum(bound, lowest), second)
-            reach = _reach(table, tile, lowest if wanted == 1 else second)
+            reach = _reach(table, tile, lowest if wanted == 1 else second if wanted == 2 else third)
             n_slots += 1
         bounded += n_slots
         measured += steps.settle(rows, table, tile, n_slots, wanted)
