@@ -178,6 +178,11 @@ def test_som_pak_and_esom_name_their_own_roles(table):
     assert (data.feature_names, data.left_out) == (["a"], {"k": "id", "b": "ignored"})
 
 
+@pytest.mark.parametrize("line", ["#n\ta\tb", "#n\xa0a b", "  #n a b"])
+def test_som_pak_names_follow_any_blank(table, line):
+    assert table(f"2\n{line}\n1 2\n", "t.dat").feature_names == ["a", "b"]
+
+
 def test_several_files(table, tmp_path):
     table("a,b\n1,2\n", "p2.csv"), table("b;a\n4;3\n", "p10.csv")
     assert rows_of(distsom.open_dataset(tmp_path / "p*.csv")).tolist() == [[1, 2], [3, 4]]

@@ -18,7 +18,7 @@ def som_pak_shape(lines: list[str], file: object) -> Shape | None:
     if not declared:
         return None
     width, rows = int(declared[1]), [line.split() for _, line in content[1:]]
-    names = next((line.split()[1:] for line in lines if line.startswith(("#n ", "#n\t"))), [])
+    names = next((line.split()[1:] for line in lines if re.match(r"\s*#n\s", line)), [])
     if not (declared[2] or names or any(len(row) > 1 for row in rows)):
         return None  # one column of numbers
     if not 0 < width <= MAX_COLUMNS:
