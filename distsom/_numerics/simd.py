@@ -27,6 +27,7 @@ def tile_shape(triple: str, features: str) -> tuple[int, int]:
 
 _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 LANES, GROUP = tile_shape(_TRIPLE, _FEATURES)
+SIDE = LANES // 2  # floats in a register
 _INDEXES = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -183,15 +184,26 @@ def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def interleave(_: Any, a: Any, b: Any) -> Any:
-    """a0, b0, a1, b1, …, as two vectors."""
+def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any) -> Any:
+    """Copy a square of side SIDE, whose rows lie `stride` apart, into columns whose cells lie LANES apart."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        order = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
-        halves = [builder.shuffle_vector(*args, ir.Constant(_INDEXES, order[i : i + LANES])) for i in (0, LANES)]
-        return context.make_tuple(builder, signature.return_type, halves)
+        line = ir.VectorType(context.get_value_type(source.dtype), SIDE)
 
-    return types.UniTuple(a, 2)(a, a), emit
+        def address(kind: Any, array: Any, first: Any, step: Any, i: int) -> Any:
+            offset = builder.add(first, builder.mul(step, step.type(i)))
+            return builder.bitcast(_address(context, builder, kind, array, offset), line.as_pointer())
+
+        lines = [builder.load(address(source, *args[:3], i), align=4, typ=line) for i in range(SIDE)]
+        for bit in (1 << power for power in range(SIDE.bit_length() - 1)):
+            # Swap this bit of each cell's row number with that of its column number.
+            low = [j + (SIDE - bit if j & bit else 0) for j in range(SIDE)]
+            masks = [ir.Constant(ir.VectorType(ir.IntType(32), SIDE), [j + up for j in low]) for up in (0, bit)]
+            lines = [builder.shuffle_vector(lines[i & ~bit], lines[i | bit], masks[i & bit > 0]) for i in range(SIDE)]
+        for i, column in enumerate(lines):
+            builder.store(column, address(target, *args[3:], args[4].type(LANES), i), align=4)
+
+    return types.void(source, types.intp, types.intp, target, types.intp), emit
 
 
 @intrinsic

@@ -23,9 +23,9 @@ from ..jit import frozen, helper
 from ..simd import (
     GROUP,
     LANES,
+    SIDE,
     fma,
     fma_group,
-    interleave,
     lanes_at_most,
     load,
     load_first,
@@ -38,6 +38,7 @@ from ..simd import (
     splat_group,
     store,
     total,
+    transpose,
     where_less,
     widen,
 )
@@ -46,7 +47,6 @@ ROUNDING = 2.0**-24
 INFINITY = np.float32(np.inf)
 # Pulling a far row in to this box brings it no farther from any node, and keeps squares finite.
 REACH = np.float32(1e15)
-_SHUFFLES, _SQUARE = LANES.bit_length() - 1, LANES * LANES
 _NO_NODE = np.iinfo(np.int64).max
 
 
@@ -68,7 +68,6 @@ class Tile(NamedTuple):
 
     members: Array  # (LANES,) the row in each lane
     whole: Array  # (LANES, padded features) x, row by row
-    squares: Array  # (2, LANES, LANES) for transposing
     coordinates: Array  # (features, LANES)
     projected: Array  # (axes + 2, LANES)
     norms: Array  # (LANES,) |x|²
@@ -147,7 +146,6 @@ def new_tile(table: Table, n_axes: int = 0) -> Tile:
     return Tile(
         members=np.zeros(LANES, np.int64),
         whole=_aligned(LANES, _padded(width)),
-        squares=_aligned(2, LANES, LANES),
         coordinates=_aligned(width + LANES, LANES),
         projected=_aligned(n_axes + 2, LANES),
         norms=_aligned(LANES),
@@ -176,22 +174,13 @@ def squared_distance(rows: Array, row: int, nodes: Array, node: int) -> float:
 
 
 @helper
-def _shuffle(source: Array, start: int, stride: int, target: Array, to: int) -> None:
-    """A perfect shuffle of a square's two halves. log2(LANES) of these transpose it."""
-    for i in range(LANES // 2):
-        low, high = interleave(load(source, start + i * stride), load(source, start + (i + LANES // 2) * stride))
-        store(target, to + 2 * i * LANES, low)
-        store(target, to + (2 * i + 1) * LANES, high)
-
-
-@helper
 def _scaled(table: Table, gap: Any) -> Any:
     return maximum(minimum(narrow(gap * splat(table.scale)), splat(REACH)), splat(-REACH))
 
 
 @helper
 def load_rows(rows: Array, table: Table, tile: Tile) -> None:
-    """Centre, scale and transpose the member rows into the tile, a square of LANES features at a time."""
+    """Centre, scale and transpose the member rows into the tile."""
     width, norms = rows.shape[1], splat(np.float32(0))
     whole, stride = width - width % LANES, tile.whole.shape[1]
     for lane in range(LANES):
@@ -201,12 +190,10 @@ def load_rows(rows: Array, table: Table, tile: Tile) -> None:
             store(tile.whole, lane * stride + first, _scaled(table, gap))
         gap = widen(load_first(rows, start + whole, width - whole)) - load_first(table.center, whole, width - whole)
         store(tile.whole, lane * stride + whole, _scaled(table, gap))
-    for first in range(0, width, LANES):
-        _shuffle(tile.whole, first, stride, tile.squares, 0)
-        for step in range(_SHUFFLES - 2):
-            _shuffle(tile.squares, step % 2 * _SQUARE, LANES, tile.squares, (step + 1) % 2 * _SQUARE)
-        _shuffle(tile.squares, _SHUFFLES % 2 * _SQUARE, LANES, tile.coordinates, first * LANES)
-        for feature in range(first, min(first + LANES, width)):
+    for first in range(0, width, SIDE):
+        for lane in range(0, LANES, SIDE):
+            transpose(tile.whole, lane * stride + first, stride, tile.coordinates, first * LANES + lane)
+        for feature in range(first, min(first + SIDE, width)):
             x = load(tile.coordinates, feature * LANES)
             norms = fma(x, x, norms)
     store(tile.norms, 0, norms)
