@@ -190,18 +190,18 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         line = ir.VectorType(context.get_value_type(source.dtype), SIDE)
 
-        def address(kind: Any, array: Any, first: Any, step: Any, i: int) -> Any:
+        def address(i: int, kind: Any, array: Any, first: Any, step: Any) -> Any:
             offset = builder.add(first, builder.mul(step, step.type(i)))
             return builder.bitcast(_address(context, builder, kind, array, offset), line.as_pointer())
 
-        lines = [builder.load(address(source, *args[:3], i), align=4, typ=line) for i in range(SIDE)]
+        lines = [builder.load(address(i, source, *args[:3]), align=4, typ=line) for i in range(SIDE)]
         for bit in (1 << power for power in range(SIDE.bit_length() - 1)):
             # Swap this bit of each cell's row number with that of its column number.
             low = [j + (SIDE - bit if j & bit else 0) for j in range(SIDE)]
             masks = [ir.Constant(ir.VectorType(ir.IntType(32), SIDE), [j + up for j in low]) for up in (0, bit)]
             lines = [builder.shuffle_vector(lines[i & ~bit], lines[i | bit], masks[i & bit > 0]) for i in range(SIDE)]
         for i, column in enumerate(lines):
-            builder.store(column, address(target, *args[3:], args[4].type(LANES), i), align=4)
+            builder.store(column, address(i, target, args[3], args[4], args[4].type(LANES)), align=4)
 
     return types.void(source, types.intp, types.intp, target, types.intp), emit
 

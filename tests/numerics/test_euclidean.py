@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -105,6 +106,13 @@ def test_a_kept_order_spares_sorting_and_changes_no_result(rng, monkeypatch):
 
 def test_a_single_node_has_no_second():
     assert EuclideanSearch(np.zeros((1, 2))).nearest(np.ones((3, 2)), second=True).second.tolist() == [-1] * 3
+
+
+def test_threads_share_one_plan(rng):
+    search, rows = EuclideanSearch(rng.random((400, 200))), rng.random((4096, 200))
+    with ThreadPoolExecutor(8) as pool:
+        plans = list(pool.map(lambda _: search._plan(rows, 1), range(8)))
+    assert all(plan is plans[0] for plan in plans)
 
 
 def test_tiles_fit_the_registers():

@@ -1,5 +1,6 @@
 """The one interface through which rows find their nodes."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -29,15 +30,21 @@ class Search(ABC):
     def __init__(self, nodes: Array) -> None:
         self.nodes = frozen(nodes, np.float64)
         self._tables: dict[str, Any] = {}
+        self._building = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         """Tables are laid out for one CPU, so each worker builds its own."""
-        return self.__dict__ | {"_tables": {}}
+        return self.__dict__ | {"_tables": {}, "_building": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_building": threading.RLock()}
 
     def _table(self, name: str, build: Callable[[], Any]) -> Any:
-        if name not in self._tables:
-            self._tables[name] = build()
-        return self._tables[name]
+        """Threads reach this together. One builds while the others wait, which is quicker than sharing the GIL."""
+        with self._building:
+            if name not in self._tables:
+                self._tables[name] = build()
+            return self._tables[name]
 
     @abstractmethod
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
