@@ -23,7 +23,8 @@ def fit_unpruned(X, side):
 
 def against_floor(name, X, side, target):
     fit(X, side)
-    rate, [(seconds, _)] = sgemm_rate(), in_turns(lambda: fit(X, side), rounds=5)
+    before, [(seconds, _)] = sgemm_rate(), in_turns(lambda: fit(X, side), rounds=5)
+    rate = max(before, sgemm_rate())  # a busy spell must not make the floor easier
     floor = 2 * X.size * side**2 * EPOCHS / rate
     detail = f"{seconds:.2f} s; floor {floor:.2f} s at {rate / 1e9:.0f} GFLOP/s"
     return Figure(f"{name}, {side} × {side}: speed over the floor", floor / seconds, detail, least=target)
