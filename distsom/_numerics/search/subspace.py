@@ -19,6 +19,7 @@ from .tile import ROUNDING, Tile, consecutive_labels, in_groups, multiply
 
 NARROW = 64  # features
 _MOST_POINTS = 1024  # nodes that the axes are fitted to
+_ENOUGH = 0.999  # of the nodes' variance; axes past it cost more than they prune
 
 
 class Subspace(NamedTuple):
@@ -28,12 +29,16 @@ class Subspace(NamedTuple):
 
 
 def main_axes(points: Array) -> Array:
-    """(features, axes) for centred nodes: one group of axes for narrow nodes, and more for wider ones."""
+    """(features, axes) for centred nodes: one group of axes for narrow nodes, and more for wider ones.
+
+    A map in its first epochs is nearly flat, and so gets few.
+    """
     width = points.shape[1]
     n_axes = GROUP * max(1, (width > NARROW) * round(min(1.3 * np.sqrt(width), 96, len(points) / 4) / GROUP))
     sample = points[:: -(-len(points) // _MOST_POINTS)].astype(np.float32)
-    axes = principal_axes(sample, min(n_axes, width), iterations=1)[0]
-    return np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))
+    axes, squares = principal_axes(sample, min(n_axes, width), iterations=1)
+    needed = np.searchsorted(np.cumsum(squares), _ENOUGH * np.vdot(sample, sample))
+    return np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))[:, : (needed // GROUP + 1) * GROUP]
 
 
 def fit_subspace(points: Array, axes: Array) -> tuple[Subspace, Array, Array]:
