@@ -27,6 +27,7 @@ from .ray_worker import Inputs, execute, set_gauges
 
 _TASKS_PER_CPU = 4
 _CACHED_SHARE = 0.5  # of the object stores
+_LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
 
 
@@ -145,7 +146,7 @@ class RayEngine(Engine):
         graph = cull(convert_legacy_graph(graph), set(keys))
         users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
         references: dict[Any, Any] = {}
-        flying: dict[Any, Any] = {}
+        flying: dict[Any, tuple[Any, Any]] = {}
         window, checked = 0, float("-inf")
         run, kept = uuid.uuid4().hex, _kept_in(graph)
 
@@ -153,7 +154,7 @@ class RayEngine(Engine):
             done = ray.wait(list(flying))[0]
             for name, hints in _fetch(done)[0].items():
                 kept[name].hints = hints
-            watch.pop(flying.pop(done[0]), lambda: None)()
+            watch.pop(flying.pop(done[0])[0], lambda: None)()
 
         try:
             for key in sorted(graph, key=order(graph).__getitem__):
@@ -170,7 +171,7 @@ class RayEngine(Engine):
                 inputs = Inputs(run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
                 references[key], flag = self._function(key).remote(task, inputs, *values)
-                flying[flag] = key
+                flying[flag] = key, references[key]
                 for name in names:
                     users[name] -= 1
                     if not users[name]:
@@ -178,8 +179,7 @@ class RayEngine(Engine):
             while flying:
                 land()
         except BaseException:
-            for flag in flying:
-                ray.cancel(flag)
+            _abandon({flag: value for flag, (_, value) in flying.items()})
             raise
         return [references[key] for key in keys]
 
@@ -188,6 +188,18 @@ class RayEngine(Engine):
             ray.remote(num_cpus=0)(set_gauges).remote(event)
         else:
             set_gauges(event)
+
+
+def _abandon(values: dict[Any, Any]) -> None:
+    """Let the tasks in flight end: `ray.cancel` aborts this whole process if it meets one that is just ending."""
+    if not values:
+        return
+    for flag in ray.wait(list(values), num_returns=len(values), timeout=_LANDING_SECONDS)[0]:
+        try:
+            ray.get(flag)
+        except ray.exceptions.RayError:
+            with suppress(ray.exceptions.RayError):  # or Ray prints each error that nobody fetched
+                ray.get(values[flag], timeout=_LANDING_SECONDS)
 
 
 def _fetch(references: list[Any]) -> list[Any]:

@@ -1,15 +1,18 @@
+import gc
 import os
 import signal
+import time
 import urllib.request
 
 import dask.array as da
+import numpy as np
 import pytest
 import ray
 from ray.cluster_utils import Cluster
 
 import distsom
 from tests.engines import jobs
-from tests.support import before_each_pass, bits, blobs, free_port, wait_for
+from tests.support import before_each_pass, bits, blobs, free_port, refused, wait_for
 
 STORE = 200 * 2**20
 
@@ -57,6 +60,25 @@ class TestOnTwoNodes:
         with distsom.connect("ray"):
             assert da.ones(200, chunks=1).sum().compute() == 200
         assert ray.is_initialized() and max(flying) <= 12
+
+    def test_after_an_error_the_tasks_in_flight_end_and_no_more_start(self, joined, tmp_path, monkeypatch):
+        def work(block, block_id=None):
+            if next(tmp_path.iterdir(), None) and not (tmp_path / "failed").exists():
+                (tmp_path / "failed").touch()
+                raise ValueError("a bad block")
+            (tmp_path / f"began-{block_id[0]}").touch()
+            time.sleep(0.2)
+            (tmp_path / f"ended-{block_id[0]}").touch()
+            return block
+
+        unfetched = []
+        monkeypatch.setattr("ray._private.worker._unhandled_error_handler", unfetched.append)
+        with refused("a bad block"):
+            da.ones(200, chunks=1).map_blocks(work, meta=np.empty(0)).compute()
+        assert 0 < len(list(tmp_path.glob("began-*"))) == len(list(tmp_path.glob("ended-*"))) < 30
+        gc.collect()
+        time.sleep(0.5)  # Ray reports them from another thread
+        assert not unfetched
 
     def test_a_worker_dies_in_a_task(self, joined, tmp_path):
         X, model = da.from_array(blobs(8000)[0], (1000, 4)), distsom.KMeans(4, random_state=0)
