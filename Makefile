@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/distsom demo
 
 test: install
-	$(BIN)/pytest --ignore=tests/system
+	$(BIN)/pytest --ignore=tests/system --numprocesses=2 --dist=loadfile --no-loadscope-reorder --max-worker-restart=0
 
 # Needs the programs and settings that docs/development.md lists.
 test-system: install image-inputs
