@@ -88,9 +88,13 @@ class TestOnTwoNodes:
         visit = jobs.visits(inputs)
         counts, pids = [visit() for _ in range(3)][-1]
         assert set(counts) == {3}
-        os.kill(pids[0], signal.SIGKILL)
-        later = [visit()[0] for _ in range(3)]
-        assert all(len(seen) == len(counts) for seen in later) and 2 <= min(later[-1]) <= 3
+        for pause in (0, 3, 10, 30):  # for a while, a store may still hand out the objects of a dead worker
+            os.kill(pids[0], signal.SIGKILL)
+            time.sleep(pause)
+            after, pids = visit()
+            if 1 in after:
+                break
+        assert after == [1] * len(counts) and visit()[0] == [2] * len(counts)
 
     def test_a_node_that_holds_blocks_is_killed(self, cluster, joined, inputs, on_one_thread):
         def kill(number):
