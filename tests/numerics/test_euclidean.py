@@ -104,6 +104,18 @@ def test_a_kept_order_spares_sorting_and_changes_no_result(rng, monkeypatch):
         assert sortings == [3000] * first
 
 
+def test_wide_rows_go_in_the_order_of_their_last_winners(rng, monkeypatch):
+    rows, nodes = make("flat", rng, 3000, 500, 300, np.float32)
+    hints, orders, run = {}, [], ProjectedPlan.run
+    monkeypatch.setattr(ProjectedPlan, "run", lambda *args: orders.append(args[2]) or run(*args))
+    last = EuclideanSearch(nodes).recall(rows, hints).node
+    moved = frozen(rng.permutation(nodes))
+    np.testing.assert_array_equal(
+        EuclideanSearch(moved).recall(rows, hints)[:2], matched(FullPlan, rows, moved, 1)[:, 0]
+    )
+    np.testing.assert_array_equal(last[orders[-1]], np.sort(last))
+
+
 def test_a_single_node_has_no_second():
     assert EuclideanSearch(np.zeros((1, 2))).nearest(np.ones((3, 2)), second=True).second.tolist() == [-1] * 3
 

@@ -55,8 +55,7 @@ class EuclideanSearch(Search):
 
     def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
         rows, out = frozen(rows), Ranks.empty(len(rows), 1)
-        plan = self._plan(rows, 1)
-        plan.run(rows, plan.recall_order(rows, hints), out)
+        self._plan(rows, 1).recall(rows, hints, out)
         return out.match()
 
     def _match(self, rows: Array, chosen: Array, out: Ranks) -> None:

@@ -64,9 +64,9 @@ class FullPlan:
         """The chosen rows in the order in which they should enter tiles."""
         return chosen
 
-    def recall_order(self, rows: Array, hints: dict[str, Any]) -> Array:
-        """An order for all rows, perhaps the one that an earlier pass left in their `hints`."""
-        return first_rows(len(rows))
+    def recall(self, rows: Array, hints: dict[str, Any], out: Ranks) -> None:
+        """Match all rows, perhaps in an order that an earlier pass left in their `hints`."""
+        self.run(rows, first_rows(len(rows)), out)
 
     def _tile(self) -> Any:
         return steps.new_tile(self.table, len(self.space.axes) * GROUP)
@@ -92,3 +92,9 @@ class ProjectedPlan(FullPlan):
         self.space, inside, outside = fit_subspace(points, axes)
         labels, short = steps.consecutive_labels(len(nodes)), np.column_stack([inside, outside])
         self.table = steps.build_table(nodes, center, scale, points, labels, short, self.space.error)
+
+    def recall(self, rows: Array, hints: dict[str, Any], out: Ranks) -> None:
+        """Rows that last had one winner look at the same few nodes, which then stay in the cache."""
+        winners = hints.get("winners")
+        self.run(rows, first_rows(len(rows)) if winners is None else winners.argsort(kind="stable").astype("i4"), out)
+        hints["winners"] = out.node[0].astype(np.uint16)  # which NumPy sorts in linear time; wrapping does no harm

@@ -172,12 +172,12 @@ class TreePlan(FullPlan):
     def order(self, rows: Array, chosen: Array) -> Array:
         return _sort_rows(rows, chosen, self.table, self.space, self.tree, self._tile())
 
-    def recall_order(self, rows: Array, hints: dict[str, Any]) -> Array:
+    def recall(self, rows: Array, hints: dict[str, Any], out: Ranks) -> None:
         order, n_nodes, uses = hints.get("order", (None, 0, 0))
         if n_nodes != len(self.table.nodes) or uses == _ORDER_USES:
             order, uses = self.order(rows, first_rows(len(rows))), 0
         hints["order"] = order, len(self.table.nodes), uses + 1
-        return order
+        self.run(rows, order, out)
 
     def run(self, rows: Array, order: Array, out: Ranks) -> float:
         tested, bounded, measured = _search(rows, frozen(order), self.table, self.space, self.tree, self._tile(), out)
