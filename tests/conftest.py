@@ -7,7 +7,7 @@ from tests.isolation import isolate
 
 _home = isolate()
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips a check
-os.environ["RAY_worker_niceness"] = "0"  # at Ray's 15, another busy process starves its workers
+os.environ.update(RAY_worker_niceness="0")  # at Ray's 15, another busy process starves its workers
 
 
 def pytest_unconfigure():
