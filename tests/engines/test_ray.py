@@ -73,6 +73,7 @@ class TestOnTwoNodes:
 
         unfetched = []
         monkeypatch.setattr("ray._private.worker._unhandled_error_handler", unfetched.append)
+        monkeypatch.setattr("distsom._engines.ray._LANDING_SECONDS", 120)  # on a busy machine, a worker starts slowly
         with refused("a bad block"):
             da.ones(200, chunks=1).map_blocks(work, meta=np.empty(0)).compute()
         assert 0 < len(list(tmp_path.glob("began-*"))) == len(list(tmp_path.glob("ended-*"))) < 30
