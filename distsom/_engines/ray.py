@@ -123,13 +123,14 @@ class RayEngine(Engine):
 
     def run(self, graph: Graph, keys: list[Any], watch: Watch) -> list[Any]:
         unseen = dict(watch)
-        try:
-            return _fetch(self._submit(graph, keys, unseen))
-        except ray.exceptions.ObjectLostError:
-            if not (kept := _kept_in(graph)):
-                raise
-        for run in kept.values():  # hints end with the worker that made them
-            run.hints = ()
+        for _ in range(_RETRIES):
+            try:
+                return _fetch(self._submit(graph, keys, unseen))
+            except ray.exceptions.ObjectLostError:
+                if not (kept := _kept_in(graph)):
+                    raise
+            for run in kept.values():  # hints end with the worker that made them
+                run.hints = ()
         return _fetch(self._submit(graph, keys, unseen))
 
     def keep(self, graph: Graph, keys: list[Any]) -> Graph:

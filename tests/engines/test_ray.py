@@ -11,6 +11,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import distsom
+from distsom._engines.ray import RayEngine
 from tests.engines import jobs
 from tests.support import before_each_pass, bits, blobs, free_port, refused, wait_for
 
@@ -96,6 +97,18 @@ class TestOnTwoNodes:
             if 1 in after:
                 break
         assert after == [1] * len(counts) and visit()[0] == [2] * len(counts)
+
+    def test_hints_may_be_lost_again_while_a_pass_is_repeated(self, joined, inputs, monkeypatch):
+        visit, submit, losses = jobs.visits(inputs), RayEngine._submit, [1, 2, 3]
+
+        def lose(*arguments):
+            references = submit(*arguments)
+            if losses:
+                raise ray.exceptions.OwnerDiedError(str(losses.pop()), None, "")
+            return references
+
+        monkeypatch.setattr(RayEngine, "_submit", lose)
+        assert set(visit()[0]) == {1} and not losses
 
     def test_a_node_that_holds_blocks_is_killed(self, cluster, joined, inputs, on_one_thread):
         def kill(number):
