@@ -34,13 +34,17 @@ class EuclideanSearch(Search):
     def _axes(self) -> Array:
         return main_axes(standardize(self.nodes)[2])
 
-    def _probe(self, rows: Array, wanted: int) -> FullPlan:
-        """Try pruning on a few tiles, and count its work against that of the full search."""
+    def _trial(self, rows: Array) -> tuple[FullPlan, Array]:
+        """The plan that prunes, and a few tiles of rows as it would group them."""
         plan = (TreePlan if rows.shape[1] <= NARROW else ProjectedPlan)(self.nodes, self._axes())
         order = plan.order(rows, first_rows(min(len(rows), _PROBED_ROWS)))
         tiles = order[: len(order) // LANES * LANES].reshape(-1, LANES)
-        tried = tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()
-        work = plan.run(rows, tried, Ranks.empty(len(order), wanted))
+        return plan, frozen(rows[tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()])
+
+    def _probe(self, rows: Array, wanted: int) -> FullPlan:
+        """Try pruning on a few tiles, and count its work against that of the full search."""
+        plan, tried = self._table("trial", lambda: self._trial(rows))
+        work = plan.run(tried, first_rows(len(tried)), Ranks.empty(len(tried), wanted))
         return plan if work < 0.9 * len(tried) * (self.nodes.size + plan.measuring(wanted)) else self._full()
 
     def _plan(self, rows: Array, wanted: int) -> FullPlan:
