@@ -5,18 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from . import Array
-from .jit import frozen, kernel
+from .jit import frozen, helper, kernel
+
+
+@helper
+def add_row(rows: Array, row: int, node: int, weight: float, counts: Array, sums: Array) -> None:
+    if node >= 0:
+        counts[node, 0] += weight
+        for feature in range(rows.shape[1]):
+            sums[node, feature] += weight * rows[row, feature]
 
 
 @kernel
 def _sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
     counts, sums = np.zeros((n_nodes, 1)), np.zeros((n_nodes, rows.shape[1]))
     for row in range(len(rows)):
-        target, weight = node[row], weights[row]
-        if target >= 0:
-            counts[target, 0] += weight
-            for feature in range(rows.shape[1]):
-                sums[target, feature] += weight * rows[row, feature]
+        add_row(rows, row, node[row], weights[row], counts, sums)
     return counts, sums
 
 

@@ -49,8 +49,8 @@ class NodeSums(Aggregation):
         self.partial_bytes = codebook.search.nodes.nbytes
 
     def chunk(self, block: Block) -> Sums:
-        rows, match = self.codebook.match(block)
-        counts, sums = self.codebook.search.sums(rows, match.node, block.weights)
+        search, normalize = self.codebook
+        match, counts, sums = search.tally(normalize(block.rows), block.weights, block.hints)
         return Sums(counts, sums, *distance_totals(match.node, match.distance, block.weights))
 
     def error(self, result: Sums) -> float:

@@ -82,12 +82,15 @@ def test_hints_spare_searches_and_change_no_result(rng, kind, monkeypatch):
     rows, nodes = make(kind, rng, 500, 40, 5, np.float32)
     searched, match, search, hints = [], DriftingSearch._match, None, {}
     monkeypatch.setattr(DriftingSearch, "_match", lambda *args: searched.append(len(args[2])) or match(*args))
-    step = np.median(cdist(rows, nodes).min(axis=1)) / 100
+    step, weights = np.median(cdist(rows, nodes).min(axis=1)) / 100, rng.random(len(rows))
     for number in range(12):
         nodes = nodes + step * rng.normal(size=nodes.shape) * (rng.random((40, 1)) < 0.3)
         search = DriftingSearch(nodes, search)
+        expected, *expected_sums = EuclideanSearch(nodes).tally(rows, weights, {})
         for _ in range({3: 0, 6: 2}.get(number, 1)):  # a pass may miss a block, or run on it twice
-            np.testing.assert_array_equal(search.recall(rows, hints)[:2], EuclideanSearch(nodes).nearest(rows)[:2])
+            found, *sums = search.tally(rows, weights, hints)
+            np.testing.assert_array_equal(found[:2], expected[:2])
+            np.testing.assert_array_equal(np.hstack(sums), np.hstack(expected_sums))
     assert searched[-1] < 250 or kind in ("ties", "duplicates", "constant")
 
 

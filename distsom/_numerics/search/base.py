@@ -73,6 +73,11 @@ class Search(ABC):
         """
         return sum_by_node(self.aligned(rows, node), node, weights, len(self.nodes))
 
+    def tally(self, rows: Array, weights: Array, hints: dict[str, Any]) -> tuple[Match, Array, Array]:
+        """`recall`, and then `sums`."""
+        match = self.recall(rows, hints)
+        return match, *self.sums(rows, match.node, weights)
+
 
 def tiles(n_rows: int, width: int, cells: int = 1 << 18) -> Iterator[slice]:
     """Runs of rows whose `width` columns make about `cells` numbers. No rows give one empty run."""

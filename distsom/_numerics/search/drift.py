@@ -5,6 +5,9 @@ A node j that has moved by m lies at least l - m from it. It also lies at least 
 |a - j| >= u + l its move does not matter. With m the largest move that does, l - m is the new bound, and a row
 with u below that needs no search. The runner-up has a bound of its own, and is measured when that falls to u:
 so the many rows near the border of two clusters are spared too.
+
+u is at most the last distance plus the move of a. Where that is enough to keep a, u is measured only as the row is
+summed, so that the row comes from memory once.
 """
 
 import uuid
@@ -14,6 +17,7 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
+from ..sums import add_row
 from .base import Match
 from .euclidean import EuclideanSearch
 from .plans import Ranks, first_rows
@@ -21,6 +25,7 @@ from .tile import squared_distance, standardize
 
 _SAFE = 1e-9  # far more than the relative rounding error of a distance
 _SMALL_MOVE = 0.25  # of a typical distance; beyond it, too few rows would be spared
+_LATER = -np.inf  # for a distance that is known to be the least, but not yet measured
 _STEPS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
 
 
@@ -32,9 +37,8 @@ class Known(NamedTuple):
     lower: Array  # (2, rows) bounds for the runner-up and for the rest
 
     @classmethod
-    def of(cls, found: Ranks) -> "Known":
-        lower = np.clip(found.distance[1:], 0, 1e38).astype(np.float32) * (1 - 1e-6) - 1e-37  # never rounded up
-        return cls(found.node[:2].astype(np.int32), found.distance[0].copy(), lower)
+    def empty(cls, n_rows: int) -> "Known":
+        return cls(np.empty((2, n_rows), np.int32), np.empty(n_rows), np.empty((2, n_rows), np.float32))
 
 
 class Hint(NamedTuple):
@@ -71,13 +75,13 @@ def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Rank
     doubtful, count = np.empty(len(rows), np.int32), 0
     for row in range(len(rows)):
         node, second, distance = known.nodes[0, row], known.nodes[1, row], known.distance[row]
-        if moves.length[node]:
-            distance = np.sqrt(squared_distance(rows, row, nodes, node))
         rival, rest = known.lower[0, row] * (1 - _SAFE) - moves.length[second], known.lower[1, row] * (1 - _SAFE)
-        clear = 0
+        clear, farthest = 0, distance * (1 + _SAFE) + moves.length[node]
         for step in range(moves.clearance.shape[1]):
-            clear += moves.clearance[node, step] > distance + rest
+            clear += moves.clearance[node, step] > farthest + rest
         rest -= moves.largest[clear]
+        if moves.length[node]:
+            distance = _LATER if farthest < min(rival, rest) else np.sqrt(squared_distance(rows, row, nodes, node))
         if rival <= distance < rest and second >= 0:
             rival = np.sqrt(squared_distance(rows, row, nodes, second))
             if rival < distance:
@@ -86,6 +90,21 @@ def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Rank
         out.distance[0, row], out.distance[1, row], out.distance[2, row] = distance, rival, rest
         count += not distance < min(rival, rest)
     return doubtful[:count]
+
+
+@kernel
+def _finish(rows: Array, weights: Array, nodes: Array, out: Ranks, known: Known) -> tuple[Array, Array]:
+    """Sum the rows by node, measure those that were left for later while they are in the cache, and fill `known`."""
+    counts, sums = np.zeros((len(nodes), 1)), np.zeros(nodes.shape)
+    for row in range(len(rows)):
+        add_row(rows, row, out.node[0, row], weights[row], counts, sums)
+        if out.distance[0, row] == _LATER:
+            out.distance[0, row] = np.sqrt(squared_distance(rows, row, nodes, out.node[0, row]))
+        known.distance[row] = out.distance[0, row]
+        for rank in range(2):
+            known.nodes[rank, row] = out.node[rank, row]
+            known.lower[rank, row] = min(out.distance[rank + 1, row], 1e38) * (1 - 1e-6) - 1e-37  # never rounded up
+    return counts, sums
 
 
 class DriftingSearch(EuclideanSearch):
@@ -100,17 +119,19 @@ class DriftingSearch(EuclideanSearch):
     def _axes(self) -> Array:
         return self.axes
 
-    def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
+    def tally(self, rows: Array, weights: Array, hints: dict[str, Any]) -> tuple[Match, Array, Array]:
         hint = hints.get("drift")
         # With no hint from the last pass, the block was read afresh, and a new one would be lost as well.
         if not hint or hint.search != self.previous or self.moves.largest[0] > _SMALL_MOVE * hint.typical:
-            match = super().recall(rows, hints)
+            match, counts, sums = super().tally(rows, weights, hints)
             hints["drift"] = Hint(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
-            return match
+            return match, counts, sums
         rows, out, doubtful = frozen(rows), Ranks.empty(len(rows), 3), first_rows(len(rows))
         if hint.known:
             moves, known = Moves(*map(frozen, self.moves)), Known(*map(frozen, hint.known))
             doubtful = _carry_over(rows, frozen(self.nodes), moves, known, out)
         self._match(rows, doubtful, out)
-        hints["drift"] = Hint(self.name, hint.typical, Known.of(out))
-        return out.match()
+        known = Known.empty(len(rows))
+        counts, sums = _finish(rows, frozen(weights), frozen(self.nodes), out, known)
+        hints["drift"] = Hint(self.name, hint.typical, known)
+        return out.match(), counts, sums
