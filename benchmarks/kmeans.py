@@ -4,7 +4,7 @@ import faiss
 import numpy as np
 from sklearn import cluster
 
-from benchmarks.measure import Figure, in_turns, timed
+from benchmarks.measure import Figure, in_turns
 from benchmarks.workloads import fashion, pixels
 from distsom import KMeans
 
@@ -37,8 +37,9 @@ def against_faiss(X, k):
 
 def against_scikit_learn(name, X, k):
     KMeans(k, max_iter=20).fit(X)
-    [(seconds, ours)] = in_turns(lambda: KMeans(k, random_state=0).fit(X))
-    peer_seconds, peer = timed(lambda: cluster.KMeans(k, random_state=0).fit(X))
+    (seconds, ours), (peer_seconds, peer) = in_turns(
+        lambda: KMeans(k, random_state=0).fit(X), lambda: cluster.KMeans(k, random_state=0).fit(X)
+    )
     name = f"{name}, k = {k}, to convergence"
     detail = f"{seconds:.1f} s, {ours.n_iter_} iterations; {peer_seconds:.1f} s, {peer.n_iter_}"
     yield Figure(f"{name}: speed over scikit-learn", peer_seconds / seconds, detail, least=10)

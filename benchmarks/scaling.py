@@ -1,5 +1,8 @@
 """Time and memory of a fit on threads, as the store grows."""
 
+import os
+import statistics
+
 import distsom
 from benchmarks.measure import Figure, apart, timed
 from benchmarks.workloads import pixels, write_store
@@ -15,11 +18,15 @@ def fit(path):
 
 def run(folder):
     sizes = (700_000, 7_000_000, 10_000_000, 100_000_000)  # the first two are kept between passes, the others not
-    runs = {n_rows: apart(fit, write_store(folder / f"{n_rows}.zarr", n_rows)) for n_rows in sizes}
+    stores = [write_store(folder / f"{n_rows}.zarr", n_rows) for n_rows in sizes]
+    os.sync()  # or the system would still be writing during the first fits
+    seconds, peaks = {}, {}
+    for n_rows, *runs in zip(sizes, *([apart(fit, store) for store in stores] for _ in range(3)), strict=True):
+        seconds[n_rows], peaks[n_rows] = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
     for few, many in (sizes[:2], sizes[2:]):
-        detail = f"{runs[many][0]:.1f} s and {runs[few][0]:.1f} s"
-        yield Figure(f"Zarr, {many:,} × 27: time over a tenth's", runs[many][0] / runs[few][0], detail, most=11)
-    kept, reread = (runs[n_rows][0] / n_rows for n_rows in sizes[1:3])
+        detail = f"{seconds[many]:.1f} s and {seconds[few]:.1f} s"
+        yield Figure(f"Zarr, {many:,} × 27: time over a tenth's", seconds[many] / seconds[few], detail, most=11)
+    kept, reread = (seconds[n_rows] / n_rows for n_rows in sizes[1:3])
     yield Figure("A row that is read in each pass: time over one that is kept", reread / kept)
-    for n_rows, (_, peak) in runs.items():
+    for n_rows, peak in peaks.items():
         yield Figure(f"Zarr, {n_rows:,} × 27: peak MB", peak, most=BOUND)
