@@ -63,7 +63,7 @@ def _moves(nodes: Array, previous: Array) -> Moves:
     counts = counts[counts <= max(len(nodes) // 4, 1)]
     _, scale, points = standardize(nodes)
     movers, norms = ranked[: counts[-1]], np.einsum("ij,ij->i", points, points) * (1 - 1e-7)  # less than rounded
-    squared = norms[:, None] + norms[movers] - 2 * points @ points[movers].T
+    squared = norms[:, None] + norms[movers] - 2 * (points @ points[movers].T)
     squared[movers, np.arange(len(movers))] = np.inf
     clearance = np.sqrt(np.maximum(np.minimum.accumulate(squared, axis=1)[:, counts - 1], 0)) / scale
     return Moves(lengths, np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])

@@ -44,12 +44,11 @@ def main_axes(points: Array) -> Array:
 def fit_subspace(points: Array, axes: Array) -> tuple[Subspace, Array, Array]:
     """The subspace of these axes, each centred node's coordinates in it, and each node's distance from it."""
     width, n_axes = axes.shape
-    inside = points @ axes
-    rest = inside @ axes.T
-    rest -= points
-    outside = np.sqrt(np.einsum("ij,ij->i", rest, rest))
     # Each coordinate is a float32 sum of `width` products, off by at most (width + 2) roundings of |x|.
     error = (2 * np.sqrt(n_axes) * (width + 2) + width + n_axes + 16) * ROUNDING
+    # The nodes' sums are in float64, whose rounding is 2⁻²⁹ of that. Adding more keeps |w"| from falling short.
+    inside, norms = points @ axes, np.einsum("ij,ij->i", points, points) * (1 + error * 2.0**-28)
+    outside = np.sqrt(np.maximum(norms - np.einsum("ij,ij->i", inside, inside), 0))
     zeros = frozen(np.zeros(GROUP), np.float32)
     return Subspace(in_groups(axes.T, consecutive_labels(n_axes)), zeros, float(error)), inside, outside
 
