@@ -41,9 +41,14 @@ def timed(work):
     return time.perf_counter() - began, result
 
 
+def take_turns(call, subjects, rounds=3):
+    """For each subject, what `call` gives in each round. They take turns, so that a busy spell hits them alike."""
+    return zip(*([call(subject) for subject in subjects] for _ in range(rounds)), strict=True)
+
+
 def in_turns(*works, rounds=3):
-    """Each one's median seconds and last result. They take turns, so that a busy spell hits them alike."""
-    runs = zip(*([timed(work) for work in works] for _ in range(rounds)), strict=True)
+    """Each one's median seconds and last result."""
+    runs = take_turns(timed, works, rounds)
     return [(statistics.median(seconds for seconds, _ in own), own[-1][1]) for own in runs]
 
 

@@ -4,7 +4,7 @@ import os
 import statistics
 
 import distsom
-from benchmarks.measure import Figure, apart, timed
+from benchmarks.measure import Figure, apart, take_turns, timed
 from benchmarks.workloads import pixels, write_store
 
 BOUND = 2000  # MB: up to 1 GiB of kept blocks, the program, and two threads' blocks in hand
@@ -21,7 +21,7 @@ def run(folder):
     stores = [write_store(folder / f"{n_rows}.zarr", n_rows) for n_rows in sizes]
     os.sync()  # or the system would still be writing during the first fits
     seconds, peaks = {}, {}
-    for n_rows, *runs in zip(sizes, *([apart(fit, store) for store in stores] for _ in range(3)), strict=True):
+    for n_rows, runs in zip(sizes, take_turns(lambda store: apart(fit, store), stores), strict=True):
         seconds[n_rows], peaks[n_rows] = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
     for few, many in (sizes[:2], sizes[2:]):
         detail = f"{seconds[many]:.1f} s and {seconds[few]:.1f} s"
