@@ -56,6 +56,33 @@ def som_epoch(rows, weights, nodes, reach, name="euclidean"):
     return np.where(counts > 0, pull.T @ np.nan_to_num(rows) / np.where(counts > 0, counts, 1), nodes)
 
 
+def warping_path(a, b):
+    """The pairs of points on the cheapest path, found by trying every path."""
+
+    def paths(i, j):
+        if (i, j) == (0, 0):
+            return [[(0, 0)]]
+        steps = [(i - 1, j - 1), (i - 1, j), (i, j - 1)]
+        return [[*path, (i, j)] for step in steps if min(step) >= 0 for path in paths(*step)]
+
+    return min(paths(len(a) - 1, len(b) - 1), key=lambda path: sum((a[i] - b[j]) ** 2 for i, j in path))
+
+
+def aligned_epoch(rows, weights, nodes, reach, name):
+    """An epoch under a distance that aligns each row with its node before it is averaged."""
+    counts, sums = np.zeros(nodes.shape), np.zeros(nodes.shape)
+    for row, weight, best in zip(rows, weights, distances(name, rows, nodes).argmin(axis=1), strict=True):
+        pairs = warping_path(row, nodes[best]) if name == "dtw" else [(i, i) for i in range(len(row))]
+        if name == "cosine":
+            row = row / np.linalg.norm(row)
+        if name == "correlation":
+            row = row * np.sign(np.corrcoef(row, nodes[best])[0, 1])
+        for i, j in pairs:
+            counts[:, j] += reach[best] * weight
+            sums[:, j] += reach[best] * weight * row[i]
+    return sums / counts
+
+
 def rbf_features(rows, centers, scaling):
     gaps = distances("euclidean", centers, centers) + np.diag(np.full(len(centers), np.inf))
     return np.exp(-(distances("euclidean", rows, centers) ** 2) / (2 * (scaling * gaps.min(axis=1)) ** 2))

@@ -12,6 +12,7 @@ import zarr
 import distsom
 from distsom._data.feed import Feed, as_dataset
 from distsom._passes.aggregation import Aggregation, aggregate
+from tests.samples import first_release
 from tests.support import bits, blobs, refused
 
 
@@ -44,6 +45,12 @@ def whole_job(folder, out):
         zarr.open(out / "nodes.zarr")["node"][:],
         som.predict(data).compute(),
     ])  # fmt: skip
+
+
+def check_the_first_releases_results():
+    record = np.load(first_release.FOLDER / "results.npz")
+    for name in first_release.ON_EVERY_ENGINE:
+        np.testing.assert_allclose(first_release.results(name), record[name], rtol=1e-6, atol=1e-8)
 
 
 def visits(folder):

@@ -49,6 +49,7 @@ class TestOnTwoNodes:
     def test_the_same_bits(self, joined, inputs, on_one_thread, tmp_path):
         assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
         jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
+        jobs.check_the_first_releases_results()
         jobs.check_an_error_arrives_once(inputs, tmp_path)
 
     def test_through_a_client_address(self, cluster, inputs, on_one_thread):

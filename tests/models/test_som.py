@@ -7,6 +7,8 @@ from sklearn.metrics import normalized_mutual_info_score
 
 import distsom
 from distsom import SOM
+from distsom._numerics.search.plans import ProjectedPlan
+from distsom._numerics.search.tree import TreePlan
 from tests import reference
 from tests.support import DISTANCES, NORMALIZATIONS, blobs, column, ragged, refused
 
@@ -38,6 +40,17 @@ def test_training_equals_the_definition(seed):
         nodes = reference.som_epoch(rows, weights, nodes, reference.neighborhood(on_grid, sigma, bubble), som.distance)
     np.testing.assert_allclose(som.codebook_.reshape(nodes.shape), nodes, atol=1e-12)
     assert [entry["epoch"] for entry in som.history_] == [1, 2, 3] and som.history_[-1]["sigma"] == 0.5
+
+
+@pytest.mark.parametrize("distance", ["cosine", "correlation", "dtw"])
+def test_training_on_aligned_rows_equals_the_definition(rng, distance):
+    rows, weights, nodes = rng.normal(size=(30, 4)), rng.random(30), rng.normal(size=(6, 4))
+    som = SOM((2, 3), n_epochs=3, sigma_start=1.5, sigma_end=0.5, init=nodes, distance=distance)
+    som.fit(ragged(rows), None, weights)
+    for sigma in np.geomspace(1.5, 0.5, 3):
+        reach = reference.neighborhood(reference.grid_distances((2, 3)), sigma)
+        nodes = reference.aligned_epoch(rows, weights, nodes, reach, distance)
+    np.testing.assert_allclose(som.codebook_.reshape(nodes.shape), nodes, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -247,9 +260,14 @@ def test_a_huge_map_needs_no_nodes_by_nodes_array(rng):
     assert quality.hits.sum() == 3000 and peak < 200e6
 
 
-@pytest.mark.parametrize("width", [20, 120])
-def test_pruning_changes_no_bit_of_a_model(rng, monkeypatch, width):
+@pytest.mark.parametrize(("width", "plan"), [(20, TreePlan), (120, ProjectedPlan)])
+def test_pruning_changes_no_bit_of_a_model(rng, monkeypatch, width, plan):
     X = (rng.normal(size=(9000, 3)) @ rng.normal(size=(3, width)) + rng.normal(size=(9000, width)) / 10).astype("f4")
+    searched, recall = [], plan.recall
+    monkeypatch.setattr(plan, "recall", lambda *arguments: searched.append(len(arguments[1])) or recall(*arguments))
     pruned = SOM((25, 25), n_epochs=4).fit(X).codebook_
+    assert sum(searched) >= 4 * len(X)
+    searched.clear()
     monkeypatch.setattr("distsom._numerics.search.euclidean._LEAST_ROWS", 10**9)
     np.testing.assert_array_equal(SOM((25, 25), n_epochs=4).fit(X).codebook_, pruned)
+    assert not searched
