@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._errors import InputError
 from .._numerics import Array
+from .._numerics.search import Hints
 from .._numerics.search.base import tiles
 from .source import INDEX, Columns, Part
 
@@ -25,7 +26,7 @@ class Block:
     start: int | None  # the number of its first row, if known
     part: Part
     # All that a pass may change. It holds what spares the next one work, and may be lost at any time.
-    hints: dict[str, Any] = field(default_factory=dict)
+    hints: Hints = field(default_factory=Hints)
 
     def __sizeof__(self) -> int:
         """By this a Dask worker counts its memory."""

@@ -37,7 +37,7 @@ def execute(task: Any, inputs: Inputs, *values: Any) -> tuple[Any, dict[Any, Any
         given[name] = first[0]
     for name, hints in zip(inputs.kept, values[len(given) :], strict=True):
         for block, own in zip(given[name], hints, strict=False):
-            block.hints.update(own)
+            vars(block.hints).update(vars(own))
     value = task(given)
     left = {name: [block.hints for block in given[name]] for name in inputs.kept}
     # Put, not returned: Ray would make a lost result anew by running every earlier pass again.

@@ -1,7 +1,5 @@
 """k-means on a few weighted points in memory: Ward's merges, then Fritzke's breathing."""
 
-from typing import Any
-
 import numpy as np
 
 from . import Array
@@ -30,7 +28,9 @@ def _lloyd(points: Array, weights: Array, centers: Array) -> tuple[Array, Array]
         previous, centers = errors.sum(), _means(points, weights, match.node, centers)
 
 
-def _breathe_in(points: Array, weights: Array, centers: Array, errors: Array, depth: int, rng: Any) -> Array:
+def _breathe_in(
+    points: Array, weights: Array, centers: Array, errors: Array, depth: int, rng: np.random.Generator
+) -> Array:
     """Split the clusters of largest error, by a new centre a short way towards one of their far points."""
     match = EuclideanSearch(centers).nearest(points)
     worst = np.argsort(-errors, kind="stable")[:depth]

@@ -33,7 +33,7 @@ class Histogram(NamedTuple):
         totals = np.bincount(((cells >> shifts) - first) @ [_BINS, 1], weights, _BINS**2).reshape(_BINS, _BINS)
         return cls(exponents + shifts, np.argwhere(totals) + first, totals[totals != 0])
 
-    def merge(self, other: "Histogram") -> "Histogram":
+    def merged_with(self, other: "Histogram") -> "Histogram":
         exponents = np.maximum(self.exponents, other.exponents)
         cells = [part.cells >> np.minimum(exponents - part.exponents, 63) for part in (self, other)]
         return self._coarsened(exponents, np.concatenate(cells), np.concatenate([self.weights, other.weights]))

@@ -12,8 +12,9 @@ def principal_axes(points: Array, count: int, iterations: int = 6) -> tuple[Arra
     however few the iterations, and only less well aimed.
     """
     width = points.shape[1]
-    basis = np.eye(width)
-    if width > max(64, 2 * count):
+    if width <= max(64, 2 * count):
+        basis = np.eye(width)
+    else:
         basis = np.random.default_rng(0).standard_normal((width, count + 6))
         for _ in range(iterations):
             pulled = (points @ basis.astype(points.dtype)).T @ points

@@ -35,7 +35,7 @@ class Sample(NamedTuple):
         chosen = chosen[np.argsort(keys[chosen], kind="stable")[:size]]
         return cls(size, keys[chosen], tuple(field[chosen] for field in fields))
 
-    def merge(self, other: "Sample") -> "Sample":
+    def merged_with(self, other: "Sample") -> "Sample":
         if not len(self.keys) or not len(other.keys):
             return self if len(self.keys) else other
         fields = (np.concatenate(pair) for pair in zip(self.fields, other.fields, strict=True))

@@ -5,14 +5,23 @@ start of a C-ordered array of any shape, and nothing checks them.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
 from numba.core.registry import cpu_target
+from numba.core.typing import Context as Typing
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
+
+# An intrinsic gets the types of its arguments, and gives its signature and a function that emits its code.
+Values: TypeAlias = Sequence[ir.Value]
+Definition: TypeAlias = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value]]
+Intrinsic: TypeAlias = Callable[..., "Vector"]
 
 
 def tile_shape(triple: str, features: str) -> tuple[int, int]:
@@ -32,34 +41,40 @@ _INDEXES = ir.VectorType(ir.IntType(32), LANES)
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    """The type of a vector in a kernel. Annotations also use it for the vector itself."""
+
+    def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         super().__init__(name=f"vector<{LANES} x {dtype}>")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, offset: ir.Value
+) -> ir.Value:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
-def _vector_address(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
+def _vector_address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values
+) -> tuple[ir.Value, ir.Type]:
     vector = context.get_value_type(Vector(signature.args[0].dtype))
     address = _address(context, builder, signature.args[0], args[0], args[1])
     return builder.bitcast(address, vector.as_pointer()), vector
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
+def _repeat(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.Constant(_INDEXES, None))
 
 
-def _call(builder: Any, name: str, result: Any, args: Any, suffix: str = "") -> Any:
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, args: Values, suffix: str = "") -> ir.Value:
     bits = 32 if result.element == ir.FloatType() else 64
     kind = ir.FunctionType(result, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}{suffix}")
@@ -67,8 +82,8 @@ def _call(builder: Any, name: str, result: Any, args: Any, suffix: str = "") -> 
 
 
 @intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def load(_: Typing, array: types.Array, offset: types.Integer) -> Definition:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         address, vector = _vector_address(context, builder, signature, args)
         return builder.load(address, align=4, typ=vector)
 
@@ -76,10 +91,10 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
+def load_first(_: Typing, array: types.Array, offset: types.Integer, count: types.Integer) -> Definition:
     """Load `count` elements, touch no memory past them, and leave the other lanes zero."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         address, vector = _vector_address(context, builder, signature, args)
         wanted = builder.icmp_signed("<", ir.Constant(_INDEXES, list(range(LANES))), _repeat(builder, args[2]))
         operands = [address, ir.IntType(32)(4), wanted, ir.Constant(vector, None)]
@@ -89,18 +104,18 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
 
 @intrinsic
-def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def store(_: Typing, array: types.Array, offset: types.Integer, vector: Vector) -> Definition:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         builder.store(args[2], _vector_address(context, builder, signature, args)[0], align=4)
 
     return types.void(array, types.intp, Vector(array.dtype)), emit
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
+def prefetch(_: Typing, array: types.Array, offset: types.Integer) -> Definition:
     """Start fetching an element's cache line into the second-level cache."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         address, word = _address(context, builder, array, *args), ir.IntType(32)
         address = builder.bitcast(address, ir.IntType(8).as_pointer())
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
@@ -111,13 +126,13 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def splat(_: Any, scalar: Any) -> Any:
+def splat(_: Typing, scalar: types.Float) -> Definition:
     return Vector(scalar)(scalar), lambda context, builder, signature, args: _repeat(builder, args[0])
 
 
-def _conversion(dtype: Any) -> Any:
-    def convert(_: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _conversion(dtype: types.Float) -> Intrinsic:
+    def convert(_: Typing, vector: Vector) -> Definition:
+        def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
             cast = builder.fpext if dtype == types.float64 else builder.fptrunc
             return args[0] if vector.dtype == dtype else cast(args[0], context.get_value_type(Vector(dtype)))
 
@@ -130,21 +145,21 @@ widen = _conversion(types.float64)
 narrow = _conversion(types.float32)
 
 
-def _unary(name: str) -> Any:
-    def apply(_: Any, a: Any) -> Any:
+def _unary(name: str) -> Intrinsic:
+    def apply(_: Typing, a: Vector) -> Definition:
         return a(a), lambda context, builder, signature, args: _call(builder, name, args[0].type, args)
 
     return intrinsic(apply)
 
 
-def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
-    def apply(_: Any, a: Any, b: Any) -> Any:
+def _binary(build: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Intrinsic:
+    def apply(_: Typing, a: Vector, b: Vector) -> Definition:
         return a(a, a), lambda context, builder, signature, args: build(builder, *args)
 
     return intrinsic(apply)
 
 
-def _define(symbol: Any, operation: Any) -> None:
+def _define(symbol: Callable[..., object], operation: Intrinsic) -> None:
     overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Vector) else None)
 
 
@@ -159,24 +174,24 @@ _define(operator.truediv, _binary(lambda builder, a, b: builder.fdiv(a, b)))
 
 
 @intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(_: Typing, a: Vector, b: Vector, c: Vector) -> Definition:
     """a * b + c."""
     return a(a, a, a), lambda context, builder, signature, args: _call(builder, "fmuladd", args[0].type, args)
 
 
 @intrinsic
-def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def where_less(_: Typing, a: Vector, b: Vector, then: Vector, otherwise: Vector) -> Definition:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
 
     return a(a, a, a, a), emit
 
 
 @intrinsic
-def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
+def lanes_at_most(_: Typing, a: Vector, b: Vector) -> Definition:
     """An integer with one bit set for each lane where a <= b."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         bits = builder.bitcast(builder.fcmp_ordered("<=", *args), ir.IntType(LANES))
         return builder.zext(bits, ir.IntType(64))
 
@@ -184,13 +199,15 @@ def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any) -> Any:
+def transpose(
+    _: Typing, source: types.Array, start: types.Integer, stride: types.Integer, target: types.Array, to: types.Integer
+) -> Definition:
     """Copy a square of side SIDE, whose rows lie `stride` apart, into columns whose cells lie LANES apart."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         line = ir.VectorType(context.get_value_type(source.dtype), SIDE)
 
-        def address(i: int, kind: Any, array: Any, first: Any, step: Any) -> Any:
+        def address(i: int, kind: types.Array, array: ir.Value, first: ir.Value, step: ir.Value) -> ir.Value:
             offset = builder.add(first, builder.mul(step, step.type(i)))
             return builder.bitcast(_address(context, builder, kind, array, offset), line.as_pointer())
 
@@ -207,10 +224,10 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
 
 
 @intrinsic
-def power_of_two(_: Any, vector: Any) -> Any:
+def power_of_two(_: Typing, vector: Vector) -> Definition:
     """2**n, for float64 lanes that hold 1.5 * 2**52 + n, and so have n in their lowest bits."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         integers = ir.VectorType(ir.IntType(64), LANES)
         biased = builder.add(builder.bitcast(args[0], integers), ir.Constant(integers, [1023] * LANES))
         return builder.bitcast(builder.shl(biased, ir.Constant(integers, [52] * LANES)), args[0].type)
@@ -219,10 +236,10 @@ def power_of_two(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
+def total(_: Typing, vector: Vector) -> Definition:
     """The sum of the lanes, always added in the same order."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         value, width = args[0], LANES
         while width > 1:
             width //= 2
@@ -234,26 +251,28 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
-def _repeat_each(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> list[Any]:
+def _repeat_each(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, offset: ir.Value
+) -> list[ir.Value]:
     first = _address(context, builder, kind, array, offset)
     return [_repeat(builder, builder.load(builder.gep(first, [offset.type(k)]))) for k in range(GROUP)]
 
 
 @intrinsic
-def splat_group(_: Any, array: Any, offset: Any) -> Any:
+def splat_group(_: Typing, array: types.Array, offset: types.Integer) -> Definition:
     """A tuple of GROUP vectors, the kth filled with array[offset + k]."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         return context.make_tuple(builder, signature.return_type, _repeat_each(context, builder, array, *args))
 
     return types.UniTuple(Vector(array.dtype), GROUP)(array, types.intp), emit
 
 
 @intrinsic
-def fma_group(_: Any, vector: Any, array: Any, offset: Any, sums: Any) -> Any:
+def fma_group(_: Typing, vector: Vector, array: types.Array, offset: types.Integer, sums: types.UniTuple) -> Definition:
     """The tuple of vector * array[offset + k] + sums[k], which stays in registers."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         factors = _repeat_each(context, builder, array, args[1], args[2])
         pairs = zip(factors, cgutils.unpack_tuple(builder, args[3]), strict=True)
         results = [_call(builder, "fmuladd", term.type, [args[0], factor, term]) for factor, term in pairs]

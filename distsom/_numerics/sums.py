@@ -96,7 +96,7 @@ class Moments(NamedTuple):
     mean: Array
     deviations: Array
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merged_with(self, other: "Moments") -> "Moments":
         """Chan's update, which does not cancel as Σx² - (Σx)²/n does."""
         weight = self.weight + other.weight
         share = divide(other.weight, weight, 0.0)

@@ -3,25 +3,24 @@
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
 
 import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _users = 0
-_limit: Any = None
+_limit = ExitStack()
 _controller = functools.cache(ThreadpoolController)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """The limit is global to the process, so it lasts until the last thread that wants it has left."""
-    global _users, _limit
+    global _users
     with _lock:
         if not _users:
-            _limit = _controller().limit(limits=1, user_api="blas")
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
         _users += 1
     try:
         yield
@@ -29,4 +28,4 @@ def serial_blas() -> Iterator[None]:
         with _lock:
             _users -= 1
             if not _users:
-                _limit.restore_original_limits()
+                _limit.close()

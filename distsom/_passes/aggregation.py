@@ -32,8 +32,8 @@ class Aggregation(ABC):
         """Tuples combine field by field, things with a `merge` method by that, and the rest by addition."""
         if a is None:
             return None
-        if hasattr(a, "merge"):
-            return a.merge(b)
+        if hasattr(a, "merged_with"):
+            return a.merged_with(b)
         if isinstance(a, tuple):
             fields = map(self.combine, a, b)
             return type(a)(*fields) if hasattr(a, "_fields") else tuple(fields)

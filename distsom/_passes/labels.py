@@ -56,7 +56,7 @@ def union(a: Array, b: Array) -> Array:
 class Classes(NamedTuple):
     values: Array
 
-    def merge(self, other: "Classes") -> "Classes":
+    def merged_with(self, other: "Classes") -> "Classes":
         return Classes(union(self.values, other.values))
 
 
@@ -76,7 +76,7 @@ class LabelCounts(NamedTuple):
         columns = np.searchsorted(classes, self.classes.astype(classes.dtype))[self.counts.indices]
         return sparse.csr_array((self.counts.data, columns, self.counts.indptr), (self.counts.shape[0], len(classes)))
 
-    def merge(self, other: "LabelCounts") -> "LabelCounts":
+    def merged_with(self, other: "LabelCounts") -> "LabelCounts":
         classes = union(self.classes, other.classes)
         return LabelCounts(classes, self.over(classes) + other.over(classes))
 

@@ -29,7 +29,7 @@ class Range(NamedTuple):
     def of(cls, rows: Array) -> "Range":
         return cls(np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf))
 
-    def merge(self, other: "Range") -> "Range":
+    def merged_with(self, other: "Range") -> "Range":
         return Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 

@@ -60,8 +60,8 @@ def visits(folder):
         name = "visits"
 
         def chunk(self, block):
-            block.hints["visits"] = block.hints.get("visits", 0) + 1
-            return [block.hints["visits"]], [os.getpid()]
+            block.hints.order_uses += 1
+            return [block.hints.order_uses], [os.getpid()]
 
     feed = Feed(as_dataset(folder / "data.zarr")).resident()
     return lambda: aggregate(feed, Visits())

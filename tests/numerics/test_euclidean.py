@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from distsom._numerics.jit import frozen
-from distsom._numerics.search import DriftingSearch, EuclideanSearch
+from distsom._numerics.search import DriftingSearch, EuclideanSearch, Hints
 from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from distsom._numerics.search.tree import TreePlan
 from distsom._numerics.simd import tile_shape
@@ -80,13 +80,13 @@ def test_the_probe_prunes_only_where_that_pays(rng, kind, width, expected):
 @pytest.mark.parametrize("kind", KINDS)
 def test_hints_spare_searches_and_change_no_result(rng, kind, monkeypatch):
     rows, nodes = make(kind, rng, 500, 40, 5, np.float32)
-    searched, match, search, hints = [], DriftingSearch._match, None, {}
+    searched, match, search, hints = [], DriftingSearch._match, None, Hints()
     monkeypatch.setattr(DriftingSearch, "_match", lambda *args: searched.append(len(args[2])) or match(*args))
     step, weights = np.median(cdist(rows, nodes).min(axis=1)) / 100, rng.random(len(rows))
     for number in range(12):
         nodes = nodes + step * rng.normal(size=nodes.shape) * (rng.random((40, 1)) < 0.3)
         search = DriftingSearch(nodes, search)
-        expected, *expected_sums = EuclideanSearch(nodes).tally(rows, weights, {})
+        expected, *expected_sums = EuclideanSearch(nodes).tally(rows, weights, Hints())
         for _ in range({3: 0, 6: 2}.get(number, 1)):  # a pass may miss a block, or run on it twice
             found, *sums = search.tally(rows, weights, hints)
             np.testing.assert_array_equal(found[:2], expected[:2])
@@ -95,21 +95,21 @@ def test_hints_spare_searches_and_change_no_result(rng, kind, monkeypatch):
 
 
 def test_a_kept_order_spares_sorting_and_changes_no_result(rng, monkeypatch):
-    rows, hints, sortings, order = make("flat", rng, 3000, 0, 30, np.float32)[0], {}, [], TreePlan.order
+    rows, hints, sortings, order = make("flat", rng, 3000, 0, 30, np.float32)[0], Hints(), [], TreePlan.order
     monkeypatch.setattr(TreePlan, "order", lambda *args: sortings.append(len(args[2])) or order(*args))
     for _ in range(5):
         nodes = frozen(rng.permutation(rows)[:1000], np.float64)
         search = EuclideanSearch(nodes)
         assert type(search._plan(rows, 1)) is TreePlan
         sortings.clear()
-        first = not hints
+        first = hints.order is None
         np.testing.assert_array_equal(search.recall(rows, hints)[:2], matched(FullPlan, rows, nodes, 1)[:, 0])
         assert sortings == [3000] * first
 
 
 def test_wide_rows_go_in_the_order_of_their_last_winners(rng, monkeypatch):
     rows, nodes = make("flat", rng, 3000, 500, 300, np.float32)
-    hints, orders, run = {}, [], ProjectedPlan.run
+    hints, orders, run = Hints(), [], ProjectedPlan.run
     monkeypatch.setattr(ProjectedPlan, "run", lambda *args: orders.append(args[2]) or run(*args))
     last = EuclideanSearch(nodes).recall(rows, hints).node
     moved = frozen(rng.permutation(nodes))
@@ -141,3 +141,12 @@ def test_the_search_is_right_on_a_cpu_with_no_vector_extensions():
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test], env=environment, cwd=ROOT, check=True
     )
+
+
+def test_two_types_of_cpu_never_share_a_cache_file():
+    code = "from distsom._numerics.sums import _sum_by_node; print(_sum_by_node.__qualname__)"
+    names = {
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings, cwd=ROOT)
+        for settings in ({}, {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""})
+    }
+    assert len(names) == 2

@@ -59,6 +59,6 @@ def test_left_out_scores_equal_fits_without_each_row(rng):
 def test_merged_histograms_equal_numpy(rng):
     x, y = np.sort(rng.normal(size=500)) * 1e3, rng.normal(size=500) + 1e6
     parts = [Histogram.of(x[run], y[run], np.ones(500)[run]) for run in (slice(0), slice(7), slice(7, None))]
-    *edges, weights = parts[0].merge(parts[1]).merge(parts[2]).dense()
+    *edges, weights = parts[0].merged_with(parts[1]).merged_with(parts[2]).dense()
     np.testing.assert_array_equal(weights, np.histogram2d(x, y, edges)[0])
     assert weights.sum() == 500 and min(weights.shape) > 40

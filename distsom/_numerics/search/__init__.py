@@ -5,12 +5,22 @@ from .angular import CorrelationSearch, CosineSearch
 from .base import Match, Search
 from .drift import DriftingSearch
 from .euclidean import EuclideanSearch
+from .hints import Hints
 from .lagged import CrossCorrelationSearch
 from .missing import MissingSearch
 from .sweep import CellSearch
 from .warping import WarpingSearch
 
-__all__ = ["DISTANCES", "SERIES_DISTANCES", "DriftingSearch", "EuclideanSearch", "Match", "Search", "build_search"]
+__all__ = [
+    "DISTANCES",
+    "SERIES_DISTANCES",
+    "DriftingSearch",
+    "EuclideanSearch",
+    "Hints",
+    "Match",
+    "Search",
+    "build_search",
+]
 
 SERIES_DISTANCES = ("dtw", "cross_correlation")
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine", "correlation", *SERIES_DISTANCES)

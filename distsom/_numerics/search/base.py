@@ -3,13 +3,16 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import Array
 from ..jit import frozen
 from ..sums import sum_by_node
+from .hints import Hints
+
+_Table = TypeVar("_Table")
 
 
 class Match(NamedTuple):
@@ -32,14 +35,14 @@ class Search(ABC):
         self._tables: dict[str, Any] = {}
         self._building = threading.RLock()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Tables are laid out for one CPU, so each worker builds its own."""
         return self.__dict__ | {"_tables": {}, "_building": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         self.__dict__ = state | {"_building": threading.RLock()}
 
-    def _table(self, name: str, build: Callable[[], Any]) -> Any:
+    def _table(self, name: str, build: Callable[[], _Table]) -> _Table:
         """Threads reach this together. One builds while the others wait, which is quicker than sharing the GIL."""
         with self._building:
             if name not in self._tables:
@@ -50,7 +53,7 @@ class Search(ABC):
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
         """Match every row. `Match.second` means nothing unless it is asked for."""
 
-    def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
+    def recall(self, rows: Array, hints: Hints) -> Match:
         """The same as `nearest`, perhaps sooner by what the last pass left in the `hints` of these rows."""
         return self.nearest(rows)
 
@@ -73,7 +76,7 @@ class Search(ABC):
         """
         return sum_by_node(self.aligned(rows, node), node, weights, len(self.nodes))
 
-    def tally(self, rows: Array, weights: Array, hints: dict[str, Any]) -> tuple[Match, Array, Array]:
+    def tally(self, rows: Array, weights: Array, hints: Hints) -> tuple[Match, Array, Array]:
         """`recall`, and then `sums`."""
         match = self.recall(rows, hints)
         return match, *self.sums(rows, match.node, weights)

@@ -11,7 +11,7 @@ summed, so that the row comes from memory once.
 """
 
 import uuid
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ..jit import frozen, kernel
 from ..sums import add_row
 from .base import Match
 from .euclidean import EuclideanSearch
+from .hints import Drift, Hints, Known
 from .plans import Ranks, first_rows
 from .tile import squared_distance, standardize
 
@@ -27,24 +28,6 @@ _SAFE = 1e-9  # far more than the relative rounding error of a distance
 _SMALL_MOVE = 0.25  # of a typical distance; beyond it, too few rows would be spared
 _LATER = -np.inf  # for a distance that is known to be the least, but not yet measured
 _STEPS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
-
-
-class Known(NamedTuple):
-    """What a search found of each row, in 24 bytes."""
-
-    nodes: Array  # (2, rows) its own and the runner-up
-    distance: Array  # u
-    lower: Array  # (2, rows) bounds for the runner-up and for the rest
-
-    @classmethod
-    def empty(cls, n_rows: int) -> "Known":
-        return cls(np.empty((2, n_rows), np.int32), np.empty(n_rows), np.empty((2, n_rows), np.float32))
-
-
-class Hint(NamedTuple):
-    search: str
-    typical: float
-    known: Known | None = None
 
 
 class Moves(NamedTuple):
@@ -119,12 +102,12 @@ class DriftingSearch(EuclideanSearch):
     def _axes(self) -> Array:
         return self.axes
 
-    def tally(self, rows: Array, weights: Array, hints: dict[str, Any]) -> tuple[Match, Array, Array]:
-        hint = hints.get("drift")
+    def tally(self, rows: Array, weights: Array, hints: Hints) -> tuple[Match, Array, Array]:
+        hint = hints.drift
         # With no hint from the last pass, the block was read afresh, and a new one would be lost as well.
         if not hint or hint.search != self.previous or self.moves.largest[0] > _SMALL_MOVE * hint.typical:
             match, counts, sums = super().tally(rows, weights, hints)
-            hints["drift"] = Hint(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
+            hints.drift = Drift(self.name, float(np.sqrt((match.distance**2).sum() / max(len(rows), 1))))
             return match, counts, sums
         rows, out, doubtful = frozen(rows), Ranks.empty(len(rows), 3), first_rows(len(rows))
         if hint.known:
@@ -133,5 +116,5 @@ class DriftingSearch(EuclideanSearch):
         self._match(rows, doubtful, out)
         known = Known.empty(len(rows))
         counts, sums = _finish(rows, frozen(weights), frozen(self.nodes), out, known)
-        hints["drift"] = Hint(self.name, hint.typical, known)
+        hints.drift = Drift(self.name, hint.typical, known)
         return out.match(), counts, sums

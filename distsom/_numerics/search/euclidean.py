@@ -1,13 +1,12 @@
 """The Euclidean search. Every plan gives the same result, and a probe chooses the one with the least work."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
 from ..simd import LANES
 from .base import Match, Search
+from .hints import Hints
 from .plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from .subspace import NARROW, main_axes
 from .tile import squared_distance, standardize
@@ -57,7 +56,7 @@ class EuclideanSearch(Search):
         self._match(frozen(rows), first_rows(len(rows)), out)
         return out.match()
 
-    def recall(self, rows: Array, hints: dict[str, Any]) -> Match:
+    def recall(self, rows: Array, hints: Hints) -> Match:
         rows, out = frozen(rows), Ranks.empty(len(rows), 1)
         self._plan(rows, 1).recall(rows, hints, out)
         return out.match()

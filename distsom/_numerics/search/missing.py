@@ -1,7 +1,5 @@
 """Search for rows that may have missing cells."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import Array
@@ -17,7 +15,7 @@ class MissingSearch(Search):
         self.whole, self.gappy = whole, gappy
 
     def _split(self, rows: Array) -> list[tuple[Search, Array]]:
-        has_gap: Any = np.isnan(rows).any(axis=1)
+        has_gap = np.asarray(np.isnan(rows).any(axis=1))
         return [(self.whole, ~has_gap), (self.gappy, has_gap)]
 
     def nearest(self, rows: Array, *, second: bool = False) -> Match:

@@ -1,6 +1,6 @@
 """Two exact ways through all nodes: in every feature, or for wide rows in a few principal ones."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..jit import frozen, kernel
 from ..simd import GROUP, LANES
 from . import tile as steps
 from .base import Match
+from .hints import Hints
 from .subspace import Subspace, fit_subspace, project
 from .tile import Table, Tile
 
@@ -64,11 +65,11 @@ class FullPlan:
         """The chosen rows in the order in which they should enter tiles."""
         return chosen
 
-    def recall(self, rows: Array, hints: dict[str, Any], out: Ranks) -> None:
+    def recall(self, rows: Array, hints: Hints, out: Ranks) -> None:
         """Match all rows, perhaps in an order that an earlier pass left in their `hints`."""
         self.run(rows, first_rows(len(rows)), out)
 
-    def _tile(self) -> Any:
+    def _tile(self) -> Tile:
         return steps.new_tile(self.table, len(self.space.axes) * GROUP)
 
     def run(self, rows: Array, order: Array, out: Ranks) -> float:
@@ -93,8 +94,8 @@ class ProjectedPlan(FullPlan):
         labels, short = steps.consecutive_labels(len(nodes)), np.column_stack([inside, outside])
         self.table = steps.build_table(nodes, center, scale, points, labels, short, self.space.error)
 
-    def recall(self, rows: Array, hints: dict[str, Any], out: Ranks) -> None:
+    def recall(self, rows: Array, hints: Hints, out: Ranks) -> None:
         """Rows that last had one winner look at the same few nodes, which then stay in the cache."""
-        winners = hints.get("winners")
+        winners = hints.winners
         self.run(rows, first_rows(len(rows)) if winners is None else winners.argsort(kind="stable").astype("i4"), out)
-        hints["winners"] = out.node[0].astype(np.uint16)  # which NumPy sorts in linear time; wrapping does no harm
+        hints.winners = out.node[0].astype(np.uint16)  # which NumPy sorts in linear time; wrapping does no harm

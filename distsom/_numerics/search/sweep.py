@@ -1,13 +1,12 @@
 """Searches that measure one row against LANES nodes at a time, in float64."""
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
-from ..simd import LANES, absolute, fma, load, maximum, root, splat, store, where_less
+from ..simd import LANES, Vector, absolute, fma, load, maximum, root, splat, store, where_less
 from .base import Match, Search, match_by_tile, tiles
 
 _KINDS = ("euclidean", "manhattan", "chebyshev", "cosine", "correlation")
@@ -64,7 +63,7 @@ class SweepSearch(Search):
 
 
 @helper
-def _norm(cells: Array, offsets: Array, count: int, nodes: Array, kind: int, factor: float) -> Any:
+def _norm(cells: Array, offsets: Array, count: int, nodes: Array, kind: int, factor: float) -> Vector:
     result = splat(0.0)
     for i in range(count):
         gap = absolute(load(nodes, offsets[i]) - splat(cells[i]))
@@ -79,7 +78,7 @@ def _norm(cells: Array, offsets: Array, count: int, nodes: Array, kind: int, fac
 
 
 @helper
-def _angle(cells: Array, offsets: Array, count: int, nodes: Array, centred: bool) -> Any:
+def _angle(cells: Array, offsets: Array, count: int, nodes: Array, centred: bool) -> Vector:
     zero = splat(0.0)
     first, node_first, mean, node_mean = 0.0, zero, 0.0, zero
     if centred:

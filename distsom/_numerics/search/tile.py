@@ -13,7 +13,7 @@ The bracket is the stored bound; the first term moves to the other side, into th
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -24,6 +24,7 @@ from ..simd import (
     GROUP,
     LANES,
     SIDE,
+    Vector,
     fma,
     fma_group,
     lanes_at_most,
@@ -174,7 +175,7 @@ def squared_distance(rows: Array, row: int, nodes: Array, node: int) -> float:
 
 
 @helper
-def _scaled(table: Table, gap: Any) -> Any:
+def _scaled(table: Table, gap: Vector) -> Vector:
     return maximum(minimum(narrow(gap * splat(table.scale)), splat(REACH)), splat(-REACH))
 
 
@@ -200,7 +201,7 @@ def load_rows(rows: Array, table: Table, tile: Tile) -> None:
 
 
 @helper
-def multiply(coordinates: Array, factors: Array, group: int, sums: Any) -> Any:
+def multiply(coordinates: Array, factors: Array, group: int, sums: tuple[Vector, ...]) -> tuple[Vector, ...]:
     """The hot loop: add the products of LANES rows with GROUP vectors to `sums`, which stay in registers."""
     width = factors.shape[1]
     for axis in range(width):

@@ -10,14 +10,15 @@ g is computed with an error e of far less than |x| slack^½ / 32, and (g - e)² 
 `_reach` adds one more slack |x|², and 0.2%.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
-from ..simd import GROUP, LANES, fma, lanes_at_most, load, maximum, minimum, splat
+from ..simd import GROUP, LANES, Vector, fma, lanes_at_most, load, maximum, minimum, splat
 from . import tile as steps
+from .hints import Hints
 from .plans import FullPlan, Ranks, first_rows
 from .subspace import Subspace, fit_subspace, project
 from .tile import INFINITY, Table, Tile
@@ -103,7 +104,7 @@ def _sort_rows(rows: Array, chosen: Array, table: Table, space: Subspace, tree: 
 
 
 @helper
-def _box_distance(tree: Tree, tile: Tile, branch: int) -> Any:
+def _box_distance(tree: Tree, tile: Tile, branch: int) -> Vector:
     squared = zero = splat(np.float32(0))
     for axis in range(GROUP + 1):
         high = load(tile.projected, axis * LANES)
@@ -115,7 +116,7 @@ def _box_distance(tree: Tree, tile: Tile, branch: int) -> Any:
 
 
 @helper
-def _reach(table: Table, tile: Tile, bound: Any) -> Any:
+def _reach(table: Table, tile: Tile, bound: Vector) -> Vector:
     squared = fma(load(tile.norms, 0), splat(np.float32(1 + 6 * table.slack)), bound)
     return fma(squared, splat(np.float32(1.002 / (1 - 4 * table.slack))), splat(np.float32(1e-20)))
 
@@ -172,11 +173,12 @@ class TreePlan(FullPlan):
     def order(self, rows: Array, chosen: Array) -> Array:
         return _sort_rows(rows, chosen, self.table, self.space, self.tree, self._tile())
 
-    def recall(self, rows: Array, hints: dict[str, Any], out: Ranks) -> None:
-        order, n_nodes, uses = hints.get("order", (None, 0, 0))
-        if n_nodes != len(self.table.nodes) or uses == _ORDER_USES:
-            order, uses = self.order(rows, first_rows(len(rows))), 0
-        hints["order"] = order, len(self.table.nodes), uses + 1
+    def recall(self, rows: Array, hints: Hints, out: Ranks) -> None:
+        order, n_nodes = hints.order, len(self.table.nodes)
+        if order is None or hints.order_nodes != n_nodes or hints.order_uses >= _ORDER_USES:
+            order = self.order(rows, first_rows(len(rows)))
+            hints.order, hints.order_nodes, hints.order_uses = order, n_nodes, 0
+        hints.order_uses += 1
         self.run(rows, order, out)
 
     def run(self, rows: Array, order: Array, out: Ranks) -> float:

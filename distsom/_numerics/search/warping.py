@@ -1,17 +1,15 @@
 """Dynamic time warping, with one node in each vector lane."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
-from ..simd import LANES, fma, load, maximum, minimum, root, splat, store
+from ..simd import LANES, Vector, fma, load, maximum, minimum, root, splat, store
 from .sweep import SweepSearch
 
 
 @helper
-def _warp(series: Array, nodes: Array, band: int, line: Array) -> Any:
+def _warp(series: Array, nodes: Array, band: int, line: Array) -> Vector:
     """Distances to the (length, LANES) nodes. `line` holds one row of the cost table, shifted by one."""
     length = len(series)
     line[:] = np.inf
