@@ -7,13 +7,13 @@ from unittest import mock
 
 import distributed
 import psutil
+from distsom._data.source import even_parts
 
 import distsom
 from benchmarks.measure import Figure, apart
 from benchmarks.reading import epoch
 from benchmarks.workloads import pixels, write_store
 from distsom._data import feed
-from distsom._data.source import even_parts
 
 ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large cluster would
 

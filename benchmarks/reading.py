@@ -4,13 +4,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import zarr
+from distsom._data.feed import Feed, as_dataset
+from distsom._passes.aggregation import aggregate
+from distsom._passes.training import NodeSums
 
 import distsom
 from benchmarks.measure import Figure, apart, in_turns, timed
 from benchmarks.workloads import pixels, write_store
-from distsom._data.feed import Feed, as_dataset
-from distsom._passes.aggregation import aggregate
-from distsom._passes.training import NodeSums
 
 
 def epoch(som, data):

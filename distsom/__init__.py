@@ -5,44 +5,50 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from . import plot
-    from ._data.dataset import Dataset, open_dataset
-    from ._engines import Connection, connect
-    from ._models.classification import Classification
-    from ._models.kmeans import KMeans
-    from ._models.loading import load_model
-    from ._models.rbf import RBFClassifier, RBFNetwork, RBFRegressor
-    from ._models.som import SOM
-    from ._passes.results import (
+    from ._dataset.dataset import Dataset, open_dataset
+    from ._errors import InputError
+    from ._estimators.aggregate import aggregate
+    from ._estimators.classification import Classification
+    from ._estimators.kmeans import KMeans
+    from ._estimators.loading import load_model
+    from ._estimators.rbf import RBFClassifier, RBFNetwork, RBFRegressor
+    from ._estimators.som import SOM
+    from ._execution.connection import Connection, connect
+    from ._report import write_report
+    from ._statistics.base import Statistic
+    from ._statistics.results import (
         ClassificationQuality,
         ClusterQuality,
         MapQuality,
         NodeStatistics,
         RegressionQuality,
     )
-    from ._report import write_report
 
 __version__ = "0.1.0"
 __all__ = [
-    "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "KMeans",
-    "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality",
-    "connect", "load_model", "open_dataset", "plot", "write_report",
+    "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "InputError", "KMeans",
+    "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "Statistic",
+    "aggregate", "connect", "load_model", "open_dataset", "plot", "write_report",
 ]  # fmt: skip
 
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
 _HOMES = {
-    "_data.dataset": "Dataset open_dataset",
-    "_engines": "Connection connect",
-    "_models.classification": "Classification",
-    "_models.kmeans": "KMeans",
-    "_models.loading": "load_model",
-    "_models.rbf": "RBFClassifier RBFNetwork RBFRegressor",
-    "_models.som": "SOM",
-    "_passes.results": "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality",
+    "_errors": "InputError",
+    "_dataset.dataset": "Dataset open_dataset",
+    "_execution.connection": "Connection connect",
+    "_estimators.aggregate": "aggregate",
+    "_estimators.classification": "Classification",
+    "_estimators.kmeans": "KMeans",
+    "_estimators.loading": "load_model",
+    "_estimators.rbf": "RBFClassifier RBFNetwork RBFRegressor",
+    "_estimators.som": "SOM",
+    "_statistics.base": "Statistic",
+    "_statistics.results": "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality",
     "_report": "write_report",
 }
 
 
-def __getattr__(name: str) -> _typing.Any:
+def __getattr__(name: str) -> object:
     if name == "plot":
         return _importlib.import_module(".plot", __name__)
     for module, names in _HOMES.items():

@@ -8,7 +8,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib import colors, font_manager, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
+from matplotlib.colorbar import Colorbar
+from numpy.typing import ArrayLike
 
 from ._errors import InputError
 from ._numerics import Array
@@ -44,13 +48,13 @@ def font() -> dict[str, Any]:
     return {"fontfamily": [*mpl.rcParams["font.family"], *_fallback_fonts()]}
 
 
-def name_ticks(axis: Any, names: Sequence[Any], **style: Any) -> None:
+def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
     """Label the positions 0, 1, …, or every few of them if they are many."""
     places = range(0, len(names), -(-len(names) // _MOST_TICKS))
     axis.set_ticks(places, [literal(names[place], 24) for place in places], **font(), **style)
 
 
-def color_bar(ax: Axes, mappable: Any, label: str) -> Any:
+def color_bar(ax: Axes, mappable: ScalarMappable, label: str) -> Colorbar:
     """Beside the axes, or under them if they are a flat strip."""
     width, height = (abs(high - low) for low, high in (ax.get_xlim(), ax.get_ylim()))
     flat = ax.get_aspect() == 1 and width > 2.5 * height
@@ -81,7 +85,9 @@ def frame(ax: Axes, grid: Grid, corners: Array) -> None:
     ax.tick_params(length=0)
 
 
-def cells(ax: Axes, grid: Grid, values: Array, centers: Array | None = None, size: float = 1, **style: Any) -> Any:
+def cells(
+    ax: Axes, grid: Grid, values: Array, centers: Array | None = None, size: float = 1, **style: Any
+) -> PolyCollection:
     """A coloured cell for each value, at each node unless `centers` are given. NaN is a hollow cell."""
     centers = grid.positions() if centers is None else centers
     shapes, values = centers[:, None] + size * cell_outline(grid.hexagonal), np.ravel(values).astype(float)
@@ -97,7 +103,7 @@ def cells(ax: Axes, grid: Grid, values: Array, centers: Array | None = None, siz
     return drawn
 
 
-def on_grid(grid: Grid, values: Any, dtype: Any = float) -> Array:
+def on_grid(grid: Grid, values: ArrayLike, dtype: type = float) -> Array:
     values = np.asarray(values, dtype)
     if values.shape not in (grid.shape, (grid.size,)):
         raise InputError(f"Expected one value for each node of a {grid.shape} map, not the shape {values.shape}.")
@@ -120,7 +126,7 @@ def categories(ax: Axes, grid: Grid, values: Array, label: str) -> None:
             ax.text(x, y, literal(value), ha="center", va="center", fontsize="x-small", **font())
 
 
-def count_scale(counts: Array) -> Any:
+def count_scale(counts: Array) -> colors.Normalize:
     """Logarithmic where a few cells would otherwise take the whole range."""
     positive = counts[counts > 0]
     skewed = len(positive) and positive.max() > 30 * np.median(positive)

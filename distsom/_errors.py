@@ -1,14 +1,23 @@
 """The error for a user's mistake, and the checks and wording that all messages share."""
 
+import inspect
 import math
 import numbers
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+import warnings
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
     """Bad data or a bad argument. The message says what was found, where, and what to do."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Give a warning that points at the user's own line, however deep in the package it arises."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("distsom.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def redact(text: object) -> str:
@@ -19,28 +28,29 @@ def redact(text: object) -> str:
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
     """Quote the first few names and count the rest."""
-    quoted = [repr(str(name)) for name in names]
-    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
-    return (", ".join(quoted[:limit]) + rest) or "none"
+    every = names if isinstance(names, Collection) else list(names)
+    quoted = [repr(str(name)) for name, _ in zip(every, range(limit), strict=False)]
+    rest = f" and {len(every) - limit:,} more" if len(every) > limit else ""
+    return (", ".join(quoted) + rest) or "none"
 
 
 def missing_extra(what: str, extra: str) -> ImportError:
     return ImportError(f'{what} needs the extra "{extra}". In a clone of distsom, run: pip install ".[{extra}]"')
 
 
-def check_count(name: str, value: Any, least: int = 1) -> int:
+def check_count(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
-def check_number(name: str, value: Any, *, positive: bool = False) -> float:
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not real or value < 0 or (positive and value == 0):
+def check_number(name: str, value: object, *, positive: bool = False) -> float:
+    number = float(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
+    if not math.isfinite(number) or number < 0 or (positive and number == 0):
         raise InputError(f"{name} must be a number {'above' if positive else 'of at least'} 0, not {value!r}.")
-    return float(value)
+    return number
 
 
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -12,11 +12,17 @@ from matplotlib.collections import LineCollection as _LineCollection
 from . import _drawing
 from ._errors import InputError as _InputError
 from ._errors import listing as _listing
+from ._estimators.base import fitted_value as _fitted_value
+from ._statistics.results import residual_histograms as _residual_histograms
 
 if _typing.TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Sequence
+
+    from numpy.typing import ArrayLike
 
     from . import SOM, ClassificationQuality, ClusterQuality, KMeans, MapQuality, NodeStatistics, RegressionQuality
+    from ._estimators.rbf_base import RBF
+    from ._numerics.grid import Grid
 
 __all__ = [
     "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "history", "hits",
@@ -24,12 +30,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _grid(som: SOM) -> Any:
-    som._check_fitted()
-    return som._grid()
+def _grid(som: SOM) -> Grid:
+    return _fitted_value(som).grid
 
 
-def _place(name: str | int, names: list[str], what: str) -> int:
+def _place(name: str | int, names: Sequence[str], what: str) -> int:
     if isinstance(name, str) and name in names:
         return names.index(name)
     if isinstance(name, int | _np.integer) and 0 <= name < len(names):
@@ -37,7 +42,7 @@ def _place(name: str | int, names: list[str], what: str) -> int:
     raise _InputError(f"There is no {what} {name!r}. There are {_listing(names)}.")
 
 
-def node_values(som: SOM, values: Any, *, label: str = "value", ax: Axes | None = None) -> Axes:
+def node_values(som: SOM, values: ArrayLike, *, label: str = "value", ax: Axes | None = None) -> Axes:
     """Any number per node, such as a mean from `node_statistics`. NaN is drawn as an empty node."""
     grid = _grid(som)
     values, ax = _drawing.on_grid(grid, values), _drawing.axes(ax)
@@ -75,7 +80,7 @@ def quantization_error(som: SOM, quality: MapQuality, *, ax: Axes | None = None)
 
 def component_plane(som: SOM, feature: str | int, *, ax: Axes | None = None) -> Axes:
     """One feature of the prototypes, by name or position, in its original units."""
-    values, names = som.prototypes(), som._feature_names()
+    values, names = som.prototypes(), _fitted_value(som).names
     place = _place(feature, names, "feature")
     label = names[place] if hasattr(som, "feature_names_in_") else f"feature {place}"
     return node_values(som, values[..., place], label=label, ax=ax)
@@ -136,7 +141,7 @@ def prototypes(som: SOM, *, image_shape: tuple[int, ...] | None = None, ax: Axes
 
 def history(model: SOM | KMeans, *, ax: Axes | None = None) -> Axes:
     """The error at the start of each epoch or iteration."""
-    model._check_fitted()
+    _fitted_value(model)  # type: ignore[misc]
     if not getattr(model, "history_", None):
         raise _InputError("This model has no training history.")
     step, error = ("epoch", "quantization_error") if "epoch" in model.history_[0] else ("iteration", "inertia")
@@ -159,15 +164,15 @@ def cluster_sizes(quality: ClusterQuality, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def cluster_centers(model: Any, *, ax: Axes | None = None) -> Axes:
+def cluster_centers(model: KMeans | RBF, *, ax: Axes | None = None) -> Axes:
     """The centres of k-means or an RBF network, with each feature scaled to its spread over the centres."""
-    model._check_fitted()
-    centers, ax = model.cluster_centers_ if hasattr(model, "cluster_centers_") else model.centers_, _drawing.axes(ax)
+    fitted = _fitted_value(model)  # type: ignore[misc]
+    centers, ax = fitted.quantizer.nodes, _drawing.axes(ax)
     spread = centers.std(axis=0)
     scores = (centers - centers.mean(axis=0)) / _np.where(spread > 0, spread, 1)
     reach = min(max(_np.abs(scores).max(), 1), 3)
     image = ax.imshow(scores, aspect="auto", cmap="viridis", vmin=-reach, vmax=reach, interpolation="nearest")
-    _drawing.name_ticks(ax.xaxis, model._feature_names(), rotation=90, fontsize="small")
+    _drawing.name_ticks(ax.xaxis, fitted.names, rotation=90, fontsize="small")
     _drawing.name_ticks(ax.yaxis, range(len(centers)), fontsize="small")
     ax.set(xlabel="feature", ylabel="centre")
     _drawing.color_bar(ax, image, "standard deviations from the mean centre")
@@ -192,8 +197,8 @@ def confusion_matrix(quality: ClassificationQuality, *, ax: Axes | None = None) 
 
 def residuals(quality: RegressionQuality, *, target: int = 0, ax: Axes | None = None) -> Axes:
     """The error against the prediction, as a histogram of all rows, for one of the first 16 targets."""
-    place = _place(target, [str(i) for i in range(len(quality._residuals))], "target")
-    (x, y, weights), ax = quality._residuals[place].dense(), _drawing.axes(ax)
+    place = _place(target, [str(i) for i in range(len(_residual_histograms(quality)))], "target")
+    (x, y, weights), ax = _residual_histograms(quality)[place].dense(), _drawing.axes(ax)
     norm = _drawing.count_scale(weights)
     mesh = ax.pcolormesh(x, y, _np.ma.masked_equal(weights.T, 0), cmap="viridis", norm=norm, rasterized=True)
     ax.axhline(0, color="0.4", linewidth=0.8)

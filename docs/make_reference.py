@@ -13,7 +13,8 @@ from distsom._cli.options import reads_data
 
 ORDER = [
     "open_dataset", "Dataset", "connect", "Connection", "SOM", "KMeans", "RBFRegressor", "RBFClassifier", "RBFNetwork",
-    "Classification", "load_model", "write_report", "MapQuality", "NodeStatistics", "ClusterQuality",
+    "Classification", "load_model", "write_report", "aggregate", "Statistic", "InputError",
+    "MapQuality", "NodeStatistics", "ClusterQuality",
     "ClassificationQuality", "RegressionQuality",
 ]  # fmt: skip
 
@@ -45,7 +46,12 @@ def listed(members):
 def members(cls):
     for name, member in inspect.getmembers(cls):
         ours = any(name in vars(base) and base.__module__.startswith("distsom") for base in cls.__mro__)
-        if ours and not name.startswith("_") and not re.fullmatch(r"set_\w+_request", name):
+        if (
+            ours
+            and name != "progress_error"
+            and not name.startswith("_")
+            and not re.fullmatch(r"set_\w+_request", name)
+        ):
             if inspect.isroutine(member) and not isinstance(member, functools.cached_property):
                 yield signature(name, member), member
             elif isinstance(member, property | functools.cached_property) and member.__doc__:

@@ -14,9 +14,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-import distsom
 from distsom._cli import cli
-from distsom._models.fitting import Fit
+from distsom._data.layout import Layout
+from distsom._dataset.arguments import select
+from distsom._execution.blocks import Blocks
+from distsom._training import loop
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -50,11 +52,16 @@ def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
     return rng.normal(size=(n_classes, n_features))[y] * 3 + rng.normal(size=(n_rows, n_features)), y
 
 
+def blocks_of(data):
+    return Blocks.of(Layout(select(data), "allow"))
+
+
 def rows_of(data):
-    """The features of a dataset, as the models see them."""
-    width = len(data.feature_names) or 1
-    som = distsom.SOM.from_codebook(np.zeros((1, 1, width)), missing="ignore")
-    return np.asarray(distsom.Classification(som, data).classification_data)
+    """The features of a dataset, read with no model. Only lazy arrays and frames need an engine."""
+    blocks = blocks_of(data)
+    if blocks.table.lazy:
+        return np.concatenate(blocks.map(lambda _, block: block.rows, "read"))
+    return np.concatenate([blocks.layout.read(blocks.tables, number)().rows for number in range(blocks.n_blocks)])
 
 
 def run(*arguments, fails=False):
@@ -100,13 +107,14 @@ class Stopped(Exception):
 @contextmanager
 def before_each_pass(action):
     """Call `action` with the number of each pass of a fit, just before it."""
-    run_pass, numbers = Fit.run, itertools.count(1)
+    run_pass, numbers = loop.compute, itertools.count(1)
 
-    def run_after_action(*arguments):
-        action(next(numbers))
-        return run_pass(*arguments)
+    def run_after_action(blocks, statistic, *arguments):
+        if statistic.task_name != "predict":  # That one only fills labels_, and no checkpoint keeps it.
+            action(next(numbers))
+        return run_pass(blocks, statistic, *arguments)
 
-    with mock.patch.object(Fit, "run", run_after_action):
+    with mock.patch.object(loop, "compute", run_after_action):
         yield
 
 

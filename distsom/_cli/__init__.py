@@ -4,7 +4,6 @@ import re
 import signal
 import sys
 import warnings
-from typing import Any
 
 import click
 
@@ -21,7 +20,7 @@ def _as_flags(message: object) -> str:
 
 
 class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {_as_flags(message)}", err=True)

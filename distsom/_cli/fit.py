@@ -1,32 +1,40 @@
 """`distsom fit`."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 import distsom
 
 from .._errors import InputError
-from .options import Flags, Job, check_output, flags, given, output, reads_data, sides
+from .options import Command, Flags, Job, check_output, flags, given, output, reads_data, sides
+
+_Model = TypeVar("_Model", bound="distsom.SOM | distsom.KMeans | distsom.RBFClassifier | distsom.RBFRegressor")
 
 
-def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
+    kind = int if param.name == "n_init" else float
     try:
-        return None if text is None else float(text)
+        return None if text is None else kind(text)
     except ValueError:
         return text
 
 
-def _word_or_array(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
-    if text is None or not text.endswith(".npy"):
-        return text
+def _with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The options that were given, with starting points loaded from their files, and the paths of those files."""
     import numpy as np
 
     from .._data.location import Location, reading
 
-    file = Location.of(text)
-    with reading(file, "a .npy file"), file.open() as stream:
-        return np.load(stream, allow_pickle=False)
+    paths = {name: options[name] for name in ("init", "centers") if str(options.get(name)).endswith(".npy")}
+    arguments = given(options)
+    for name, path in paths.items():
+        file = Location.of(path)
+        with reading(file, "a .npy file"), file.open() as stream:
+            arguments[name] = np.load(stream, allow_pickle=False)
+    return arguments, list(paths.values())
 
 
 _NORMALIZATION = {
@@ -36,12 +44,12 @@ _SHARED: Flags = {
     "random_state": {"type": int, "help": "The seed."},
     "checkpoint": {"help": "A file to keep the state in. The same command then resumes a fit that was cut off."},
 }
-_SOM = {
+_SOM: Flags = {
     "shape": {"callback": sides, "help": "Rows and columns, such as 30x30.  [default: by the number of rows]"},
     "n_epochs": {"type": int, "help": "Passes over the data.  [default: 20]"},
     "sigma_start": {"type": float, "help": "The first radius, in nodes.  [default: the longer side / 4]"},
     "sigma_end": {"type": float, "help": "The last radius.  [default: 0.7]"},
-    "init": {"callback": _word_or_array, "help": "pca, sample, random, or a .npy codebook.  [default: pca]"},
+    "init": {"help": "pca, sample, random, or a .npy codebook.  [default: pca]"},
     "distance": {"help": "euclidean, manhattan, chebyshev, cosine, correlation, dtw or cross_correlation."},
     "dtw_band": {"type": int, "help": "How many steps dtw may shift a point.  [default: any]"},
     "normalization": _NORMALIZATION,
@@ -52,14 +60,14 @@ _SOM = {
     "n_groups": {"type": click.IntRange(1), "help": "Group the nodes into this many metaclusters."},
     "method": {"type": click.Choice(["ward", "kmeans"]), "help": "How to group them.  [default: ward]"},
 }
-_KMEANS = {
+_KMEANS: Flags = {
     "n_clusters": {"type": int, "help": "The number of centres.  [default: 8]"},
-    "init": {"callback": _word_or_array, "help": "k-means||, random, or a .npy of centres.  [default: k-means||]"},
-    "n_init": {"type": int, "help": "Starts, of which the best is kept.  [default: 1]"},
+    "init": {"help": "k-means|| (or k-means++), random, or a .npy of centres.  [default: k-means||]"},
+    "n_init": {"callback": _number_or_word, "help": "Starts, of which the best is kept, or auto.  [default: 1]"},
     "max_iter": {"type": int, "help": "The most iterations.  [default: 300]"},
     "tol": {"type": float, "help": "The move, relative to the variance, at which to stop.  [default: 1e-4]"},
 }
-_RBF = {
+_RBF: Flags = {
     "task": {
         "type": click.Choice(["classification", "regression"]),
         "help": "[default: classification for a label of text, regression for one of decimals]",
@@ -67,7 +75,7 @@ _RBF = {
     "n_centers": {"type": int, "help": "The number of basis functions.  [default: 100]"},
     "width_scaling": {"type": float, "help": "Their width, in distances to the nearest centre.  [default: 2]"},
     "ridge": {"callback": _number_or_word, "help": "The penalty, or auto.  [default: auto]"},
-    "centers": {"callback": _word_or_array, "help": "kmeans, random, or a .npy of centres.  [default: kmeans]"},
+    "centers": {"help": "kmeans, random, or a .npy of centres.  [default: kmeans]"},
     "normalization": _NORMALIZATION,
 }
 
@@ -82,19 +90,33 @@ def fit() -> None:
     """
 
 
-def _command(options: dict[str, Any]) -> Any:
-    def decorate(function: Any) -> Any:
+def _command(options: Flags) -> Callable[[Command], click.Command]:
+    def decorate(function: Command) -> click.Command:
         with_options = output("The model file to write.")(flags(options | _SHARED)(reads_data(function)))
         return fit.command()(click.argument("data")(with_options))
 
     return decorate
 
 
-def _fit(job: Job, path: str, output: str, checkpoint: str | None, build: Any, finish: Any = None) -> None:
-    check_output(output, path, checkpoint)
+def _fit(
+    job: Job,
+    path: str,
+    output: str,
+    options: dict[str, Any],
+    kind: "type[_Model] | Callable[[distsom.Dataset], type[_Model]]",
+    finish: Callable[[_Model], object] | None = None,
+) -> None:
+    """`kind` is the model's class, or a function that chooses it by the data."""
+    from .._estimators.base import check_arguments
+
+    checkpoint = options.pop("checkpoint")
+    arguments, start_files = _with_arrays(options)
+    check_arguments((kind if isinstance(kind, type) else distsom.RBFRegressor)(**arguments))
+    check_output(output, path, checkpoint, *start_files)
     with job.open(path) as data:
         job.say(data)
-        model = build(data).set_params(verbose=job.verbose).fit(data, checkpoint=checkpoint)
+        model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=job.verbose)
+        model.fit(data, checkpoint=checkpoint)
         if finish:
             finish(model)
         model.set_params(verbose=False).save(output)
@@ -102,7 +124,7 @@ def _fit(job: Job, path: str, output: str, checkpoint: str | None, build: Any, f
 
 
 @_command(_SOM)
-def som(job: Job, data: str, output: str, checkpoint: Any, n_groups: Any, method: Any, **options: Any) -> None:
+def som(job: Job, data: str, output: str, n_groups: int | None, method: str | None, **options: Any) -> None:
     """Train a self-organizing map.
 
     \b
@@ -111,41 +133,43 @@ def som(job: Job, data: str, output: str, checkpoint: Any, n_groups: Any, method
     """
     if method and not n_groups:
         raise click.UsageError("--method needs --n-groups.")
-    model = distsom.SOM(**given(options))
-    model._check_arguments()
-    if n_groups and model.shape and n_groups > model.shape[0] * model.shape[1]:
+    if n_groups and options["shape"] and n_groups > math.prod(options["shape"]):
         raise click.UsageError(f"--n-groups {n_groups} exceeds the number of nodes.")
-    group = n_groups and (lambda fitted: fitted.cluster_nodes(n_groups, **given({"method": method})))
-    _fit(job, data, output, checkpoint, lambda _: model, group)
+
+    def group(model: "distsom.SOM") -> None:
+        if n_groups:
+            model.cluster_nodes(n_groups, **given({"method": method}))
+
+    _fit(job, data, output, options, distsom.SOM, group)
 
 
 @_command(_KMEANS)
-def kmeans(job: Job, data: str, output: str, checkpoint: Any, **options: Any) -> None:
+def kmeans(job: Job, data: str, output: str, **options: Any) -> None:
     """Find k-means clusters.
 
     \b
     Example:
       distsom fit kmeans pixels.zarr -o kmeans.npz --n-clusters 256 --engine dask
     """
-    model = distsom.KMeans(**given(options))
-    model._check_arguments()
-    _fit(job, data, output, checkpoint, lambda _: model)
+    _fit(job, data, output, options, distsom.KMeans)
 
 
-def _task(data: Any) -> str:
-    cells = data._role("label")
+def _task(data: "distsom.Dataset") -> str:
+    from .._dataset.dataset import selection_of
+
+    cells = selection_of(data).role("label")
     if not cells:
         raise InputError("An RBF network learns a label. Name its column in --label.")
-    dtype = data._source.columns[cells[0].column].number_type
+    dtype = cells.table.columns[cells.columns[0]].number_type
     if len(cells) == 1 and dtype is not None and dtype.kind in "iu":
         raise InputError(
-            f"The label {cells[0].name!r} holds whole numbers. Choose --task classification or --task regression."
+            f"The label {cells.names[0]!r} holds whole numbers. Choose --task classification or --task regression."
         )
     return "classification" if dtype is None or dtype.kind == "b" else "regression"
 
 
 @_command(_RBF)
-def rbf(job: Job, data: str, output: str, checkpoint: Any, task: Any, **options: Any) -> None:
+def rbf(job: Job, data: str, output: str, task: str | None, **options: Any) -> None:
     """Fit an RBF network to a label.
 
     \b
@@ -153,8 +177,7 @@ def rbf(job: Job, data: str, output: str, checkpoint: Any, task: Any, **options:
       distsom fit rbf cells.parquet -o rbf.npz --label kind --task classification
     """
 
-    def build(dataset: Any) -> Any:
-        classifies = (task or _task(dataset)) == "classification"
-        return (distsom.RBFClassifier if classifies else distsom.RBFRegressor)(**given(options))
+    def choose(dataset: "distsom.Dataset") -> "type[distsom.RBFClassifier | distsom.RBFRegressor]":
+        return distsom.RBFClassifier if (task or _task(dataset)) == "classification" else distsom.RBFRegressor
 
-    _fit(job, data, output, checkpoint, build)
+    _fit(job, data, output, options, choose)

@@ -12,7 +12,8 @@ import distsom
 from .._errors import redact
 
 Flags = dict[str, dict[str, Any]]  # Click's settings, by the argument's name
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 
 def sides(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -22,7 +23,7 @@ def sides(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
         raise click.BadParameter(f"{text!r} is not like 30x20.") from None
 
 
-def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> str | list[str] | None:
     """Comma-separated names. One that holds a comma goes in double quotes."""
     import csv
 
@@ -58,7 +59,7 @@ class Job:
         self.data, self.engine, self.verbose = data, engine, not quiet
 
     @contextmanager
-    def open(self, path: str) -> Iterator[Any]:
+    def open(self, path: str) -> Iterator["distsom.Dataset"]:
         with distsom.connect(**self.engine):
             yield distsom.open_dataset(path, **self.data)
 
@@ -78,7 +79,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def flags(table: Flags) -> Decorator:
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(command: Command) -> Command:
         for name, settings in reversed(table.items()):
             flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"
             command = click.option(flag, default=None, **settings)(command)
@@ -87,13 +88,13 @@ def flags(table: Flags) -> Decorator:
     return decorate
 
 
-def reads_data(command: Callable[..., Any]) -> Callable[..., Any]:
+def reads_data(command: Command) -> Command:
     @flags(_DATA | _ENGINE)
     @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
     @functools.wraps(command)
-    def with_job(quiet: bool, **options: Any) -> Any:
+    def with_job(quiet: bool, **options: object) -> None:
         data, engine = (given({name: options.pop(name) for name in table}) for table in (_DATA, _ENGINE))
-        return command(Job(data, engine, quiet), **options)
+        command(Job(data, engine, quiet), **options)
 
     return with_job
 
@@ -102,10 +103,14 @@ def output(description: str) -> Decorator:
     return click.option("-o", "--output", required=True, help=description)
 
 
-def check_output(path: str, *inputs: Any, folder: bool = False) -> None:
+def check_output(path: str, *inputs: str | None, folder: bool = False) -> None:
     """Refuse now an output that would be refused only after the work."""
-    from .._data.location import Location, check_target, check_writable
+    from .._data.inputs import Inputs
+    from .._data.location import Location
+    from .._data.staging import check_is_no_folder, check_writable
 
     target = Location.of(path)
-    check_target(target, [Location.of(source) for source in inputs if source is not None])
-    check_writable(target, folder)
+    Inputs(tuple(Location.of(source) for source in inputs if source is not None)).check_output(target)
+    if not folder:
+        check_is_no_folder(target)
+    check_writable(target)

@@ -1,7 +1,6 @@
 """The commands that use a model or look at data."""
 
 import json
-from typing import Any
 
 import click
 
@@ -59,7 +58,7 @@ def predict(job: Job, model: str, data: str, output: str) -> None:
 @output("The HTML file to write.")
 @click.option("--image-shape", callback=sides, help="Show a map's prototypes as images, such as 28x28 or 8x8x3.")
 @reads_data
-def report(job: Job, model: str, data: str, output: str, image_shape: Any) -> None:
+def report(job: Job, model: str, data: str, output: str, image_shape: tuple[int, ...] | None) -> None:
     """Write one page about a model on some data.
 
     \b
@@ -114,10 +113,10 @@ def info(job: Job, path: str, as_json: bool) -> None:
     Example:
       distsom info events.csv
     """
-    from .._passes.results import plain
+    from .._statistics.results import plain
 
     if _is_model(job, path):
-        facts = distsom.load_model(path)._info()
+        facts = _model_facts(path)
     else:
         with job.open(path) as dataset:
             facts = dataset.info()
@@ -128,7 +127,30 @@ def info(job: Job, path: str, as_json: bool) -> None:
         click.echo(f"{name + ':':18}{_line(value)}")
 
 
-def _line(value: Any) -> str:
+def _model_facts(path: str) -> dict[str, object]:
+    """Large arrays appear by their shapes."""
+    import numpy as np
+
+    from .._estimators.base import fitted_value
+    from .._quantizer.attributes import as_attributes
+    from .._statistics.results import shown
+
+    fitted = fitted_value(distsom.load_model(path))
+    facts: dict[str, object] = {
+        "model": fitted.origin.model,
+        "n_features": fitted.n_features,
+        "feature_names": fitted.feature_names,
+        "arguments": {
+            name: shown(value) if np.ndim(value) > 1 else value for name, value in fitted.origin.arguments.items()
+        },
+    }
+    for name, value in as_attributes(fitted).items():
+        if name not in ("n_features_in_", "feature_names_in_", "history_", "sigmas_"):
+            facts |= {f"{name}shape": np.shape(value)} if np.ndim(value) > 1 else {name.rstrip("_"): value}
+    return facts
+
+
+def _line(value: object) -> str:
     if isinstance(value, dict):
         value = [f"{name} ({item})" for name, item in value.items()]
     if isinstance(value, list):

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import Array
 from .jit import kernel
+from .rounding import first_copies
 from .search import EuclideanSearch
 from .simd import LANES, fma, load, maximum, minimum, power_of_two, splat, store
 
@@ -30,11 +31,15 @@ def _exponentiate(values: Array) -> None:
         store(values, offset, series * power_of_two(shifted))
 
 
-def widths(centers: Array, scaling: float) -> Array:
-    """`scaling` times the distance to the nearest other centre, or 1 where there is none apart from it."""
-    other = EuclideanSearch(centers).nearest(centers, second=True).second
-    gaps = np.linalg.norm(centers - centers[other], axis=1)
-    return np.where(gaps > 0, scaling * gaps, 1.0)
+def widths(centers: Array, scaling: float, n_rows: int = 1, *, merge: bool = False) -> Array:
+    """`scaling` times the distance to the nearest other centre, or 1 where there is none apart from it.
+
+    Centres coincide if they differ only by the rounding of a mean of `n_rows`. With `merge` they then count as one.
+    """
+    distinct, place, copies = np.unique(first_copies(centers, n_rows), return_inverse=True, return_counts=True)
+    points = centers[distinct]
+    gaps = np.linalg.norm(points - points[EuclideanSearch(points).nearest(points, second=True).second], axis=1)
+    return np.where((gaps > 0) & (merge | (copies == 1)), scaling * gaps, 1.0)[place]
 
 
 class Basis:

@@ -1,12 +1,13 @@
 """Ridge regression from Gram sums, and the calibration of its class scores."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize, special
 
+from .._errors import warn
 from . import Array
+from .search.base import tiles
 
 
 class Gram(NamedTuple):
@@ -29,11 +30,10 @@ class _Solver:
         except linalg.LinAlgError:
             singular = True
         if singular:
-            warnings.warn(
+            warn(
                 f"The RBF system is singular at ridge={ridge:g}, so this is its least-squares solution. "
                 "Raise ridge or lower width_scaling.",
                 linalg.LinAlgWarning,
-                stacklevel=2,
             )
             self.inverse = linalg.pinvh(system)
 
@@ -65,8 +65,11 @@ class FreeBiasRidge:
         """What each training row would be given by a fit without it (without one copy, if it weighs more)."""
         centred = features - self.mean
         leverage = 1 / self.total + np.einsum("ij,ji->i", centred, self._solve(centred.T))
-        residuals = targets - features @ self.weights[:-1] - self.weights[-1]
-        return targets - residuals / np.maximum(1 - np.minimum(row_weights, 1) * leverage, 1e-6)[:, None]
+        scores = features @ self.weights[:-1]  # With many classes this is large, so it is changed in place.
+        np.subtract(targets, scores, out=scores)
+        scores -= self.weights[-1]
+        scores /= np.maximum(1 - np.minimum(row_weights, 1) * leverage, 1e-6)[:, None]
+        return np.subtract(targets, scores, out=scores)
 
 
 def _cross_validated_ridge(matrix: Array, cross: Array, squares: float, n: float, noise: float) -> float:
@@ -90,10 +93,12 @@ def softmax_temperature(scores: Array, truth: Array, weights: Array) -> float:
     As in Platt's method, each row doubts its label by 1 / (n + 2), which keeps T finite on separable data.
     """
     doubt = 1 / (max(weights.sum(), len(weights)) + 2)
+    runs = list(tiles(len(scores), scores.shape[1], 1 << 21))
     expected = (1 - doubt) * scores[np.arange(len(truth)), truth] + doubt * scores.mean(axis=1)
 
     def loss(log_temperature: float) -> float:
         sharpness = np.exp(-log_temperature)
-        return weights @ (special.logsumexp(sharpness * scores, axis=1) - sharpness * expected)
+        totals = np.concatenate([special.logsumexp(sharpness * scores[run], axis=1) for run in runs])
+        return weights @ (totals - sharpness * expected)
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": 1e-9}).x))

@@ -46,3 +46,9 @@ def priority_keys(seed: int, start: int, importance: Array) -> Array:
     """Keys whose lowest few are a sample in proportion to `importance`. Zero is never drawn."""
     with np.errstate(divide="ignore", over="ignore"):
         return uniform(seed, start, len(importance)) / importance
+
+
+def draw_rows(rows: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Rows in proportion to their weights, none twice unless there are too few."""
+    order = np.argsort(rng.exponential(size=len(rows)) / weights)
+    return rows[np.resize(order, count)].astype(np.float64)

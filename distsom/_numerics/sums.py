@@ -145,3 +145,17 @@ def divide(top: Array, bottom: Array, otherwise: Array | float) -> Array:
     out = np.empty(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
     out[...] = otherwise
     return np.divide(top, bottom, out=out, where=bottom > 0)
+
+
+class Range(NamedTuple):
+    """The least and the greatest present cell of each column."""
+
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> "Range":
+        return cls(np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf))
+
+    def merged_with(self, other: "Range") -> "Range":
+        return Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))

@@ -1,12 +1,13 @@
 """What the report says about the figures."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from .._numerics.normalize import PER_ROW
-from .._passes.results import MapQuality, Result
-from .._passes.summary import FeatureSummary
+from .._quantizer.fitted import Fitted
+from .._quantizer.normalizations import PerColumn
+from .._statistics.results import MapQuality, Result
+from .._statistics.summary import FeatureSummary
 
 _READINGS = {
     "n_samples": ("Rows", "All were read; none of these figures comes from a sample."),
@@ -34,13 +35,13 @@ _READINGS = {
 }
 
 
-def metrics(quality: Result) -> list[tuple[str, Any, str]]:
+def metrics(quality: Result) -> list[tuple[str, object, str]]:
     values = {name: getattr(quality, name, None) for name in _READINGS}
     values["n_unassigned"] = values["n_unassigned"] or None
     return [(_READINGS[name][0], value, _READINGS[name][1]) for name, value in values.items() if value is not None]
 
 
-def warnings(model: Any, quality: Result, summary: FeatureSummary, names: list[str]) -> list[str]:
+def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Sequence[str]) -> list[str]:
     found = []
     if isinstance(quality, MapQuality):
         if (empty := np.mean(quality.hits == 0)) > 0.3:
@@ -54,10 +55,12 @@ def warnings(model: Any, quality: Result, summary: FeatureSummary, names: list[s
                 "nodes are not neighbours, so nearness on the map can mislead. Try more epochs or a larger sigma_end."
             )
     variance = summary.moments.variance[0]
-    if len(variance) > 1 and model._normalizer.kind in ("none", *PER_ROW):
+    if len(variance) > 1 and not isinstance(fitted.origin.normalization, PerColumn):
         top = variance.argmax()
         if variance[top] > 0.5 * variance.sum() and variance[top] > 10 * np.delete(variance, top).mean():
-            remedy = 'fit with normalization="zscore"' if hasattr(model, "normalization") else "scale the columns"
+            remedy = (
+                'fit with normalization="zscore"' if "normalization" in fitted.origin.arguments else "scale the columns"
+            )
             found.append(
                 f"The column “{names[top]}” dominates the distance: it has {variance[top] / variance.sum():.0%} of all "
                 f"the variance, so the others count for little. Unless that is meant, {remedy}."

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import distsom
-from distsom._data.text import batches
+from distsom._data.readers.text import batches
 from distsom._errors import InputError
 from tests.support import SAMPLES, damaged, refused, rows_of
 
@@ -131,7 +131,7 @@ def test_other_encodings_must_be_named(table, encoding):
         ("site,a\nn,1\ns,2\nTotal,3\n", "sums up"),
         ("3\n1 2 3\n4 5\n", "row 2.* has 2 cells"),
         ((TABLES / "esom.lrn").read_text().replace("% 6", "% 7"), "declares 7 rows"),
-        ("a,b\nx,y\n", "0 features"),
+        ("a,b\nx,y\n", "has 0 feature"),
     ],
 )
 def test_bad_tables_name_the_cause(table, text, message):

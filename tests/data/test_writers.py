@@ -88,7 +88,7 @@ def test_convert_keeps_columns_and_roles(path, name):
     original.write(path)
     converted = open_dataset(path)
     assert (converted.feature_names, converted.left_out) == (original.feature_names, original.left_out)
-    assert converted._source.named == original._source.named
+    assert converted._table.named == original._table.named
     np.testing.assert_array_equal(rows_of(converted), rows_of(original))
 
 
@@ -106,5 +106,5 @@ def test_a_lost_chunk_of_a_converted_store_is_noticed(in_tmp):
     open_dataset(np.zeros((9, 2))).write("t.zarr")
     distsom.KMeans(1).fit("t.zarr")
     (in_tmp / "t.zarr/features/c/0/0").unlink()
-    with refused("is empty"):
+    with refused("'features' of t.zarr lacks 1 of its 1 chunks"):
         distsom.KMeans(1).fit("t.zarr")

@@ -18,4 +18,4 @@ def on_one_thread(inputs, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def runs_of_blocks(monkeypatch):
     """Let a cluster's tasks take several blocks each, as they do on far more rows than these."""
-    monkeypatch.setattr("distsom._data.feed._RUNS_PER_THREAD", 1)
+    monkeypatch.setattr("distsom._execution.blocks._RUNS_PER_THREAD", 1)

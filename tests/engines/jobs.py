@@ -10,10 +10,9 @@ import pytest
 import zarr
 
 import distsom
-from distsom._data.feed import Feed, as_dataset
-from distsom._passes.aggregation import Aggregation, aggregate
+from distsom._statistics.base import compute
 from tests.samples import first_release
-from tests.support import bits, blobs, refused
+from tests.support import bits, blobs, blocks_of, refused
 
 
 def write_inputs(folder):
@@ -56,15 +55,16 @@ def check_the_first_releases_results():
 def visits(folder):
     """A pass over kept blocks that tells, for each, how many passes its hints have seen, and in which process."""
 
-    class Visits(Aggregation):
-        name = "visits"
+    class Visits(distsom.Statistic):
+        def chunk(self, rows):
+            rows.block.hints.order_uses += 1
+            return [rows.block.hints.order_uses], [os.getpid()]
 
-        def chunk(self, block):
-            block.hints.order_uses += 1
-            return [block.hints.order_uses], [os.getpid()]
+        def combine(self, a, b):
+            return a[0] + b[0], a[1] + b[1]
 
-    feed = Feed(as_dataset(folder / "data.zarr")).resident()
-    return lambda: aggregate(feed, Visits())
+    blocks = blocks_of(folder / "data.zarr").keep()
+    return lambda: compute(blocks, Visits())
 
 
 def check_a_rewritten_store_gives_the_new_answer(path):

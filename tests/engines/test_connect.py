@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import distsom
-from distsom._engines import current_engine
+from distsom._execution.connection import current_engine
 from tests.engines import jobs
 from tests.support import BIN, bits, free_port, refused, run, wait_for
 

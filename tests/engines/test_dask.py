@@ -7,7 +7,7 @@ import distributed
 import pytest
 
 import distsom
-from distsom._engines import current_engine
+from distsom._execution.connection import current_engine
 from tests.engines import jobs
 from tests.support import before_each_pass, bits, blobs, write_certificate
 

@@ -11,7 +11,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import distsom
-from distsom._engines.ray import RayEngine
+from distsom._execution.engines.ray import RayEngine
 from tests.engines import jobs
 from tests.support import before_each_pass, bits, blobs, free_port, refused, wait_for
 
@@ -75,7 +75,9 @@ class TestOnTwoNodes:
 
         unfetched = []
         monkeypatch.setattr("ray._private.worker._unhandled_error_handler", unfetched.append)
-        monkeypatch.setattr("distsom._engines.ray._LANDING_SECONDS", 120)  # on a busy machine, a worker starts slowly
+        monkeypatch.setattr(
+            "distsom._execution.engines.ray._LANDING_SECONDS", 120
+        )  # on a busy machine, a worker starts slowly
         with refused("a bad block"):
             da.ones(200, chunks=1).map_blocks(work, meta=np.empty(0)).compute()
         assert 0 < len(list(tmp_path.glob("began-*"))) == len(list(tmp_path.glob("ended-*"))) < 30

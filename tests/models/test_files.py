@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import distsom
 from distsom._errors import InputError
-from distsom._models import archive
+from distsom._persistence import archive
 from tests.samples.record_formats import TABLE, cases
 from tests.support import SAMPLES, before_each_pass, bits, blobs, damaged, interrupted, ragged, refused
 
@@ -155,12 +155,8 @@ def test_a_checkpoint_of_another_fit_is_refused_and_kept(in_tmp):
     ]:
         with refused(message):
             other.fit("t.parquet", checkpoint="c")
-    for changed, options, message in [
-        (frame.rename(columns={"a": "z"}), {}, "schema"),
-        (frame[1:], {}, "block layout"),
-        (frame, {"compression": None}, "file sizes"),
-    ]:
-        changed.to_parquet("t.parquet", **options)
+    for changed, message in [(frame.rename(columns={"a": "z"}), "schema"), (frame[1:], "number of rows")]:
+        changed.to_parquet("t.parquet")
         with refused(message):
             model.fit("t.parquet", checkpoint="c")
     assert (in_tmp / "c").read_bytes() == before

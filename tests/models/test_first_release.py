@@ -50,7 +50,8 @@ def test_checkpoints_of_every_phase_resume_without_repeating_passes(name, tmp_pa
         passes = []
         with before_each_pass(passes.append):
             model.fit(*given, checkpoint=shutil.copy(path, tmp_path))
-        assert len(passes) == RECORD[f"passes-{path.stem}"], path.name
+        # The first release counted the pass that only fills labels_, if the best start came from the checkpoint.
+        assert 0 <= RECORD[f"passes-{path.stem}"] - len(passes) <= (name == "kmeans"), path.name
         assert_as_recorded(np.asarray(model.transform(given[0]))[:3], f"resumed-{name}")
 
 

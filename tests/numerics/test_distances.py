@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
-from distsom._numerics.search import build_search
+from distsom._quantizer.distances import parse_distance
 from tests import reference
 from tests.support import DISTANCES
+
+
+def build_search(nodes, name, band=None, missing=False):
+    distance = parse_distance(name, band)
+    return distance.search_with_gaps(nodes) if missing else distance.search(nodes)
 
 
 def check(search, rows, truth):

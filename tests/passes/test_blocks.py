@@ -10,10 +10,9 @@ import pandas as pd
 import pytest
 
 import distsom
-from distsom._data.feed import Feed, as_dataset
-from distsom._passes import aggregation
-from distsom._passes.aggregation import Aggregation, aggregate
-from distsom._passes.quality import MapSums
+from distsom._execution import tree as trees
+from distsom._numerics.grid import Grid
+from distsom._statistics.maps import MapMetrics, MapSums
 from tests.support import blobs, column, ragged, refused
 
 
@@ -47,10 +46,8 @@ def test_x_and_y_are_aligned_however_each_is_split():
 
 
 def test_hits_do_not_overflow():
-    som = distsom.SOM.from_codebook([[[0.0]]])
-    feed = Feed(as_dataset(column(1)))
-    metrics = som._metrics(feed)
-    half = MapSums(2**31, 0, np.array([2.0**31]), *metrics.chunk(feed.empty_block())[3:])
+    metrics, zero = MapMetrics(np.zeros((1, 1)), Grid((1, 1)), 1, False), np.zeros(1)
+    half = MapSums(2**31, 0, np.array([2.0**31]), zero, zero, 0.0, (zero[None], zero[None], zero))
     assert metrics.finalize(metrics.combine(half, half)).hits.item() == 4_294_967_296
 
 
@@ -99,11 +96,9 @@ def test_lazy_input_is_never_collected(monkeypatch):
         assert np.isfinite(model.fit(X, y).score(X, y))
 
 
-class Bracketing(Aggregation):
-    name = "brackets"
-
-    def chunk(self, block):
-        return str(block.start)
+class Bracketing(distsom.Statistic):
+    def chunk(self, rows):
+        return str(rows.block.start)
 
     def combine(self, a, b):
         return f"({a} {b})"
@@ -119,15 +114,15 @@ def tree(first, count):
 def test_the_tree_depends_on_the_number_of_blocks_alone(n_blocks, partial_bytes):
     brackets = Bracketing()
     brackets.partial_bytes = partial_bytes
-    assert aggregate(Feed(as_dataset(da.zeros((n_blocks, 1), chunks=1))), brackets) == tree(0, n_blocks)
+    assert distsom.aggregate(da.zeros((n_blocks, 1), chunks=1), brackets) == tree(0, n_blocks)
 
 
 def test_large_partial_sums_are_submitted_a_few_at_a_time(monkeypatch):
-    waves, run_wave, brackets = [], aggregation._run_wave, Bracketing()
-    monkeypatch.setattr(aggregation, "_run_wave", lambda *args: waves.append(len(args[2])) or run_wave(*args))
+    waves, run_wave, brackets = [], trees._run_wave, Bracketing()
+    monkeypatch.setattr(trees, "_run_wave", lambda *args: waves.append(len(args[1])) or run_wave(*args))
     brackets.partial_bytes = 2**28
     with distsom.connect(n_workers=2):
-        aggregate(Feed(as_dataset(da.zeros((18, 1), chunks=1))), brackets)
+        distsom.aggregate(da.zeros((18, 1), chunks=1), brackets)
     assert waves == [4, 4, 4, 4, 2]
 
 

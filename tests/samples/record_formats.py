@@ -7,7 +7,7 @@ Earlier folders stay as they are.
 import numpy as np
 
 import distsom
-from distsom._models.archive import VERSION
+from distsom._persistence.archive import VERSION
 from tests.support import SAMPLES, interrupted
 
 TABLE = SAMPLES / "tables" / "r-quoted.csv"

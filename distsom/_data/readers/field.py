@@ -1,18 +1,21 @@
 """Gridded fields through xarray: some dimensions count the samples, and the rest become features."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+import math
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-import dask.array as da
 import numpy as np
-from dask.task_spec import Task
+from numpy.typing import ArrayLike
 
 from ..._errors import InputError, listing, missing_extra
-from ..location import Location, reading
-from ..source import Column, Columns, Part, Source, View, element_names, rows_per_block
-from .memory import DaskArraySource
-from .zarr import zarr_store
+from ..._numerics import Array
+from ..columns import MAX_VECTOR, Column, Columns, check_width
+from ..stamps import Stamp, check_stamps
+from ..table import Chunk, Partition, Read, Table, even_partitions, rows_per_block
+from .format import Request
+from .marks import Marks, descriptions
 
 try:
     import xarray as xr
@@ -20,53 +23,86 @@ except ImportError:
     raise missing_extra("Reading a gridded field", "xarray") from None
 
 
-def _open(file: Location, kind: str) -> Any:
-    with reading(file, kind):
-        if kind == "Zarr":
-            return xr.open_zarr(zarr_store(file), consolidated=False)
-        return xr.open_dataset(file.path if file.local else file.open(), chunks={})
+class Files(NamedTuple):
+    """What the files of a field say about its steps along the first sample dimension."""
+
+    stamps: Callable[[int, int], Sequence[Stamp]]  # Those of the files that hold a run of steps.
+    marks: Callable[[str], tuple[list[Marks], Array]]  # Each file's marks for a variable, and each step's file.
 
 
-def open_field(source: Any, kind: str, sample_dims: Any, roles: dict[str, Any]) -> "FieldSource":
-    files = source if isinstance(source, list) else []
-    name = str(files[0]) if files else "the field"
-    pieces = [_open(file, kind) for file in files] or [source]
-    field = pieces[0]
-    dims = [sample_dims] if isinstance(sample_dims, str) else list(sample_dims or ())
+def variable_marks(variable: xr.Variable, *, netcdf: bool = False) -> Marks:
+    return Marks.of(variable.dtype, variable.attrs, variable.encoding, netcdf=netcdf or "source" in variable.encoding)
+
+
+def sample_dimensions(field: xr.Dataset | xr.DataArray, dims: Sequence[str] | None, name: str) -> list[str]:
     if not dims or not set(dims) <= set(field.dims):
         raise InputError(
             f"{name} has the dimensions {listing(field.dims)}. Name those that count its samples in sample_dims"
             + (f", not {listing(dims)}." if dims else ".")
         )
-    if len(pieces) > 1:
-        with reading(f"{name} and the files beside it", "one field"):
-            field = xr.concat(pieces, dims[0], data_vars="minimal", coords="minimal", compat="equals", join="exact")
-    if isinstance(field, xr.DataArray):
-        field = field.to_dataset(name=field.name or "value")
-    result = FieldSource(field, dims, roles, name)
-    result.files, result.sizes = files, [file.fs.size(file.path) for file in files if kind != "Zarr"]
-    result.details = {"format": kind if files else "xarray", "sample_dims": dims, **result.details}
-    return result
+    return list(dims)
 
 
-def _as_rows(variable: Any, dims: list[str], step: int) -> Any:
-    others = [dim for dim in variable.dims if dim not in dims]
-    cells = da.asarray(variable.transpose(*dims, *others).data).rechunk((step,) + (-1,) * (variable.ndim - 1))
-    per_step = int(np.prod(cells.shape[1 : len(dims)]))
-    width = (int(np.prod(cells.shape[len(dims) :])),) if others else ()
-    chunks = (tuple(length * per_step for length in cells.chunks[0]), *((w,) for w in width))
-    dropped = list(range(1 + len(width), cells.ndim))
-    return cells.map_blocks(np.reshape, (-1, *width), chunks=chunks, drop_axis=dropped, dtype=cells.dtype)
+def _as_rows(cells: Array, marks: Sequence[tuple[Marks, int]], n_sample_dims: int) -> Array:
+    """A chunk of a variable with one row for each sample. `marks` has those of each run of steps, and its length."""
+    ends = itertools.accumulate(length for _, length in marks)
+    runs = [mark(cells[end - length : end]) for (mark, length), end in zip(marks, ends, strict=True)]
+    if any(map(np.ma.isMaskedArray, runs)):
+        cells = np.ma.concatenate(runs)
+    rows, cell_shape = math.prod(cells.shape[:n_sample_dims]), cells.shape[n_sample_dims:]
+    return cells.reshape((rows, math.prod(cell_shape)) if cell_shape else rows)
 
 
-def _present(columns: Columns) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Which samples have any value, and which cells of each variable ever have one."""
-    masks = {name: ~np.isnan(cells.reshape(len(cells), -1)) for name, cells in columns.items()}
+def _named(stamps: Sequence[Stamp], names: Sequence[str], *values: Array) -> Columns:
+    check_stamps(stamps)
+    return dict(zip(names, values, strict=True))
+
+
+class _AllCells(Table):
+    """Some variables with all their samples and cells, the masked ones too."""
+
+    def __init__(
+        self, variables: Mapping[str, xr.Variable], dims: list[str], row_bytes: int, name: str, files: Files | None
+    ) -> None:
+        super().__init__(name)
+        self._variables, self._dims, self._files = variables, dims, files
+        sizes = next(iter(variables.values())).sizes
+        self._per_step = max(math.prod(sizes[dim] for dim in dims[1:]), 1)
+        n_rows = math.prod(sizes[dim] for dim in dims)
+        self._step = rows_per_block(n_rows, row_bytes, self._per_step) // self._per_step
+        self.partitions = even_partitions(n_rows, self._step * self._per_step, name)
+        self._chunked: dict[str, tuple[object, list[Marks], Array]] = {}
+
+    def _read_variable(self, key: str, number: int) -> Read[Array]:
+        if key not in self._chunked:
+            variable = self._variables[key].transpose(*self._dims, ...)
+            chunks = dict.fromkeys(variable.dims, -1) | {self._dims[0]: self._step}
+            marks = [variable_marks(self._variables[key])], np.zeros(variable.shape[0], int)
+            lazy = variable.chunk(chunks, name=f"field-{uuid.uuid4().hex}").data
+            self._chunked[key] = lazy, *(self._files.marks(key) if self._files else marks)
+        lazy, by_file, owner = self._chunked[key]
+        steps = owner[number * self._step :][: self._step]
+        runs = [(by_file[file], len(list(run))) for file, run in itertools.groupby(steps.tolist())]
+        return Read(_as_rows, Chunk(lazy, number), runs, len(self._dims))
+
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        stamps = self._files.stamps(number * self._step, (number + 1) * self._step) if self._files else ()
+        return Read(_named, stamps, names, *(self._read_variable(name, number) for name in names))
+
+
+def _present(columns: Columns) -> tuple[Array, dict[str, Array]]:
+    """Which samples have any value, and which cells of each variable ever have one, both as packed bits."""
+    masks = {}
+    for name, cells in columns.items():
+        absent = np.isnan(np.ma.getdata(cells)) | np.ma.getmaskarray(cells)
+        masks[name] = ~absent.reshape(len(cells), math.prod(cells.shape[1:]))
     samples = np.any([mask.any(axis=1) for mask in masks.values()], axis=0)
     return np.packbits(samples), {name: np.packbits(mask.any(axis=0)) for name, mask in masks.items()}
 
 
-def _unmasked(columns: Columns, names: Sequence[str], start: int, packed: Any, cells: Any, axes: Any) -> Columns:
+def _unmasked(
+    columns: Columns, names: Sequence[str], start: int, packed: Array, cells: dict[str, Array], axes: dict[str, Array]
+) -> Columns:
     rows = np.flatnonzero(np.unpackbits(packed))
     positions = np.unravel_index(start + rows, [len(values) for values in axes.values()])
     result = {dim: values[at] for (dim, values), at in zip(axes.items(), positions, strict=True)}
@@ -75,75 +111,102 @@ def _unmasked(columns: Columns, names: Sequence[str], start: int, packed: Any, c
     return {name: result[name] for name in names}
 
 
-class FieldSource(View):
-    def __init__(self, field: Any, dims: list[str], roles: dict[str, Any], name: str) -> None:
-        bounds = {variable.attrs.get("bounds") for variable in field.variables.values()}
-        extra = [roles[role] for role in ("label", "weight", "id") if isinstance(roles[role], str)]
-        usable = [str(k) for k, v in field.data_vars.items() if set(dims) <= set(v.dims) and v.dtype.kind in "biuf"]
-        chosen = list(roles["features"] or [key for key in usable if key not in bounds and key not in extra])
-        if not chosen or not set(chosen) <= set(usable):
-            raise InputError(
-                f"The features of {name} must be numeric variables along {listing(dims)}: it has {listing(usable)}."
-            )
-        self.template = {key: field[key].isel(dict.fromkeys(dims, slice(0))).sum(dims) for key in chosen}
-        self.axes = {dim: field[dim].to_numpy() for dim in dims}
-        inner = int(np.prod([field.sizes[dim] for dim in dims[1:]]))
-        row_bytes = sum(8 * template.size for template in self.template.values())
-        step = rows_per_block(field.sizes[dims[0]] * inner, row_bytes, max(inner, 1)) // max(inner, 1)
-        variables = {key: field[key].variable for key in chosen}
-        for key in set(extra) & set(field.variables) - set(dims):
+def _cell_names(key: str, template: xr.DataArray) -> list[str]:
+    labels = [[f"{dim}={value}" for value in template[dim].to_numpy()] for dim in template.dims]
+    return [f"{key}[{' '.join(cell)}]" for cell in itertools.product(*labels)] if labels else [key]
+
+
+class FieldTable(Table):
+    """A field without the samples and cells that are always masked."""
+
+    lazy = True
+
+    def __init__(
+        self, field: xr.Dataset | xr.DataArray, name: str, kind: str, request: Request, files: Files | None = None
+    ) -> None:
+        super().__init__(name)
+        dims = sample_dimensions(field, request.sample_dims, name)
+        if isinstance(field, xr.DataArray):
+            field = field.to_dataset(name=field.name or "value")
+        with_role = [key for names in request.roles.values() for key in names if key in field.variables]
+        chosen, aside = self._choose_variables(field, dims, request.features, with_role)
+        # A template has a variable's coordinates, but for those that count samples.
+        self._templates = {key: field[key].isel(dict.fromkeys(dims, slice(0))).sum(dims) for key in [*chosen, *aside]}
+        self._axes = {dim: field[dim].to_numpy() for dim in dims}
+        variables = {key: field[key].variable for key in self._templates}
+        for key in (key for key in with_role if key not in dims):
             if not set(field[key].dims) <= set(dims):
                 raise InputError(f"{key!r} in {name} must vary along {listing(dims)} only.")
             variables[key] = field[key].variable.set_dims({dim: field.sizes[dim] for dim in dims})
-        super().__init__(DaskArraySource({k: _as_rows(v, dims, step) for k, v in variables.items()}, name))
-        self._drop_masked(chosen)
-        self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self.axes.items()}
+        row_bytes = sum(8 * check_width(self._templates[key].size, name) for key in chosen)
+        self._all = _AllCells(variables, dims, row_bytes, name, files)
+
+        found = request.scan(self._all, "find-mask", chosen, _present)
+        self._samples, self._cells = [samples for samples, _ in found], {}
+        for key, variable in variables.items():
+            elements = None
+            if variable.ndim > len(dims):
+                elements = _cell_names(key, self._templates[key])
+                if key in chosen:
+                    ever = np.bitwise_or.reduce([cells[key] for _, cells in found])
+                    self._cells[key] = np.unpackbits(ever, count=len(elements)).astype(bool)
+                    elements = list(itertools.compress(elements, self._cells[key]))
+            self.columns[key] = Column(variable.dtype, elements, aside.get(key))
+        self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self._axes.items()}
         self.coordinates = tuple(dims)
+        counts = [int(np.unpackbits(samples).sum()) for samples in self._samples]
+        starts = itertools.accumulate(counts, initial=0)
+        self.partitions = [Partition(count, name, start) for count, start in zip(counts, starts, strict=False)]
+        self.details = {
+            "format": kind,
+            "sample_dims": dims,
+            "masked_cells": sum(int((~mask).sum()) for mask in self._cells.values()),
+            "masked_samples": self._all.starts[-1] - sum(counts),
+        }
 
-    def _drop_masked(self, chosen: list[str]) -> None:
-        found = self.base.scan("find-mask", chosen, _present)
-        self.samples = [samples for samples, _ in found]
-        self.cells, self.columns, n_masked = {}, dict(self.columns), 0
-        for key in chosen:
-            template = self.template[key]
-            if template.ndim:
-                ever = np.bitwise_or.reduce([cells[key] for _, cells in found])
-                self.cells[key] = mask = np.unpackbits(ever, count=template.size).astype(bool)
-                element_names(key, template.size, self.name)
-                labels = [[f"{dim}={value}" for value in template[dim].to_numpy()] for dim in template.dims]
-                names = (f"{key}[{' '.join(cell)}]" for cell in itertools.product(*labels))
-                self.columns[key] = self.columns[key]._replace(elements=tuple(itertools.compress(names, mask)))
-                n_masked += int((~mask).sum())
-        counts = [int(np.unpackbits(samples).sum()) for samples in self.samples]
-        starts = np.cumsum([0, *counts]).tolist()
-        self.parts = [Part(count, self.name, start) for count, start in zip(counts, starts, strict=False)]
-        self.details = {"masked_cells": n_masked, "masked_samples": self.base.starts[-1] - starts[-1]}
+    def _choose_variables(
+        self, field: xr.Dataset, dims: list[str], features: Sequence[str] | None, with_role: list[str]
+    ) -> tuple[list[str], dict[str, str]]:
+        """The variables that are features, and those that describe others, with what they are."""
+        described = descriptions({key: v.encoding | v.attrs for key, v in field.variables.items()}, field.attrs)
+        along = {str(key): values for key, values in field.data_vars.items() if set(dims) <= set(values.dims)}
+        usable = [key for key, values in along.items() if values.dtype.kind in "biuf"]
+        free = [key for key in usable if key not in with_role]
+        chosen = list(features or [key for key in free if key not in described] or free)
+        if not chosen or not set(chosen) <= set(usable):
+            raise InputError(
+                f"The features of {self.name} must be numeric variables along {listing(dims)}: "
+                f"it has {listing(usable)}."
+            )
+        if not features:
+            self.unread = {key: "not numeric" for key in along if key not in (*usable, *described, *with_role)}
+        n_rows = max(math.prod(field.sizes[dim] for dim in dims), 1)
+        others = [key for key in free if key not in chosen and along[key].size // n_rows <= MAX_VECTOR]
+        return chosen, {key: described[key] for key in others if key in described and not features}
 
-    def read(self, part: int, names: Sequence[str]) -> Any:
-        cells = self.base.read(part, [name for name in names if name not in self.axes])
-        return Task(None, _unmasked, cells, names, self.base.starts[part], self.samples[part], self.cells, self.axes)
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        cells = self._all.read(number, [name for name in names if name not in self._axes])
+        return Read(_unmasked, cells, names, self._all.starts[number], self._samples[number], self._cells, self._axes)
 
-    def unstack_features(self, values: np.ndarray, feature_names: Sequence[str]) -> Any:
+    def unstack_features(self, values: Array, feature_names: Sequence[str]) -> xr.Dataset | xr.DataArray:
+        """Put each value in the cell that its name says. A cell that is not named is NaN."""
         position = {name: i for i, name in enumerate(feature_names)}
         leading = {1: (), 2: ("node",), 3: ("row", "column")}[values.ndim]
+        padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
         patterns = {}
-        for key, template in self.template.items():
-            flat = np.full((*values.shape[:-1], template.size), np.nan)
-            names = self.columns[key].elements if template.ndim else (key,)
-            flat[..., self.cells.get(key, [0])] = values[..., [position[name] for name in names or ()]]
-            shaped = flat.reshape(values.shape[:-1] + template.shape)
-            patterns[key] = xr.DataArray(shaped, template.coords, (*leading, *template.dims), name=key)
+        for key, template in self._templates.items():
+            places = np.array([position.pop(name, -1) for name in _cell_names(key, template)])
+            if (places >= 0).any():
+                shaped = padded[..., places].reshape(values.shape[:-1] + template.shape)
+                patterns[key] = xr.DataArray(shaped, template.coords, (*leading, *template.dims), name=key)
+        if position:
+            raise InputError(f"The model has features that are no cells of {self.name}: {listing(position)}.")
         return xr.Dataset(patterns) if len(patterns) > 1 else patterns.popitem()[1]
 
-    def unstack_samples(self, values: np.ndarray) -> Any:
-        pairs = zip(self.samples, self.base.parts, strict=True)
-        kept = np.concatenate([np.unpackbits(packed, count=part.n_rows) for packed, part in pairs]).astype(bool)
+    def unstack_samples(self, values: ArrayLike) -> xr.DataArray:
+        pairs = zip(self._samples, self._all.partitions, strict=True)
+        kept = np.concatenate([np.unpackbits(packed, count=whole.n_rows) for packed, whole in pairs]).astype(bool)
         flat = xr.Variable("sample", values).isel(sample=np.maximum(np.cumsum(kept) - 1, 0))
         flat = flat if kept.all() else flat.where(xr.Variable("sample", kept))
-        return xr.DataArray(flat.data.reshape([len(axis) for axis in self.axes.values()]), self.axes, list(self.axes))
-
-
-def as_field(source: Source) -> FieldSource:
-    if not isinstance(source, FieldSource):
-        raise InputError(f"{source.name} is no gridded field. Open one with sample_dims.")
-    return source
+        shape = [len(axis) for axis in self._axes.values()]
+        return xr.DataArray(flat.data.reshape(shape), self._axes, list(self._axes))

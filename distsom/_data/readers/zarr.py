@@ -1,100 +1,163 @@
 """Zarr arrays, and groups whose arrays are the columns of one table."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
 import numpy as np
 import zarr
-from dask.task_spec import Task
 
-from ..._errors import InputError, listing
+from ..._errors import InputError, listing, warn
+from .. import notes
+from ..columns import ARRAY, Column, Columns, array_column, check_names
 from ..location import Location, reading
-from ..source import ARRAY, Columns, Source, even_parts, rows_per_block
-from .memory import array_column
+from ..stamps import Stamp, unchanged
+from ..table import Read, Stacked, Table, even_partitions, rows_per_block
+from .format import Format, Request
+from .marks import Marks, descriptions, zarr_attributes
+from .zarr_chunks import StoredChunks, zarr_store
 
-_PACKED = ("scale_factor", "add_offset", "missing_value")
-_LARGEST_UNIT = 2**28
-
-
-def zarr_store(at: Location) -> Any:
-    return at.path if at.local else zarr.storage.FsspecStore.from_mapper(at.fs.get_mapper(at.path))
-
-
-def open_zarr(at: Location) -> "ZarrSource":
-    with reading(at, "Zarr"):
-        source = ZarrSource(zarr.open(zarr_store(at), mode="r"), str(at))
-    source.files = [at]
-    return source
+_LARGEST_UNIT = 2**28  # Bytes. A block is cut inside a line of shards or chunks that is larger.
+_ENCODED = ("csr_matrix", "csc_matrix", "categorical", "nullable-integer", "nullable-boolean", "nullable-string-array")
 
 
-def _dimensions(array: Any) -> tuple[str, ...]:
+def _dimensions(array: zarr.Array) -> tuple[str, ...]:
     return tuple(getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ()))
 
 
-class _Reader:
-    """A class, so that the store, whose text may hold credentials, is not in the text of a task."""
+def _marks(array: zarr.Array) -> Marks:
+    attributes = zarr_attributes(dict(array.attrs), array.fill_value, array.metadata.zarr_format)
+    marks = Marks.of(array.dtype, attributes, {"dtype": array.dtype})
+    # A bare array has never been NetCDF, so its cells need not be searched for that format's default fill.
+    return marks if _dimensions(array) or marks != Marks.of(array.dtype, {}, {}) else Marks()
 
-    def __init__(self, arrays: dict[str, Any], where: str) -> None:
-        self.arrays, self.where = arrays, where
 
-    def __call__(self, start: int, stop: int) -> Columns:
-        with reading(f"{self.where}, rows {start + 1:,} to {stop:,},", "Zarr"):
-            columns = {name: array[start:stop] for name, array in self.arrays.items()}
-        for name, cells in columns.items():
+def _refuse_encoded_group(group: zarr.Group, arrays: Mapping[str, zarr.Array], name: str) -> None:
+    """AnnData and others store one matrix or column as a group of arrays, which are then no columns."""
+    kind = group.attrs.get("encoding-type")
+    if kind == "anndata" and "X" not in arrays and "X" in group:
+        name, kind = f"{name}/X", group["X"].attrs.get("encoding-type")
+    if kind not in _ENCODED and {"data", "indices", "indptr"} <= arrays.keys():
+        kind = "csr_matrix"
+    if kind in _ENCODED:
+        what = "a sparse matrix" if str(kind).endswith("matrix") else f"one {kind} column"
+        raise InputError(
+            f"{name} is {what} in several arrays, which distsom does not read. Save it as one dense array."
+        )
+
+
+def _read_rows(
+    arrays: Mapping[str, tuple[zarr.Array, Marks]], stamps: Sequence[Stamp], where: str, start: int, stop: int
+) -> Columns:
+    columns = {}
+    with unchanged(stamps), reading(f"{where}, rows {start + 1:,} to {stop:,},", "Zarr"):
+        for name, (array, marks) in arrays.items():
+            cells = array[start:stop]
             if cells.ndim > 2:
-                columns[name] = cells.reshape(len(cells), math.prod(cells.shape[1:]))
-            elif cells.dtype.kind == "T":
-                columns[name] = cells.astype(object)
-        return columns
+                cells = cells.reshape(len(cells), math.prod(cells.shape[1:]))
+            columns[name] = cells.astype(object) if cells.dtype.kind == "T" else marks(cells)
+    return columns
 
 
-class ZarrSource(Source):
-    def __init__(self, node: Any, name: str) -> None:
-        super().__init__()
-        self.name, self.columns = name, {}
-        members = dict(sorted(node.arrays())) if isinstance(node, zarr.Group) else {ARRAY: node}
-        if "distsom" in node.attrs:  # its writer quoted what cannot be in the name of a folder
-            members = {unquote(key): array for key, array in members.items()}
-        if not members:
-            inside = listing(key for key, _ in node.groups())
-            raise InputError(f"{name} is a Zarr group with no arrays. Name one of its groups: {inside}.")
-        notes = node.attrs.get("distsom", {})
-        largest = max(members.values(), key=lambda array: array.size)
+class ZarrTable(Table):
+    def __init__(self, node: zarr.Array | zarr.Group, name: str, store: Location | None = None) -> None:
+        super().__init__(name)
+        own = notes.Notes.decode(node.attrs.get(notes.KEY))
+        members = self._members(node, own)
+        described = descriptions({key: dict(array.attrs) for key, array in members.items()}, dict(node.attrs))
+        described |= {key: "coordinate" for key, array in members.items() if _dimensions(array) == (key,)}
+        described |= {key: "row index" for key in members if key == node.attrs.get("_index")}
+        measured = [array for key, array in members.items() if key not in described] or list(members.values())
+        largest = max(measured, key=lambda array: array.size)
         if not largest.shape:
             raise InputError(f"{name} is a single value, not an array of rows.")
-        n_rows = largest.shape[0]
-        order = [key for key in notes.get("columns", ()) if key in members]
-        self.arrays = {key: members[key] for key in [*order, *members] if members[key].shape[:1] == (n_rows,)}
-        self.named = ARRAY not in members and notes.get("named", True)
-        for key, array in self.arrays.items():
-            if any(mark in array.attrs for mark in _PACKED) or (array.ndim > 2 and _dimensions(array)):
-                raise InputError(
-                    f"{name} holds a gridded or packed field with the dimensions {listing(_dimensions(array))}. "
-                    "Name those that count its samples in sample_dims."
-                )
-            dtype = np.dtype(object) if array.dtype.kind == "T" else array.dtype
-            column = array_column(key, array.shape, dtype, name)
-            names = array.attrs.get("feature_names")
-            if column.elements and isinstance(names, list) and len(set(map(str, names))) == len(column.elements):
-                column, self.named = (
-                    column._replace(elements=tuple(map(str, names))),
-                    notes.get("named", True),
-                )
-            aside = "coordinate" if _dimensions(array) == (key,) else notes.get("aside", {}).get(key)
-            self.columns[key] = column._replace(aside=aside)
-        self.roles = notes.get("roles", {})
-        row_bytes = sum(max(a.dtype.itemsize, 4) * math.prod(a.shape[1:]) for a in self.arrays.values())
+
+        # Arrays without names for their axes go by their length alone.
+        along = [key for key, array in members.items() if array.shape[:1] == largest.shape[:1]]
+        along = [key for key in along if len({*_dimensions(members[key])[:1], *_dimensions(largest)[:1]} - {None}) < 2]
+        self._arrays = {key: (members[key], _marks(members[key])) for key in along}
+        self.named, self.roles = ARRAY not in members and own.named, dict(own.roles)
+        for key in along:
+            column = self._column(key, members[key], own)
+            self.columns[key] = own.applied(key, column._replace(aside=described.get(key)))
+        self.details = {"format": f"Zarr {largest.metadata.zarr_format}", "chunks": list(largest.chunks)}
+        if others := [key for key in members if key not in self._arrays]:
+            self.details["arrays_of_other_length"] = others
+            self.unread |= {key: "of another length" for key in others if key not in described and members[key].shape}
+
+        self._chunks = {key: StoredChunks.of(members[key], store) for key in along}
+        for key, chunks in self._chunks.items():
+            self.stamps += chunks.stamps(0, largest.shape[0])
+            if key not in described:
+                chunks.account_for_absent(f"The array {key!r} of {name}" if key else name, members[key], own)
+        self._cut(largest)
+
+    def _members(self, node: zarr.Array | zarr.Group, own: notes.Notes) -> dict[str, zarr.Array]:
+        if not isinstance(node, zarr.Group):
+            return {ARRAY: node}
+        members = dict(sorted(node.members(), key=lambda member: member[0]))
+        arrays = {key: member for key, member in members.items() if isinstance(member, zarr.Array)}
+        _refuse_encoded_group(node, arrays, self.name)
+        if not arrays:
+            raise InputError(f"{self.name} is a Zarr group with no arrays. Name one of its groups: {listing(members)}.")
+        check_names(list(arrays), self.name)
+        self.unread = {key: "a group" for key in members if key not in arrays}
+        if own.kind is None:
+            return arrays
+        arrays = {unquote(key): array for key, array in arrays.items()}  # We quote what a folder's name cannot hold.
+        if own.complete and (lost := [key for key in own.columns if key not in arrays]):
+            raise InputError(f"{self.name} has lost the arrays {listing(lost)}. Write it again.")
+        return {key: arrays[key] for key in [*own.columns, *arrays] if key in arrays}
+
+    def _column(self, key: str, array: zarr.Array, own: notes.Notes) -> Column:
+        if "scale_factor" in array.attrs or "add_offset" in array.attrs or (array.ndim > 2 and _dimensions(array)):
+            raise InputError(
+                f"{self.name} holds a gridded or packed field with the dimensions {listing(_dimensions(array))}. "
+                "Name those that count its samples in sample_dims."
+            )
+        column = array_column(key, array.shape, np.dtype(object) if array.dtype.kind == "T" else array.dtype, self.name)
+        names = array.attrs.get("feature_names")
+        if column.elements and isinstance(names, list) and len(set(map(str, names))) == len(names) == column.width:
+            self.named = own.named
+            return column._replace(elements=tuple(map(str, names)))
+        return column
+
+    def _cut(self, largest: zarr.Array) -> None:
+        """Cut the rows at the edges of shards, or else of chunks, unless that would make the blocks too large."""
+        arrays, n_rows = [array for array, _ in self._arrays.values()], largest.shape[0]
+        row_bytes = sum(max(array.dtype.itemsize, 4) * math.prod(array.shape[1:]) for array in arrays)
         unit = (largest.shards or largest.chunks)[0]
-        if unit * row_bytes > _LARGEST_UNIT:  # too large a block: read inside the shard, or the chunk
+        if unit * row_bytes > _LARGEST_UNIT:
             unit = largest.chunks[0] if largest.chunks[0] * row_bytes <= _LARGEST_UNIT else 1
             row_bytes = row_bytes if unit > 1 else -(-row_bytes // 8)
-        self.parts = even_parts(n_rows, rows_per_block(n_rows, row_bytes, unit), name)
-        self.details = {"format": f"Zarr {largest.metadata.zarr_format}", "chunks": list(largest.chunks)}
-        if len(self.arrays) < len(members):
-            self.details["arrays_of_other_length"] = [key for key in members if key not in self.arrays]
+        step = rows_per_block(n_rows, row_bytes, unit)
+        self.partitions = even_partitions(n_rows, step, self.name)
+        for array in arrays:
+            rows = min(array.chunks[0], n_rows)
+            if rows > step and rows * array.dtype.itemsize * math.prod(array.shape[1:]) > _LARGEST_UNIT / 4:
+                warn(
+                    f"{self.name} has chunks of {rows:,} rows, so each is read again for every block of {step:,}. That "
+                    "is slow and takes much memory. Run `distsom convert` once, and use the store that it writes."
+                )
+                break
 
-    def read(self, part: int, names: Sequence[str]) -> Any:
-        reader = _Reader({name: self.arrays[name] for name in names}, self.name)
-        return Task(None, reader, self.starts[part], self.starts[part + 1])
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        start, stop = self.starts[number : number + 2]
+        stamps = [stamp for name in names for stamp in self._chunks[name].stamps(start, stop)]
+        return Read(_read_rows, {name: self._arrays[name] for name in names}, stamps, self.name, start, stop)
+
+
+class Zarr(Format):
+    name, suffixes, options = "Zarr", (".zarr",), ("sample_dims",)
+
+    def open(self, at: Location, files: list[Location], request: Request) -> Table:
+        if request.sample_dims is not None:
+            from .field_files import open_zarr_field
+
+            return open_zarr_field(files, request)
+        tables = []
+        for store in files:
+            with reading(store, "Zarr"):
+                node = zarr.open(zarr_store(store), mode="r")
+            tables.append(ZarrTable(node, str(store), store))
+        return tables[0] if len(tables) == 1 else Stacked(str(at), tables)

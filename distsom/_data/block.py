@@ -1,0 +1,174 @@
+"""A block of checked rows, and how it is put together from the columns of a partition."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from .._errors import InputError
+from .._numerics import Array
+from .._numerics.search import Hints
+from .._numerics.search.base import tiles
+from .cells import Cells
+from .columns import INDEX, Columns, Numbered, Values
+from .table import Partition
+
+_LARGEST = 1e150  # Its square, summed over many rows, is still finite.
+
+
+@dataclass(frozen=True)
+class Block:
+    rows: Array  # The features, as C-ordered float32 or float64.
+    weights: Array  # float64, and all ones if none were given.
+    labels: Array | None  # Classes of any type, or float64 of the shape (rows, targets).
+    values: Array | None  # Further numbers, as float64, which may have missing cells.
+    columns: Columns  # Further columns, as they were read.
+    index: pd.Index | None
+    start: int  # The number of its first row in the whole table.
+    partition: Partition
+    hints: Hints = field(default_factory=Hints)  # This is all that a pass may change.
+
+    def __sizeof__(self) -> int:
+        """A Dask worker counts its memory by this."""
+        return sum(getattr(part, "nbytes", 0) for part in (self.rows, self.weights, self.labels, self.values))
+
+
+class _Piece(NamedTuple):
+    column: str
+    elements: slice | None
+    names: Sequence[str]
+
+
+class Picker:
+    """Takes some cells out of the columns that were read. It holds no table, so it is small enough for a task."""
+
+    def __init__(self, cells: Cells, source: int) -> None:
+        self.source, self.width, self.argument = source, len(cells), cells.argument
+        self.pieces: list[_Piece] = []
+        place = 0
+        for run in cells.runs:
+            names = cells.names_in(run)
+            if len(names) > 1000 and not isinstance(names, Numbered):
+                # A task for so wide a vector would be mostly names, so there a message gives the position.
+                names = Numbered("", range(place, place + run.width))
+            elements = None if run.elements is None else slice(run.elements.start, run.elements.stop)
+            self.pieces.append(_Piece(run.column, elements, names))
+            place += run.width
+
+    def _describe(self, place: int) -> str:
+        for piece in self.pieces:
+            if place < len(piece.names):
+                break
+            place -= len(piece.names)
+        name = piece.names[place]
+        if self.argument is None:
+            return f"column {name!r}"
+        return name if name == self.argument else f"{self.argument} {name}"
+
+    def values(self, sources: Sequence[Columns]) -> Values:
+        """The only piece, as it was read. One element of a vector is a plain column."""
+        column, elements, names = self.pieces[0]
+        cells = sources[self.source][column]
+        if elements is None:
+            return cells
+        return cells[:, elements.start].copy() if len(names) == 1 else cells[:, elements]
+
+    def numbers(self, sources: Sequence[Columns], partition: Partition, dtype: DTypeLike, advice: str | None) -> Array:
+        """The cells as a matrix. Missing ones are refused with `advice`, or allowed if that is None."""
+        matrices, first = [], 0
+        for column, elements, names in self.pieces:
+            cells = sources[self.source][column]
+            cells = cells if elements is None else cells[:, elements]
+            try:
+                matrices.append(as_numbers(cells, dtype))
+            except ValueError:
+                flat = np.asarray(cells, object).reshape(len(cells), -1)
+                row, offset = next(at for at, cell in np.ndenumerate(flat) if not _is_number(cell))
+                found = f"holds {flat[row, offset]!r}, which is not a number."
+                raise InputError(f"{partition.where(row)}: {self._describe(first + offset)} {found}") from None
+            first += len(names)
+        rows = _side_by_side(matrices, self.width, dtype)
+        if rows.size and not -_LARGEST <= float(rows.min()) <= float(rows.max()) <= _LARGEST:
+            self._refuse_bad_cell(rows, partition, advice)
+        return rows
+
+    def _refuse_bad_cell(self, rows: Array, partition: Partition, advice: str | None) -> None:
+        largest = min(_LARGEST, float(np.finfo(rows.dtype).max))
+        bad = np.abs(rows) > largest if advice is None else ~(np.abs(rows) <= largest)
+        if bad.any():
+            row, place = divmod(int(bad.argmax()), self.width)
+            found = f"holds {rows[row, place]}, and values must lie within ±{_LARGEST:g}"
+            if np.isnan(rows[row, place]):
+                found = f"is empty (NaN). Fill it{advice}"
+            raise InputError(f"{partition.where(row)}: {self._describe(place)} {found}.")
+
+
+@dataclass(frozen=True, repr=False)
+class Assembler:
+    """Makes a block from the columns of a partition, and from those of any tables beside it."""
+
+    features: Picker
+    dtype: np.dtype
+    advice: str | None  # What to add when a missing feature is refused. None allows such cells.
+    weight: Picker | None
+    classes: Picker | None
+    targets: Picker | None
+    values: Picker | None
+    columns: Mapping[str, Picker]
+
+    def __call__(self, partition: Partition, start: int, *sources: Columns) -> Block:
+        rows = self.features.numbers(sources, partition, self.dtype, self.advice)
+        weights, labels, values = np.ones(len(rows)), None, None
+        if self.weight:
+            weights = self.weight.numbers(sources, partition, np.float64, "")[:, 0]
+            if (negative := np.flatnonzero(weights < 0)).size:
+                raise InputError(f"{partition.where(negative[0])}: the weight {weights[negative[0]]} is negative.")
+        if self.classes:
+            labels = as_labels(self.classes.values(sources))
+        if self.targets:
+            labels = self.targets.numbers(sources, partition, np.float64, "")
+        if self.values:
+            values = self.values.numbers(sources, partition, np.float64, None)
+        columns = {name: picker.values(sources) for name, picker in self.columns.items()}
+        return Block(rows, weights, labels, values, columns, sources[0].get(INDEX), start, partition)
+
+
+def _is_number(cell: object) -> bool:
+    try:
+        return pd.isna(cell) is True or float(cell) is not None  # type: ignore[arg-type]
+    except ValueError:
+        return False
+
+
+def as_labels(cells: Values) -> Array:
+    """A NumPy array of the values, which keep their type. If any is missing, they are objects."""
+    if isinstance(cells, np.ma.MaskedArray):
+        return np.where(cells.mask, np.array(None), cells.data) if cells.mask.any() else cells.data
+    if isinstance(cells, np.ndarray):
+        return cells
+    return np.asarray(cells.astype(object) if cells.isna().any() else cells)
+
+
+def as_numbers(cells: Values, dtype: DTypeLike) -> Array:
+    """(rows, columns) of a type that converts to `dtype` safely, with NaN where a cell is missing."""
+    if isinstance(cells, np.ma.MaskedArray):
+        cells = np.ma.filled(cells.astype(dtype), np.nan)
+    elif isinstance(cells, pd.arrays.ArrowExtensionArray) and cells.dtype.kind in "iuf":
+        cells = cells.__arrow_array__().to_numpy()
+    elif not isinstance(cells, np.ndarray):
+        cells = pd.Series(cells).to_numpy(dtype, na_value=np.nan)
+    if cells.dtype.kind not in "biuf":
+        cells = np.where(pd.isna(cells), np.nan, cells.astype(object)).astype(dtype)
+    return cells if cells.ndim == 2 else cells[:, None]
+
+
+def _side_by_side(matrices: list[Array], width: int, dtype: DTypeLike) -> Array:
+    if len(matrices) == 1:
+        return np.ascontiguousarray(matrices[0], dtype)
+    rows = np.empty((len(matrices[0]), width), dtype)
+    for tile in tiles(len(rows), min(width, 32), 1 << 17):  # Transposing within the cache is several times faster.
+        rows[tile] = np.concatenate([matrix[tile].T for matrix in matrices], dtype=dtype).T
+    return rows

@@ -1,0 +1,122 @@
+"""The description of one column of a table, and the limits on columns."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, overload
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError, listing
+from .._numerics import Array
+
+# The values of a column in some rows: a NumPy array with one or two dimensions, or a pandas array.
+Values: TypeAlias = Array | pd.api.extensions.ExtensionArray
+Columns: TypeAlias = dict[str, Values]
+
+ARRAY = ""  # The name of a bare array's only column.
+INDEX = "\0index"  # The name under which a frame's index is read. No file can have such a column.
+MAX_COLUMNS = 100_000
+MAX_VECTOR = 10_000_000
+MAX_CLASSES = 10_000
+
+
+class Column(NamedTuple):
+    dtype: np.dtype | pd.api.extensions.ExtensionDtype
+    elements: Sequence[str] | None = None  # The names in a column of vectors.
+    aside: str | None = None  # Why it is no feature unless it is asked for.
+    guessed: bool = False  # Whether that reason is our guess, and not something that the format says.
+    problem: str | None = None  # Why it cannot be read as numbers after all.
+    numeric_text: bool = False  # Whether a frame holds its numbers as text or as objects.
+
+    @property
+    def number_type(self) -> np.dtype | None:
+        """Its NumPy type, if it holds numbers."""
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            return Column(self.dtype.categories.dtype).number_type
+        if isinstance(self.dtype, np.dtype) and self.dtype.kind in "biuf":
+            return self.dtype
+        if self.numeric_text or str(self.dtype).startswith("decimal"):
+            return np.dtype(np.float64)
+        dtype = getattr(self.dtype, "numpy_dtype", getattr(self.dtype, "subtype", self.dtype))
+        return dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else None
+
+    @property
+    def width(self) -> int:
+        return 1 if self.elements is None else len(self.elements)
+
+    def empty(self) -> Values:
+        if self.elements is None and not isinstance(self.dtype, np.dtype):
+            return pd.array([], self.dtype)
+        return np.empty((0,) if self.elements is None else (0, len(self.elements)), self.dtype)
+
+
+@dataclass(frozen=True)
+class Numbered(Sequence[str]):
+    """The names `v[0]`, `v[1]`, … of a vector's elements. There may be millions, so each is made on request."""
+
+    column: str
+    numbers: range
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def _name(self, number: int) -> str:
+        return f"{self.column}[{number}]" if self.column else str(number)
+
+    @overload
+    def __getitem__(self, place: int) -> str: ...
+    @overload
+    def __getitem__(self, place: slice) -> "Numbered": ...
+    def __getitem__(self, place: int | slice) -> "str | Numbered":
+        if isinstance(place, slice):
+            return Numbered(self.column, self.numbers[place])
+        return self._name(self.numbers[place])
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self._name, self.numbers)
+
+    def place_of(self, name: str) -> int | None:
+        digits = name.removeprefix(f"{self.column}[").removesuffix("]") if self.column else name
+        if digits.isdecimal() and len(digits) < 19 and int(digits) in self.numbers and self._name(int(digits)) == name:
+            return self.numbers.index(int(digits))
+        return None
+
+
+def check_width(width: int, where: object) -> int:
+    if width > MAX_VECTOR:
+        raise InputError(f"{where} has vectors of {width:,} numbers, and the limit is {MAX_VECTOR:,}.")
+    return width
+
+
+def array_column(name: str, shape: tuple[int, ...], dtype: np.dtype, where: object) -> Column:
+    """An array with one dimension is a plain column. With more, each row is a vector."""
+    if not shape:
+        raise InputError(f"{where} is a single value, not an array of rows.")
+    if len(shape) == 1:
+        return Column(dtype)
+    return Column(dtype, Numbered(name, range(check_width(int(np.prod(shape[1:])), where))))
+
+
+def check_names(names: Sequence[str], where: object) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{where} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+    index = pd.Index(names)
+    if index.has_duplicates:
+        raise InputError(f"{where} has several columns named {listing(index[index.duplicated()].unique())}.")
+
+
+def check_same_names(first: object, names: Collection[str], other: object, other_names: Collection[str]) -> None:
+    own, others = set(names), set(other_names)
+    if own != others:
+        lacks, adds = [name for name in names if name not in others], [name for name in other_names if name not in own]
+        raise InputError(f"{other} has other columns than {first}: it lacks {listing(lacks)} and adds {listing(adds)}.")
+
+
+def concatenate(pieces: Sequence[Values]) -> Values:
+    """The values of one column in several runs of rows, end to end."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.ma.concatenate(pieces) if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate(pieces)
+    return pd.concat(map(pd.Series, pieces)).array

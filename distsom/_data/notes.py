@@ -1,0 +1,54 @@
+"""What we write into our own Parquet files and Zarr stores, beside the rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .columns import Column
+
+KEY = "distsom"  # In Parquet's metadata, and among the attributes of a Zarr group.
+OutputKind = Literal["converted data", "results"]
+_GUESSES = ("not numeric", "row index", "empty")
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:08d}.parquet"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notes:
+    kind: OutputKind | None = None  # None stands for another program's file.
+    complete: bool = False  # Whether it has checksums and every chunk. The first release's output has neither.
+    n_parts: int | None = None  # The number of files in a folder of Parquet.
+    columns: Sequence[str] = ()  # The order of the arrays of a Zarr group.
+    named: bool = True
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    aside: Mapping[str, str] = field(default_factory=dict)
+    feature_names: Sequence[str] | None = None  # For features that are stored as one column of vectors.
+
+    @classmethod
+    def decode(cls, stored: Mapping[str, Any] | None) -> "Notes":
+        if stored is None:
+            return cls()
+        return cls(
+            kind="converted data" if "roles" in stored else "results",
+            complete=stored.get("complete", False),
+            n_parts=stored.get("n_parts"),
+            columns=stored.get("columns", ()),
+            named=stored.get("named", True),
+            roles=stored.get("roles", {}),
+            aside=stored.get("aside", {}),
+            feature_names=stored.get("feature_names"),
+        )
+
+    def encode(self) -> dict[str, object]:
+        stored: dict[str, object] = {"complete": self.complete}
+        if self.kind == "converted data":
+            stored |= {"named": self.named, "roles": self.roles, "aside": self.aside}
+        optional = {"n_parts": self.n_parts, "columns": self.columns, "feature_names": self.feature_names}
+        return stored | {key: value for key, value in optional.items() if value}
+
+    def applied(self, name: str, column: Column) -> Column:
+        """The column, set aside if it was no feature in the data that was converted."""
+        reason = self.aside.get(name)
+        return column._replace(aside=reason, guessed=reason in _GUESSES) if reason else column

@@ -1,0 +1,69 @@
+"""The caller's lazy arrays and frames, each of whose runs of rows is a partition."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from ..._errors import InputError
+from ..._numerics import Array
+from ..columns import ARRAY, Columns, array_column
+from ..table import Chunk, Partition, Read, Table
+from .marks import Marks
+from .memory import describe_frame, frame_columns
+
+
+class LazyArray(Protocol):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[tuple[int, ...], ...]
+
+
+class LazyFrame(Protocol):
+    npartitions: int
+    _meta: pd.DataFrame
+
+    def optimize(self) -> "LazyFrame": ...
+
+
+def _whole_rows(marks: Marks, *chunks: Array) -> Columns:
+    join = np.ma.concatenate if any(map(np.ma.isMaskedArray, chunks)) else np.concatenate
+    return {ARRAY: marks(chunks[0] if len(chunks) == 1 else join(chunks, axis=1))}
+
+
+class LazyArrayTable(Table):
+    named, lazy, is_callers_chunks = False, True, True
+
+    def __init__(self, array: LazyArray, name: str, marks: Marks) -> None:
+        super().__init__(name)
+        if np.isnan(array.shape[1:]).any():
+            raise InputError(f"{name} has an unknown number of columns. Call compute_chunk_sizes() on it.")
+        self._array, self._marks = array, marks
+        self.columns[ARRAY] = array_column(ARRAY, array.shape, array.dtype, name)
+        lengths = array.chunks[0]
+        if np.isnan(lengths).any():
+            self.partitions = [Partition(None, f"{name}, block {number}") for number in range(len(lengths))]
+        else:
+            starts = itertools.accumulate(lengths, initial=0)
+            self.partitions = [Partition(length, name, start) for length, start in zip(lengths, starts, strict=False)]
+        self.details = {"format": "Dask array"}
+
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        across = len(self._array.chunks[1]) if len(self._array.chunks) > 1 else 1
+        return Read(_whole_rows, self._marks, *(Chunk(self._array, number * across + i) for i in range(across)))
+
+
+class LazyFrameTable(Table):
+    lazy, is_callers_chunks = True, True
+
+    def __init__(self, frame: LazyFrame, name: str) -> None:
+        super().__init__(name)
+        self._frame = frame.optimize()  # This may change the number of partitions.
+        describe_frame(self, self._frame._meta)  # noqa: SLF001  (Dask documents this name.)
+        self.partitions = [Partition(None, f"{name}, partition {number}") for number in range(self._frame.npartitions)]
+        self.details = {"format": "Dask frame"}
+
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        return Read(frame_columns, Chunk(self._frame, number))

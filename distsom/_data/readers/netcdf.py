@@ -1,0 +1,14 @@
+"""NetCDF files. They need xarray, which is optional and so is imported only when one is opened."""
+
+from ..location import Location
+from ..table import Table
+from .format import Format, Request
+
+
+class NetCdf(Format):
+    name, suffixes, options = "NetCDF", (".nc",), ("sample_dims",)
+
+    def open(self, at: Location, files: list[Location], request: Request) -> Table:
+        from .field_files import open_netcdf_field
+
+        return open_netcdf_field(files, request)

@@ -1,0 +1,75 @@
+"""The choice of a table for an array or a frame that the caller holds."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import interchange
+
+from ..._errors import InputError
+from ..columns import ARRAY
+from ..inputs import Inputs
+from ..table import Table
+from .lazy import LazyArrayTable, LazyFrameTable
+from .marks import Marks
+from .memory import MemoryTable
+from .zarr import ZarrTable
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """`isinstance`, without importing a module that the caller has not."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+
+
+def as_frame(data: object) -> pd.DataFrame | None:
+    """Any library's data frame, or a structured array, as a pandas frame. Anything else gives None."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
+        return pd.DataFrame(data)
+    if hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", len(getattr(data, "shape", (0, 0)))) == 2:
+        stream = pa.chunked_array(data)
+        if pa.types.is_struct(stream.type):
+            return (
+                data if isinstance(data, pa.Table | pa.RecordBatch) else pa.Table.from_struct_array(stream)
+            ).to_pandas()
+    elif hasattr(data, "__dataframe__"):
+        return interchange.from_dataframe(data).to_pandas()
+    return None
+
+
+def _table(data: Any, name: str) -> Table:
+    if isinstance(data, pd.Series) or is_instance(data, "dask.dataframe", "Series"):
+        data = data.to_frame(ARRAY)
+    if is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
+        raise TypeError(f"{name} is sparse, and sparse input is not supported. Pass dense rows.")
+    if is_instance(data, "polars", "LazyFrame"):
+        raise InputError(f"{name} is a lazy polars frame. Collect it, or write it to Parquet and open that.")
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        return LazyFrameTable(data, name)
+    if is_instance(data, "zarr", "Array", "Group"):
+        return ZarrTable(data, name)
+    if (frame := as_frame(data)) is not None:
+        return MemoryTable(frame, name)
+    marks = Marks()
+    if is_instance(data, "xarray", "DataArray"):
+        marks, data = Marks.of(data.dtype, data.attrs, data.encoding, netcdf="source" in data.encoding), data.data
+    lazy = is_instance(data, "dask.array", "Array")
+    if not lazy and not np.ma.isMaskedArray(data):
+        try:
+            data = marks(np.asarray(data))
+        except ValueError as error:
+            raise InputError(f"{name} is not an array: {error}") from None
+    if data.ndim > 2:
+        raise InputError(f"{name} has shape {data.shape}. Reshape your data to (rows, features).")
+    return LazyArrayTable(data, name, marks) if lazy else MemoryTable(data, name)
+
+
+def from_object(data: object, name: str) -> Table:
+    table = _table(data, name)
+    if not isinstance(data, list | tuple):  # These hold their values, and walking them would be slow.
+        table.inputs = Inputs(objects=(data,))
+    return table

@@ -1,0 +1,122 @@
+"""Delimited text, which is parsed once and then read from a scratch folder."""
+
+import codecs
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+
+from ...._errors import InputError, check_choice
+from ...columns import Columns, check_names, check_same_names
+from ...inputs import Inputs, is_glob
+from ...location import Location
+from ...stamps import Stamp, check_stamps, unchanged
+from ...table import Partition, Read, Table
+from ..format import TEXT_OPTIONS, Format, Request
+from .batches import read_batches
+from .spill import Spill, read_spilled
+
+
+def _check_options(request: Request) -> None:
+    check_choice("decimal", request.decimal, (None, ".", ","))
+    check_choice("header", request.header, (None, True, False))
+    separator = request.separator
+    if separator is not None and (not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"separator must be one character, not {separator!r}.")
+    try:
+        codecs.lookup(request.encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"encoding {request.encoding!r} is unknown.") from None
+
+
+class TextTable(Table):
+    def __init__(self, name: str, files: list[Location], request: Request) -> None:
+        super().__init__(name)
+        self._files, self._request = files, request
+        self._parsed = [Stamp.of(file) for file in files]  # Once they are parsed, the files may change freely.
+        self._by_label: dict[str, TextTable] = {}
+        with unchanged(self._parsed):
+            self._spill = spill = self._parse()
+        shape, columns = spill.shape, spill.columns()
+        self.columns = {name: column for name, (column, _) in columns.items()}
+        self._stored = {name: stored for name, (_, stored) in columns.items()}
+        self.named, self.file_sizes = shape.named, [stamp.size or 0 for stamp in self._parsed]
+        for role, name in shape.roles.items():
+            if name in columns and self.columns[name].aside != "empty":
+                self.roles[role] = [name]
+        self.details = {
+            "format": shape.format,
+            "files": len(files),
+            "separator": shape.separator,
+            "decimal": spill.decimal or ".",
+            "header": shape.named,
+            "encoding": request.encoding or "utf-8",
+            "first_data_line": shape.skip + 1,
+        }
+
+    def _parse(self) -> Spill:
+        request, spill = self._request, None
+        try:
+            for file in self._files:
+                for batch in read_batches(file, request.separator, request.decimal, request.header, request.encoding):
+                    if batch.first_row == 0:
+                        check_names(batch.shape.names[: -2 if batch.shape.open_ended else None], file)
+                        spill = spill or Spill(batch, request)
+                        check_same_names(self._files[0], spill.shape.names, file, batch.shape.names)
+                    assert spill is not None
+                    spill.add(batch)
+                    self.partitions.append(Partition(len(batch.lines), str(file), batch.first_row))
+        except BaseException:
+            if spill:
+                spill.scratch.remove()
+            raise
+        assert spill is not None  # A file with no rows is an error.
+        return spill
+
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        wanted = {name: self._stored[name] for name in names}
+        return Read(read_spilled, self._spill.scratch, number, wanted, self._spill.decimal)
+
+    def _with_label(self, name: str) -> "TextTable":
+        """The table in which this column has kept its spelling. If it was not named at first, that is a new parse."""
+        if list(self._spill.labels) == [name]:
+            return self
+        if name not in self._by_label:
+            try:
+                check_stamps(self._parsed)
+            except InputError:  # The text is gone, and the numbers are all that is left of it.
+                return self
+            request = replace(self._request, roles={**self._request.roles, "label": [name]})
+            self._by_label[name] = TextTable(self.name, self._files, request)
+        return self._by_label[name]
+
+    def with_classes(self, name: str, *, as_text: bool = False) -> Table:
+        if self.columns[name].number_type is None:
+            return self
+        spelt = self._with_label(name)
+        if name not in spelt._spill.kept:
+            return self
+        return spelt._as_text(name) if as_text or spelt._has_collisions(name) else self
+
+    def _has_collisions(self, name: str) -> bool:
+        return self.columns[name].number_type is None or self._spill.spellings_collide(name)
+
+    def _as_text(self, name: str) -> "TextTable":
+        twin, text = copy.copy(self), pd.ArrowDtype(pa.large_string())
+        twin.columns = self.columns | {name: self.columns[name]._replace(dtype=text)}
+        twin._stored = self._stored | {name: self._stored[name]._replace(dtype=text)}
+        return twin
+
+
+class Text(Format):
+    name, suffixes, options = "text", (".csv", ".tsv", ".txt"), TEXT_OPTIONS
+
+    def open(self, at: Location, files: list[Location], request: Request) -> Table:
+        if request.separator == r"\t":  # This is how a tab is typed in a shell.
+            request = replace(request, separator="\t")
+        _check_options(request)
+        if request.scratch is not None and not is_glob(at) and at.is_folder():
+            Inputs((at,)).check_output(Location.of(request.scratch) / "distsom-scratch")
+        return TextTable(str(at), files, request)

@@ -1,0 +1,81 @@
+"""What the text of a cell means."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...._errors import InputError
+
+MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "-nan", "NAN", "null", "NULL", "#N/A", "<NA>", "None")
+WHOLE = r"^(0|-?[1-9][0-9]{0,18})$"  # an integer that is written back as it was read
+_NUMBER = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
+# Numbers in any dress, such as 1,5 or 1 200 or $5 or 12%. They make a column numeric, so that one that
+# cannot be read is an error and not a reason to leave the column out.
+_NUMBER_LIKE = re.compile(
+    r"[('=\"]*[+\-−]?[$€£¥]?\s?[+\-−]?(?:(?:\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+|inf(?:inity)?)"
+    r"(?:[ed][+\-−]?\d+)?\s?[%$€£¥]?[)\"-]?",
+    re.IGNORECASE,
+)
+_GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+def looks_numeric(cell: str) -> bool:
+    return len(cell) < 400 and _NUMBER_LIKE.fullmatch(cell.strip()) is not None
+
+
+def mostly_numeric(cells: Iterable[str], missing: Iterable[str] = MISSING) -> bool | None:
+    """None if every cell is missing."""
+    votes = [looks_numeric(cell) for cell in cells if cell.strip() not in missing]
+    return 2 * sum(votes) >= len(votes) if votes else None
+
+
+def without_missing(cells: pa.Array, missing: Iterable[str]) -> pa.Array:
+    """Trimmed text, with null for each missing cell."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, pa.array(list(missing))), None, cells)
+
+
+def find_decimal(cells: pa.Array, separator: str, where: Callable[[int], str]) -> str | None:
+    """The decimal mark of these cells, or None if they have no mark.
+
+    1,234 may be a thousand or one. So may 1.234, where the separator is the semicolon of the countries that
+    group with points. Any other cell with a mark settles it.
+    """
+    doubtful = pc.match_substring_regex(cells, _GROUPED)
+    marked = {mark: pc.match_substring_regex(cells, rf"^[+\-−]?[0-9]*[{mark}][0-9]+([eE].*)?$") for mark in ".,"}
+    sure = {mark: pc.sum(pc.and_not(mask, doubtful)).as_py() or 0 for mark, mask in marked.items()}
+    if any(sure.values()):
+        return max(sure, key=sure.__getitem__)
+    first = {mark: pc.index(mask, True).as_py() for mark, mask in marked.items()}
+    for mark in ",." if separator == ";" else ",":
+        if first[mark] >= 0:
+            raise InputError(
+                f"{where(first[mark])} holds {cells[first[mark]].as_py()!r}, in which {mark!r} may mark decimals "
+                f"or thousands. If decimals, pass decimal={mark!r}; if thousands, save the file without them."
+            )
+    return "." if first["."] >= 0 else None
+
+
+def to_numbers(cells: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The cells as float64, with NaN for null, and the positions of those that are no numbers."""
+    if decimal == ",":
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    bad = np.empty(0, np.int64)
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.replace_substring(cells, "−", "-")
+        good = pc.match_substring_regex(cells, _NUMBER).fill_null(True)
+        numbers = pc.if_else(good, cells, None).cast(pa.float64())
+        bad = np.flatnonzero(~good.to_numpy(zero_copy_only=False))
+    return numbers.to_numpy(zero_copy_only=False), bad
+
+
+def not_a_number(where: str, cell: str) -> str:
+    advice = "Correct it, or leave the column out of the features."
+    if looks_numeric(cell):
+        advice = "Save numbers with one decimal mark throughout, and no thousands separator, unit or bracket."
+    return f"{where} holds {cell[:60]!r}, which is not a number. {advice}"

@@ -1,0 +1,188 @@
+"""Batches of text, parsed into Arrow files in a scratch folder."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import feather
+
+from ...._errors import InputError
+from ...._numerics import Array
+from ...columns import MAX_CLASSES, Column, Columns
+from ...location import PathLike, writing
+from ..format import Request
+from .batches import Batch
+from .cells import MISSING, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
+
+_SAMPLE_CELLS = 100_000
+
+
+def _remove_folder(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child has a copy of this finalizer, and the parent still needs the folder.
+        shutil.rmtree(path, ignore_errors=True)
+
+
+class Scratch:
+    """A folder that lasts as long as this object, which every read on the driver refers to."""
+
+    def __init__(self, parent: PathLike | None) -> None:
+        with writing(f"a scratch folder in {parent or tempfile.gettempdir()}"):
+            if parent is not None:
+                os.makedirs(parent, exist_ok=True)
+            self.path = os.path.abspath(tempfile.mkdtemp(prefix="distsom-", dir=parent))
+        self.remove = weakref.finalize(self, _remove_folder, self.path, os.getpid())
+
+    def __getstate__(self) -> dict[str, str]:
+        """A worker's copy does not own the folder."""
+        return {"path": self.path}
+
+
+@dataclass
+class _Kept:
+    """A column that is stored as text, and what it has turned out to hold."""
+
+    numeric: bool | None  # Whether most of its first cells are numbers. None if all are missing so far.
+    whole: bool = True
+    problem: str | None = None
+    spellings: set[str] | None = None  # A label's distinct texts, for as long as they are few enough to be classes.
+
+
+class Stored(NamedTuple):
+    """Where a column lies in the scratch files, and how it is read from there."""
+
+    dtype: np.dtype | pd.ArrowDtype
+    place: int | str  # Its place in the matrix of numbers, or the name of its stored text.
+    default: str | None = None  # What an empty cell stands for.
+
+
+class Spill:
+    """Numeric columns go into one matrix. Text, labels and ids are kept as typed, and get a type at the end."""
+
+    def __init__(self, first: Batch, request: Request) -> None:
+        self.scratch, self.decimal, self.shape = Scratch(request.scratch), request.decimal, first.shape
+        roles = {role: [name] for role, name in first.shape.roles.items()} | dict(request.roles)
+        self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
+        self.kept: dict[str, _Kept] = {}
+        names = first.shape.names
+        sample = first.cells[: len(names) * max(8, min(1000, _SAMPLE_CELLS // len(names)))].to_pylist()
+        for column, name in enumerate(names):
+            cells = sample[column :: len(names)]
+            numeric = mostly_numeric(cells, self._missing(name))
+            too_long = any(len(cell) > 15 and cell.strip(" -").isdigit() for cell in cells)  # A float would round it.
+            is_label = [name] == list(self.labels)
+            if not numeric or too_long or is_label or name in self.ids or name in first.shape.aside:
+                self.kept[name] = _Kept(numeric, spellings=set() if is_label else None)
+        self.numeric = [name for name in names if name not in self.kept]
+        self.problems: dict[str, str] = {}
+        self.whole = np.ones(len(self.numeric), bool)
+        self.n_files = 0
+
+    def _missing(self, name: str) -> Sequence[str]:
+        """An id may be any text, and SOM_PAK's `x` is missing only among the numbers."""
+        return [""] if name in self.ids else MISSING if name == self.shape.roles.get("label") else self.shape.missing
+
+    def _parse(self, batch: Batch, cells: pa.Array, names: Sequence[str], votes: bool) -> tuple[Array, dict[str, str]]:
+        """Cells of these columns, row after row, as a matrix, and the first bad cell of each column."""
+
+        def where(position: int) -> str:
+            return batch.where(position // len(names), names[position % len(names)])
+
+        if self.decimal is None and votes:
+            self.decimal = find_decimal(cells, batch.shape.separator, where)
+        numbers, bad = to_numbers(cells, self.decimal)
+        firsts = bad[np.unique(bad % len(names), return_index=True)[1]].tolist()
+        problems = {names[at % len(names)]: not_a_number(where(at), cells[at].as_py()) for at in firsts}
+        return numbers.reshape(-1, len(names)), problems
+
+    def add(self, batch: Batch) -> None:
+        position = {name: i for i, name in enumerate(batch.shape.names)}
+        starts = np.arange(0, len(batch.cells), len(position))
+
+        def take(names: Sequence[str]) -> pa.Array:
+            return batch.cells.take((starts[:, None] + [position[name] for name in names]).ravel())
+
+        stored = {}
+        if self.numeric:
+            cells = without_missing(take(self.numeric), self.shape.missing)
+            numbers, problems = self._parse(batch, cells, self.numeric, True)
+            self.problems = problems | self.problems
+            if self.whole.any():
+                digits = pc.utf8_is_digit(pc.utf8_ltrim(cells, "+-")).fill_null(False)
+                exact = digits.to_numpy(zero_copy_only=False).reshape(numbers.shape) & (np.abs(numbers) < 2**53)
+                self.whole &= exact.all(axis=0)
+            stored["numbers"] = pa.FixedSizeListArray.from_arrays(numbers.ravel(), len(self.numeric))
+        for i, (name, kept) in enumerate(self.kept.items()):
+            stored[str(i)] = cells = without_missing(take([name]), self._missing(name))
+            if kept.numeric is None:
+                kept.numeric = mostly_numeric(cells.drop_null()[:1000].to_pylist())
+            kept.whole = kept.whole and _are_whole(cells)
+            if kept.problem is None and not kept.whole:
+                votes = bool(kept.numeric) and name not in self.ids
+                kept.problem = self._parse(batch, cells, [name], votes)[1].get(name)
+            if kept.spellings is not None:
+                kept.spellings.update(pc.unique(cells).drop_null()[: MAX_CLASSES + 1].to_pylist())
+                kept.spellings = kept.spellings if len(kept.spellings) <= MAX_CLASSES else None
+        with writing(f"the parsed rows of {batch.file} to the scratch folder {self.scratch.path}"):
+            feather.write_feather(pa.table(stored), f"{self.scratch.path}/{self.n_files}", "uncompressed")
+        self.n_files += 1
+
+    def spellings_collide(self, name: str) -> bool:
+        """Whether a label has two texts for one number, such as `1.1` and `1.10`."""
+        texts = list(self.kept[name].spellings or ())
+        return len(np.unique(to_numbers(pa.array(texts, pa.string()), self.decimal)[0])) < len(texts)
+
+    def columns(self) -> dict[str, tuple[Column, Stored]]:
+        found: dict[str, tuple[Column, Stored]] = {}
+        for place, (name, whole) in enumerate(zip(self.numeric, self.whole, strict=True)):
+            dtype = np.dtype(np.int64 if whole else np.float64)
+            found[name] = Column(dtype, problem=self.problems.get(name)), Stored(dtype, place)
+        for place, (name, kept) in enumerate(self.kept.items()):
+            is_weight = name == self.shape.roles.get("weight")
+            # An id is never a float. A label that is not all numbers is text.
+            as_text = name in self.ids or not kept.numeric or ([name] == list(self.labels) and kept.problem)
+            kind = pa.int64() if kept.whole and kept.numeric else pa.large_string() if as_text else pa.float64()
+            aside = self.shape.aside.get(name)
+            column = Column(pd.ArrowDtype(kind), aside=aside, guessed=aside == "row index", problem=kept.problem)
+            if kept.numeric is None:  # A column that has no name either is only the trace of a spare separator.
+                column = column._replace(aside="empty", guessed=not aside and not name.startswith("column "))
+            if kept.numeric is not None or not is_weight:
+                found[name] = column, Stored(column.dtype, str(place), "1" if is_weight else None)
+        return {name: found[name] for name in self.shape.names if name in found}
+
+
+def _are_whole(cells: pa.Array) -> bool:
+    try:
+        return pc.all(pc.match_substring_regex(cells, WHOLE), min_count=0).as_py() and cells.cast("int64") is not None
+    except pa.ArrowInvalid:
+        return False
+
+
+def read_spilled(scratch: Scratch, number: int, wanted: dict[str, Stored], decimal: str | None) -> Columns:
+    try:
+        table = feather.read_table(f"{scratch.path}/{number}", memory_map=False, use_threads=False)
+    except FileNotFoundError:
+        raise InputError(
+            f"A worker cannot see the folder {scratch.path}, which holds the parsed text. Set scratch to a "
+            "folder that all workers share, or first run `distsom convert` to make Zarr or Parquet."
+        ) from None
+    columns: Columns = {}
+    if "numbers" in table.schema.names:
+        matrix = pc.list_flatten(table["numbers"]).to_numpy().reshape(table.num_rows, -1)
+    for name, (dtype, place, default) in wanted.items():
+        if isinstance(place, int):
+            columns[name] = matrix[:, place].astype(dtype, copy=False)
+            continue
+        cells = table[place].combine_chunks()
+        cells = cells if default is None else cells.fill_null(default)
+        if dtype.kind == "f":
+            cells = pa.array(to_numbers(cells, decimal)[0], from_pandas=True)
+        columns[name] = pd.arrays.ArrowExtensionArray(cells.cast(getattr(dtype, "pyarrow_dtype", None)))
+    return columns

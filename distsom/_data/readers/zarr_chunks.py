@@ -1,0 +1,68 @@
+"""Which chunks of a Zarr array are there. Zarr reads an absent one as the fill value, and says nothing."""
+
+import math
+import re
+from typing import NamedTuple
+
+import zarr
+
+from ..._errors import InputError, warn
+from ..inputs import ZARR_MARKERS
+from ..location import Location
+from ..notes import Notes
+from ..stamps import Stamp
+from .entries import files_below
+
+_CHUNK_KEY = re.compile(r"(?:c[/.])?([0-9]+)(?:[/.][0-9]+)*")
+
+
+def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
+    return at.path if at.local else zarr.storage.FsspecStore.from_mapper(at.fs.get_mapper(at.path))
+
+
+class StoredChunks(NamedTuple):
+    """The files of one array: its chunks, or its shards if it has those."""
+
+    rows: int  # In each of them.
+    lines: dict[int, list[Stamp]]  # By their number along the first axis.
+    n_expected: int
+    n_absent: int
+
+    @classmethod
+    def of(cls, array: zarr.Array, store: Location | None) -> "StoredChunks":
+        """`store` is where the array's store lies, if that is known. One that cannot be listed lacks nothing."""
+        sides = array.shards or array.chunks
+        n_expected = math.prod(-(-length // max(side, 1)) for length, side in zip(array.shape, sides, strict=True))
+        if store is None and isinstance(array.store, zarr.storage.LocalStore):
+            store = Location.of(array.store.root)
+        if store is None:
+            listed = isinstance(array.store, zarr.storage.MemoryStore | zarr.storage.ZipStore) and not array.shards
+            return cls(sides[0], {}, n_expected, n_expected - array.nchunks_initialized if listed else 0)
+        folder = store / array.path if array.path else store
+        try:
+            files = files_below(folder)
+        except OSError:
+            files = {}
+        lines: dict[int, list[Stamp]] = {}
+        for name, info in files.items():
+            if key := _CHUNK_KEY.fullmatch(name):
+                lines.setdefault(int(key[1]), []).append(Stamp.listed(folder / name, info))
+        n_absent = n_expected - sum(map(len, lines.values())) if files.keys() & set(ZARR_MARKERS) else 0
+        return cls(sides[0], lines, n_expected, max(n_absent, 0))
+
+    def stamps(self, start: int, stop: int) -> list[Stamp]:
+        numbers = range(start // max(self.rows, 1), -(-stop // max(self.rows, 1)))
+        return [stamp for number in numbers for stamp in self.lines.get(number, ())]
+
+    def account_for_absent(self, where: str, array: zarr.Array, notes: Notes) -> None:
+        """We write every chunk now. Our first release, like most programs, left out those that are all fill value."""
+        if not self.n_absent:
+            return
+        found = f"{where} lacks {self.n_absent:,} of its {self.n_expected:,} {'shards' if array.shards else 'chunks'}"
+        if notes.complete:
+            raise InputError(f"{found}, which were there when it was written. Write it again.")
+        if notes.kind is None:
+            warn(
+                f"{found}, whose cells are read as {array.fill_value or 0}. That is right if the writer left out "
+                "chunks of that value, and wrong if the store was copied or written only in part."
+            )

@@ -1,0 +1,125 @@
+"""Output that appears whole or not at all."""
+
+import os
+import re
+import socket
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import psutil
+
+from .._errors import InputError, redact
+from .location import Location, writing
+
+_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+
+
+def through_links(target: Location) -> Location:
+    """Output goes where a link leads, and the link stays."""
+    if not target.local:
+        return target
+    return Location(target.fs, os.path.realpath(target.path).replace(os.sep, "/"), target.shown)
+
+
+def _hidden_twin(target: Location) -> Location:
+    """A new path beside the target, whose name says which process of which host is writing there."""
+    name = f".{target.name}.{uuid.uuid4().hex[:8]}-{_HOST}-{os.getpid()}.partial"
+    return Location(target.fs, (target.parent / name).path, target.shown)
+
+
+def _remove_abandoned(target: Location) -> None:
+    """Remove what earlier writes to this target left behind when they were killed."""
+    twin = re.compile(rf"\.{re.escape(target.name)}\.[0-9a-f]{{8}}(?:-([0-9a-f]{{8}})-([0-9]+))?\.partial")
+    with suppress(OSError):
+        target.fs.invalidate_cache()
+        for found in filter(None, map(twin.fullmatch, target.parent.names_inside())):
+            if not (found[1] == _HOST and psutil.pid_exists(int(found[2]))):
+                (target.parent / found[0]).remove()
+
+
+def _make_parent(target: Location) -> None:
+    if target.local:
+        os.makedirs(target.parent.path, exist_ok=True)
+
+
+def check_is_no_folder(target: Location, advice: str = "Name a file.") -> None:
+    if target.is_folder() and target.names_inside():
+        raise InputError(f"{target} is a folder. {advice}")
+
+
+def check_writable(target: Location) -> None:
+    """Try the place now, so that hours of work do not end in an error."""
+    target = through_links(target)
+    probe = _hidden_twin(target)
+    try:
+        _make_parent(target)
+        target.fs.pipe_file(probe.path, b"")
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or redact(error)}.") from None
+    probe.remove()
+
+
+@contextmanager
+def beside(target: Location) -> Iterator[Location]:
+    """A hidden path beside the target, which is removed afterwards."""
+    target = through_links(target)
+    with writing(target):
+        _make_parent(target)
+    _remove_abandoned(target)
+    stage = _hidden_twin(target)
+    try:
+        yield stage
+    finally:
+        with suppress(OSError):
+            stage.remove()
+
+
+def move_into_place(stage: Location, target: Location) -> None:
+    with writing(target):
+        if target.local:
+            _rename(stage, through_links(target))
+        else:
+            _copy_objects(stage, target)
+
+
+def _rename(stage: Location, target: Location) -> None:
+    if not os.path.isdir(target.path):
+        os.replace(stage.path, target.path)
+        return
+    old = _hidden_twin(target)  # A folder cannot be renamed over another.
+    os.rename(target.path, old.path)
+    try:
+        os.rename(stage.path, target.path)
+    except BaseException:
+        os.rename(old.path, target.path)
+        raise
+    old.remove()
+
+
+def _copy_objects(stage: Location, target: Location) -> None:
+    """Object stores replace one object atomically, but no more. A Zarr store's root goes last."""
+    fs = stage.fs
+    if not stage.is_folder():
+        fs.cp_file(stage.path, target.path)
+        return
+    target.remove()
+    names = [path.removeprefix(stage.path) for path in fs.find(stage.path)]
+    for batch in ([name for name in names if name != "/zarr.json"], {"/zarr.json"}.intersection(names)):
+        if batch:
+            fs.copy([stage.path + name for name in batch], [target.path + name for name in batch])
+
+
+@contextmanager
+def written_whole(target: Location) -> Iterator[IO[bytes]]:
+    """A binary file that replaces `target` once it is complete and on disk."""
+    check_is_no_folder(target)
+    with beside(target) as stage:
+        with writing(target), stage.open("wb") as file:
+            yield file
+            if target.local:
+                file.flush()
+                os.fsync(file.fileno())
+        move_into_place(stage, target)

@@ -1,0 +1,80 @@
+"""What a file was like when it was opened, so that a change under a job is noticed."""
+
+import os
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from .._errors import InputError
+from .location import Location
+
+# The keys under which file systems give something that changes whenever a file is written, the best first.
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "last_modified", "created")
+_HOST = socket.gethostname()
+
+
+class Stamp(NamedTuple):
+    file: Location
+    size: int | None  # None stands for a file that is absent.
+    version: object
+    host: str = _HOST
+
+    @classmethod
+    def of(cls, file: Location) -> "Stamp":
+        try:
+            if file.local:
+                found = os.stat(file.path)
+                return cls(file, found.st_size, (found.st_mtime_ns, found.st_ino), _HOST)
+            file.fs.invalidate_cache(file.path)
+            return cls.listed(file, file.fs.info(file.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return cls(file, None, None, _HOST)
+
+    @classmethod
+    def listed(cls, file: Location, info: Mapping[str, object]) -> "Stamp":
+        """The stamp of a file from its entry in a listing, which spares a remote store one request."""
+        if file.local:
+            return cls.of(file)
+        version, size = next((info[key] for key in _VERSION_KEYS if info.get(key)), None), info.get("size")
+        version = version.timestamp() if isinstance(version, datetime) else version
+        return cls(file, size if isinstance(size, int) else 0, version, _HOST)
+
+    def check(self) -> None:
+        now = Stamp.of(self.file)
+        if now.size is None and self.size is not None:
+            if self.host != _HOST:
+                raise FileNotFoundError(f"{self.file} does not exist, or this machine cannot see it.")
+            raise _Deleted(f"{self.file} does not exist any more. It was there when the data was opened.")
+        # Another host may have its own copy of a local file, which differs in its time and in nothing else.
+        comparable = self.host == _HOST or not self.file.local
+        if now.size != self.size or (comparable and now.version != self.version):
+            raise InputError(
+                f"{self.file} has changed since it was opened. Open the data again, and leave it as it is."
+            )
+
+
+class _Deleted(InputError, FileNotFoundError):
+    """A file that went away is both a change of the data and a file that is not found."""
+
+
+def check_stamps(stamps: Sequence[Stamp]) -> None:
+    if len(stamps) > 1 and not stamps[0].file.local:
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(Stamp.check, stamps))
+    else:
+        for stamp in stamps:
+            stamp.check()
+
+
+@contextmanager
+def unchanged(stamps: Sequence[Stamp]) -> Iterator[None]:
+    """Check the files once they have been read. If reading fails, a change is reported in place of its effects."""
+    try:
+        yield
+    except Exception:
+        check_stamps(stamps)
+        raise
+    check_stamps(stamps)

@@ -1,0 +1,166 @@
+"""What every kind of input looks like from above: named columns, in partitions that can be read one by one."""
+
+import bisect
+import copy
+import functools
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from .columns import Column, Columns, check_same_names, concatenate
+from .inputs import Inputs
+from .stamps import Stamp
+
+_MOST_BYTES, _FEWEST_ROWS, _USUAL_BLOCKS = 32 * 2**20, 8192, 16
+_Result = TypeVar("_Result", covariant=True)
+
+
+class Partition(NamedTuple):
+    n_rows: int | None
+    origin: str  # The file, or what stands for it in a message.
+    first_row: int = 0  # Its number within the origin.
+
+    def where(self, row: int) -> str:
+        return f"{self.origin}, row {self.first_row + row + 1:,}"
+
+
+class Read(Generic[_Result]):
+    """A call that is to be made later, perhaps on another machine. Its arguments may be further reads.
+
+    Reads of one pass that have the same `shared` key are made only once.
+    """
+
+    def __init__(self, function: Callable[..., _Result], *arguments: object, shared: Hashable = None) -> None:
+        self.function, self.arguments, self.shared = function, arguments, shared
+
+    def __call__(self) -> _Result:
+        return self.function(*(given() if isinstance(given, Read) else given for given in self.arguments))
+
+
+class Chunk(NamedTuple):
+    """An argument of a read that stands for one chunk of the caller's lazy array or frame. The engine computes it."""
+
+    collection: object
+    number: int  # Its place among all chunks, in row-major order.
+
+
+class Scan(Protocol):
+    """Makes one pass now, and gives what `function` returns for these columns of each partition."""
+
+    def __call__(
+        self, table: "Table", task_name: str, names: Sequence[str], function: Callable[[Columns], _Result]
+    ) -> list[_Result]: ...
+
+
+class Table(ABC):
+    """A schema and partitions. A subclass sets the attributes and says how a partition is read."""
+
+    named = True  # False if the columns are only numbered.
+    in_memory = False
+    lazy = False  # Whether its reads need chunks of lazy arrays or frames.
+    is_callers_chunks = False  # Whether the caller chose its partitions, and so expects results in the same ones.
+    empty_index: pd.Index | None = None  # A frame's index, with no rows. It is read as the column INDEX.
+    coordinates: tuple[str, ...] = ()  # The columns that say where each row lies.
+    view_type: np.dtype | None = None  # The type in which its rows are views of the caller's memory.
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.columns: dict[str, Column] = {}
+        self.partitions: list[Partition] = []
+        self.inputs = Inputs()  # What no output may replace or join.
+        self.stamps: list[Stamp] = []  # The files that must not change while it is in use.
+        self.file_sizes: list[int] = []
+        self.details: dict[str, object] = {}  # How it was read.
+        self.roles: dict[str, Sequence[str]] = {}  # The label, weight or id that the format itself names.
+        self.unread: dict[str, str] = {}  # What else the file holds that could have been a column, and why it is not.
+
+    @abstractmethod
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        """These columns of one partition."""
+
+    def with_classes(self, name: str, *, as_text: bool = False) -> "Table":
+        """The table in which a column is read as class labels, for formats where that differs from numbers."""
+        return self
+
+    @functools.cached_property
+    def starts(self) -> list[int]:
+        """The number of each partition's first row, and then the number of rows, if they have been counted."""
+        return [0, *itertools.accumulate(partition.n_rows or 0 for partition in self.partitions)]
+
+    @functools.cached_property
+    def n_rows(self) -> int | None:
+        return None if any(partition.n_rows is None for partition in self.partitions) else self.starts[-1]
+
+    def with_counts(self, counts: Sequence[int]) -> Self:
+        """The same table, with the length of every partition known."""
+        twin = copy.copy(self)
+        twin.partitions = [old._replace(n_rows=count) for old, count in zip(self.partitions, counts, strict=True)]
+        for cached in ("starts", "n_rows"):
+            vars(twin).pop(cached, None)
+        return twin
+
+    def partition_of(self, row: int) -> int:
+        return min(bisect.bisect_right(self.starts, row), len(self.partitions)) - 1
+
+    def read_rows(self, start: int, stop: int, names: Sequence[str]) -> Read[Columns]:
+        """Like `read`, for any run of rows of a counted table."""
+        first = self.partition_of(start)
+        reads = []
+        for number in range(first, max(first + 1, bisect.bisect_left(self.starts, stop))):
+            read = self.read(number, names)
+            if self.starts[number + 1] - self.starts[number] > 2 * (stop - start):  # Many runs will want it.
+                read.shared = (id(self), number, tuple(names))
+            reads.append(read)
+        return Read(_cut, start - self.starts[first], stop - self.starts[first], *reads)
+
+
+def _cut(start: int, stop: int, *pieces: Columns) -> Columns:
+    return {name: concatenate([piece[name] for piece in pieces])[start:stop] for name in pieces[0]}
+
+
+def rows_per_block(n_rows: int, row_bytes: float, unit: int = 1) -> int:
+    """A multiple of `unit` that depends on the data alone: enough blocks to share out, of bounded size."""
+    rows = min(max(n_rows / _USUAL_BLOCKS, _FEWEST_ROWS), _MOST_BYTES / max(row_bytes, 1))
+    even = -(-n_rows // max(1, int(np.ceil(n_rows / max(rows, 1)))))
+    return max(1, round(even / unit)) * unit
+
+
+def even_partitions(n_rows: int, step: int, origin: str) -> list[Partition]:
+    return [Partition(min(step, n_rows - start), origin, start) for start in range(0, max(n_rows, 1), step)]
+
+
+def _check_same_columns(first: Table, other: Table) -> None:
+    check_same_names(first.name, first.columns, other.name, other.columns)
+    for name, column in first.columns.items():
+        twin = other.columns[name]
+        if (twin.dtype, twin.elements) != (column.dtype, column.elements):
+            raise InputError(
+                f"{other.name} holds {twin.width:,} of {twin.dtype} in each row{f' of {name!r}' * bool(name)}, "
+                f"but {first.name} holds {column.width:,} of {column.dtype}, or under other names."
+            )
+
+
+class Stacked(Table):
+    """The rows of several tables with the same columns, such as the files of a folder, one after another."""
+
+    def __init__(self, name: str, tables: Sequence[Table]) -> None:
+        super().__init__(name)
+        first = tables[0]
+        for table in tables:
+            if table.columns is not first.columns:
+                _check_same_columns(first, table)
+        self.columns, self.named, self.roles, self.unread = first.columns, first.named, first.roles, first.unread
+        self.details = first.details | {"files": len(tables)}
+        self._places = [(table, number) for table in tables for number in range(len(table.partitions))]
+        self.partitions = [table.partitions[number] for table, number in self._places]
+        self.stamps = [stamp for table in tables for stamp in table.stamps]
+        self.file_sizes = [size for table in tables for size in table.file_sizes]
+
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        table, own_number = self._places[number]
+        return table.read(own_number, names)

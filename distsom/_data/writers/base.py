@@ -1,0 +1,45 @@
+"""What an output format must do."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns import Columns, Values
+from ..location import Location
+from ..notes import KEY, Notes
+from ..staging import move_into_place
+
+
+class Writer(ABC):
+    """Writes blocks into the folder `stage`. It is made on the driver, and goes to the workers."""
+
+    task_name: ClassVar[str]
+    is_folder: ClassVar[bool] = False
+    needs_equal_blocks: ClassVar[bool] = False
+
+    def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
+        self.stage, self.notes, self.n_blocks = stage, notes, len(starts) - 1
+
+    @abstractmethod
+    def write(self, number: int, columns: Columns) -> None: ...
+
+    def finish(self, target: Location) -> None:
+        """Put the output in its place, once every block has been written."""
+        move_into_place(self.stage, target)
+
+
+def as_arrow(cells: Values) -> pa.Array:
+    if getattr(cells, "ndim", 1) == 2:
+        return pa.FixedSizeListArray.from_arrays(pa.array(np.ravel(cells)), cells.shape[1])
+    array = pa.array(cells)
+    array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+    return array.cast(pa.large_string()) if array.type in (pa.null(), pa.string(), pa.string_view()) else array
+
+
+def as_arrow_table(columns: Columns, notes: Notes | None = None) -> pa.Table:
+    metadata = {KEY: json.dumps(notes.encode())} if notes else None
+    return pa.table({name: as_arrow(cells) for name, cells in columns.items()}, metadata=metadata)

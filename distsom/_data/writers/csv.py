@@ -1,0 +1,47 @@
+"""CSV output, in which users' text stays text."""
+
+import shutil
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from ..._errors import InputError
+from ..columns import Columns
+from ..location import Location
+from ..staging import written_whole
+from .base import Writer, as_arrow_table
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
+
+
+def _guarded(name: str, cells: pa.Array) -> pa.Array:
+    """A leading ' keeps a spreadsheet from running text as a formula."""
+    if any(is_kind(cells.type) for is_kind in _BYTES):
+        try:
+            cells = cells.cast(pa.large_binary()).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            raise InputError(f"CSV cannot hold the bytes in the column {name!r}. Write Parquet.") from None
+    if not pa.types.is_large_string(cells.type):
+        return cells
+    return pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
+
+
+class CsvFile(Writer):
+    """One file, which the driver joins from the workers' parts."""
+
+    task_name = "write-csv"
+
+    def write(self, number: int, columns: Columns) -> None:
+        table = as_arrow_table(columns)
+        header = _guarded("header", pa.array(table.column_names, pa.large_string())).to_pylist()
+        safe = pa.table(list(map(_guarded, table.column_names, table.columns)), header)
+        with (self.stage / str(number)).open("wb") as file:
+            csv.write_csv(safe, file, csv.WriteOptions(include_header=number == 0))
+
+    def finish(self, target: Location) -> None:
+        with written_whole(target) as file:
+            for number in range(self.n_blocks):
+                with (self.stage / str(number)).open() as part:
+                    shutil.copyfileobj(part, file)

@@ -1,0 +1,76 @@
+"""We replace only what we wrote: a folder must be our own earlier output, of the same kind, and hold nothing else."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from ..._errors import InputError, listing
+from ..location import Location
+from ..notes import KEY, Notes, OutputKind, part_name
+from ..readers.entries import files_below
+from ..readers.parquet import read_footer
+from .zarr import quote_name
+
+_LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
+# The first release put no notes into Parquet results, so those are known by their last columns.
+_FIRST_RESULTS = re.compile(
+    r"(.*\0)?(node\0row\0column\0distance(\0group)?|cluster\0distance"
+    r"|prediction(\0probability_[^\0]*)*|prediction_[^\0]*(\0prediction_[^\0]*)+)",
+    re.DOTALL,
+)
+
+
+def _zarr_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind | None, list[str]]:
+    """The kind of our output that a Zarr store is, and whatever else it holds."""
+    try:
+        with (folder / "zarr.json").open() as file:
+            attributes = json.load(file)["attributes"]
+        notes = Notes.decode(attributes.get(KEY))
+        arrays = {quote_name(name) for name in notes.columns}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None, list(paths)
+
+    def is_ours(path: str) -> bool:
+        array, _, inner = path.partition("/")
+        return path == "zarr.json" or (array in arrays and re.fullmatch(r"zarr\.json|c(/\d+)+", inner) is not None)
+
+    others = [path.partition("/zarr.json")[0] for path in paths if not is_ours(path)]
+    return notes.kind, others + [f"the attribute {name}" for name in attributes if name != KEY]
+
+
+def _part_kind(folder: Location, path: str) -> OutputKind | None:
+    number = re.fullmatch(r"part-(\d{8})\.parquet", path)
+    if not number:
+        return None
+    try:
+        footer = read_footer(folder / part_name(int(number[1])))
+    except InputError:
+        return None
+    if footer.notes.kind is None and footer.pandas_index is None and _FIRST_RESULTS.fullmatch("\0".join(footer.types)):
+        return "results"
+    return footer.notes.kind
+
+
+def _parquet_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind | None, list[str]]:
+    kinds = {path: _part_kind(folder, path) for path in paths}
+    kind = next(filter(None, kinds.values()), None)
+    return kind, [path for path, own in kinds.items() if own is None or own != kind]
+
+
+def check_replaceable(target: Location, kind: OutputKind | None) -> None:
+    if not target.exists():
+        return
+    if not target.is_folder():
+        raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
+    paths = sorted(path for path in files_below(target) if path.rpartition("/")[2] not in _LEFT_BY_FILE_BROWSERS)
+    found, others = (_zarr_output if "zarr.json" in paths else _parquet_output)(target, paths)
+    # An empty folder inside it is the user's too.
+    listed = {path.partition("/")[0] for path in paths}.union(_LEFT_BY_FILE_BROWSERS)
+    others += [name for name in target.names_inside() if name not in listed]
+    if others:
+        raise InputError(
+            f"{target} is a folder with other files in it than distsom's own output: {listing(others, 4)}. "
+            "Choose another path."
+        )
+    if found not in (None, kind):
+        raise InputError(f"{target} holds {found}, which {kind} would replace. Choose another path, or delete it.")

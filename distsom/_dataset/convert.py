@@ -1,0 +1,74 @@
+"""Any input, written again as well-chunked Zarr or Parquet."""
+
+import functools
+from collections.abc import Sequence
+
+from .._data.block import Block
+from .._data.cells import Cells, Run
+from .._data.columns import ARRAY, Columns
+from .._data.layout import Layout
+from .._data.location import PathLike, StorageOptions
+from .._data.notes import Notes
+from .._data.selection import Selection
+from .._data.table import rows_per_block
+from .._data.writers import Output, ZarrGroup
+from .._errors import InputError
+from .._execution.blocks import Blocks
+from .._execution.per_row import map_to_file
+
+_MOST_FEATURE_COLUMNS = 10_000  # In Parquet. More features than that become one column of vectors.
+
+
+def _as_matrix(name: str, block: Block) -> Columns:
+    return {name: block.rows} | block.columns
+
+
+def _as_columns(names: Sequence[str], block: Block) -> Columns:
+    return dict(zip(names, block.rows.T, strict=True)) | block.columns
+
+
+def _one_by_one(cells: Cells) -> dict[str, Cells]:
+    runs = {name: Run(column, None if at is None else range(at, at + 1)) for name, column, at in cells.singles()}
+    return {name: Cells(cells.table, (run,)) for name, run in runs.items()}
+
+
+def _other_columns(selection: Selection) -> dict[str, Cells]:
+    """Each column that is no feature, and each cell that has a role."""
+    table, used = selection.table, {*selection.features.columns, ARRAY}
+    others = {name: Cells.whole(table, [name]) for name in table.columns if name not in used}
+    label = Layout(selection).with_any_labels().classes
+    for cells in filter(None, [*selection.roles.values(), label]):
+        others |= _one_by_one(cells)
+    for cells in others.values():
+        column = cells.table.columns[cells.columns[0]] if cells else None
+        if column and column.problem and column.number_type is not None:
+            raise InputError(column.problem.replace(", or leave the column out of the features", ""))
+    return {name: cells for name, cells in others.items() if cells}
+
+
+def convert(selection: Selection, path: PathLike, storage_options: StorageOptions, verbose: bool) -> None:
+    """In Zarr the features are one array. In Parquet each is a column, unless there are very many."""
+    output = Output.of(path, storage_options, ("zarr", "parquet"), selection.inputs)
+    features, others = selection.features, _other_columns(selection)
+    if output.writer is not ZarrGroup:
+        taken = set(features.names)
+        others = {name: cells for name, cells in others.items() if name not in taken}
+    as_matrix = output.writer is ZarrGroup or len(features) > _MOST_FEATURE_COLUMNS
+    notes = Notes(
+        kind="converted data",
+        complete=True,
+        named=selection.table.named,
+        roles={role: list(cells.names) for role, cells in selection.roles.items()},
+        aside={name: selection.left_out.get(name, "not chosen") for name in others},
+        feature_names=list(features.names) if as_matrix else None,
+    )
+    if as_matrix:
+        make = functools.partial(_as_matrix, "features" + "_" * sum(name.startswith("features") for name in others))
+        layout = Layout(selection, "allow", columns=others)
+    else:  # Parquet has a type for each column, so a plain column keeps its own.
+        plain = Cells(features.table, tuple(run for run in features.runs if run.elements is None))
+        make = functools.partial(_as_columns, features.names)
+        layout = Layout(selection, "allow", columns=_one_by_one(plain) | others)
+    blocks = Blocks.of(layout).counted()
+    step = rows_per_block(blocks.n_rows or 0, 2 * (layout.row_bytes + 8 * len(others)))
+    map_to_file(blocks.cut_evenly(step), make, output, notes, verbose)

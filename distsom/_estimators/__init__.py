@@ -1,0 +1,1 @@
+"""The public models: arguments in, fitted values out."""

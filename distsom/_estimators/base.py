@@ -1,0 +1,251 @@
+"""What all models share: their arguments, their fitted value, and their file."""
+
+import copy
+import functools
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from .._data.block import Block
+from .._data.columns import Columns
+from .._data.layout import Layout
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.notes import Notes
+from .._data.readers import is_path
+from .._data.selection import Selection
+from .._data.writers import Output
+from .._dataset.arguments import select
+from .._dataset.dataset import Data
+from .._errors import InputError
+from .._execution.blocks import Blocks
+from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
+from .._numerics import Array
+from .._persistence import format1
+from .._persistence.archive import write_archive
+from .._persistence.checkpoint import CheckpointFile
+from .._persistence.exchange import write_som_pak
+from .._quantizer.attributes import as_attributes, from_attributes
+from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.normalizations import parse_normalization
+from .._quantizer.quantizer import Arguments
+from .._training.loop import Outcome, State, Trainer, train
+from .starts import in_feature_order
+
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+FittedValue = TypeVar("FittedValue", bound=Fitted)
+_Model = TypeVar("_Model", bound="Model[Any]")
+_Class = TypeVar("_Class", bound=type)
+_FOLLOW_SET_PARAMS = ("missing", "verbose")  # These say how rows are taken in, and are no part of what was learnt.
+
+
+def public(model: _Class) -> _Class:
+    """Marks a model of ours, as against a user's subclass, and has pickles name it by its public path."""
+    model.__module__ = "distsom"
+    return model
+
+
+@functools.cache
+def public_base(model: type) -> type:
+    return next(base for base in model.__mro__ if base.__module__ == "distsom")
+
+
+@functools.cache
+def default_arguments(model: type) -> Arguments:
+    return {name: found.default for name, found in sorted(inspect.signature(public_base(model)).parameters.items())}
+
+
+def _seed(random_state: RandomState) -> int:
+    try:
+        if isinstance(random_state, np.random.Generator):
+            return int(random_state.integers(2**31))
+        return int(check_random_state(random_state).randint(2**31))
+    except ValueError:
+        raise InputError(
+            f"random_state must be None, a whole number from 0 to 2**32 - 1 or a generator, not {random_state!r}."
+        ) from None
+
+
+class Model(BaseEstimator, ABC, Generic[FittedValue]):
+    """A fit leaves its arrays in public attributes, which may be changed, and all else in its frozen `_origin`."""
+
+    _task_prefix: ClassVar[str]
+    _origin: Origin | None = None
+    random_state: RandomState
+    n_features_in_: int
+
+    @abstractmethod
+    def _parse(self, arguments: Arguments) -> object:
+        """The settings that these arguments stand for. Bad ones are refused."""
+
+    @staticmethod
+    @abstractmethod
+    def _row_results(fitted: FittedValue, block: Block) -> Columns:
+        """The columns of `assign` and `predict_to`."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def _arguments(self, selection: Selection | None = None) -> Arguments:
+        """A copy of the arguments as a file can hold them, with any starting points in the order of these features."""
+        arguments = {name: getattr(self, name, default) for name, default in default_arguments(type(self)).items()}
+        if not isinstance(arguments["random_state"], int | np.integer):
+            arguments["random_state"] = None
+        for name in {"init", "centers"} & arguments.keys():
+            arguments[name] = in_feature_order(name, arguments[name], selection)
+        return copy.deepcopy(arguments)
+
+    def _new_origin(self, arguments: Arguments) -> Origin:
+        normalization = parse_normalization(arguments.get("normalization", "none"))()
+        return Origin(model=public_base(type(self)).__name__, arguments=arguments, normalization=normalization)
+
+    def _train(
+        self,
+        trainer: Trainer[State],
+        blocks: Blocks,
+        checkpoint: PathLike | None,
+        storage_options: StorageOptions,
+    ) -> Outcome:
+        origin, seed, file = self._new_origin(trainer.arguments), _seed(self.random_state), None
+        if checkpoint is not None:
+            at, defaults = Location.of(checkpoint, storage_options), default_arguments(type(self))
+            file = CheckpointFile(at, origin, defaults, type(self).__name__, blocks, seed)
+        blocks.layout.selection.warn_of_guesses()
+        fitted, labels = train(trainer, blocks, origin, seed, file, is_verbose(self))
+        names = blocks.layout.features.names if blocks.table.named else None
+        return Outcome(replace(fitted, feature_names=names), labels)
+
+    def _adopt(self, outcome: Outcome) -> Self:
+        """Attributes change only here, so a fit that fails leaves the model as it was."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        attributes = copy.deepcopy(dict(as_attributes(outcome.fitted)))
+        if "codebook_" in attributes:  # Assigning to that name would start a new map.
+            attributes["_codebook"] = attributes.pop("codebook_")
+        if outcome.labels is not None:
+            attributes["labels_"] = outcome.labels
+        self.__dict__.update(attributes, _origin=outcome.fitted.origin)
+        return self
+
+    def _fitted(self) -> FittedValue:
+        """The model as one immutable value, with whatever has been assigned to its fitted attributes."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit, or distsom.load_model.")
+        origin = self._origin or self._new_origin(self._arguments())  # None, if every attribute was set by hand.
+        live = {
+            name: getattr(self, name, origin.arguments[name]) for name in _FOLLOW_SET_PARAMS if name in origin.arguments
+        }
+        attributes = vars(self) | {"codebook_": vars(self).get("_codebook")}
+        return cast(FittedValue, from_attributes(replace(origin, arguments={**origin.arguments, **live}), attributes))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds plain values alone, so that it depends on no private class."""
+        state, origin = dict(super().__getstate__()), self._origin
+        if origin is not None:
+            normalization = format1.encode_normalization(origin.normalization)
+            state["_origin"] = (dict(origin.arguments), normalization, origin.empty_features)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        defaults = default_arguments(type(self))
+        stored, first_release = state.pop("_origin", None), state.pop("_normalizer", None)
+        super().__setstate__({**defaults, **state})
+        if first_release is not None:  # Its models followed their live arguments.
+            stored = self._arguments(), first_release._asdict(), ()
+        if stored is not None:
+            arguments, normalization, empty_features = stored
+            self._origin = Origin(
+                model=public_base(type(self)).__name__,
+                arguments={**defaults, **arguments},
+                normalization=format1.decode_normalization(normalization),
+                empty_features=empty_features,
+            )
+
+    def _per_row(self, X: Data, function: Callable[[FittedValue, Block], Array], task: str) -> ArrayResult:
+        fitted = self._fitted()
+        blocks = Blocks.of(Layout(matching_rows(fitted, X), fitted.quantizer.matching.missing))
+        return map_to_array(blocks, functools.partial(function, fitted), f"{self._task_prefix}-{task}")
+
+    def _identified(self, selection: Selection, fitted: FittedValue) -> tuple[Blocks, Callable[[Block], Columns]]:
+        missing = fitted.quantizer.matching.missing
+        layout = Layout(selection, missing, columns=selection.identifying_columns(), index=True)
+        return Blocks.of(layout), functools.partial(_beside_their_ids, self._row_results, fitted)
+
+    def _assign(self, X: Data) -> FrameResult:
+        fitted = self._fitted()
+        return map_to_frame(*self._identified(matching_rows(fitted, X), fitted), f"{self._task_prefix}-assign")
+
+    def prototypes(self) -> Array:
+        """The nodes or centres in the original units. After a per-row normalisation there are none: they are as is."""
+        return self._fitted().prototypes()
+
+    def predict_to(self, X: Data, path: PathLike, *, storage_options: StorageOptions = None) -> None:
+        """Write the columns of `assign` for each row, in order, to `.parquet`, `.zarr`, `.csv` or a folder/."""
+        fitted = self._fitted()
+        selection = matching_rows(fitted, X, storage_options=storage_options)
+        output = Output.of(path, storage_options, ("parquet", "zarr", "csv"), selection.inputs)
+        map_to_file(
+            *self._identified(selection, fitted), output, Notes(kind="results", complete=True), is_verbose(self)
+        )
+
+    def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
+        """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all."""
+        fitted, target = self._fitted(), Location.of(path, storage_options)
+        if target.suffix in (".cod", ".json"):
+            write_som_pak(fitted, target)
+        else:
+            write_archive(target, "model", format1.encode_model(fitted))
+
+
+def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:
+    found = results(fitted, block)
+    # A coordinate may be called "row" or "node" too.
+    return {f"{name}_" if name in found else name: cells for name, cells in block.columns.items()} | found
+
+
+def fitted_value(model: Model[FittedValue]) -> FittedValue:
+    """What the rest of the package works with, in place of the estimator."""
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a distsom model, not {type(model).__name__}.")
+    return model._fitted()
+
+
+def from_fitted(kind: type[_Model], fitted: Fitted) -> _Model:
+    model = kind(**copy.deepcopy(fitted.origin.arguments))
+    check_arguments(model)
+    return model._adopt(Outcome(fitted))
+
+
+def check_arguments(model: Model[FittedValue]) -> None:
+    """Refuse bad arguments now, before any data is opened."""
+    model._parse(model._arguments())
+
+
+def is_verbose(model: object) -> bool:
+    return bool(getattr(model, "verbose", False))
+
+
+def matching_rows(
+    fitted: Fitted,
+    X: Data,
+    y: "Data | None" = None,
+    sample_weight: "Data | None" = None,
+    storage_options: StorageOptions = None,
+) -> Selection:
+    """New data, with the features that the model was fitted on."""
+    selection = select(X, y, sample_weight, storage_options)
+    return selection.matching(fitted.feature_names, fitted.n_features, fitted.origin.model)
+
+
+def training_rows(
+    X: Data, y: "Data | None", sample_weight: "Data | None", checkpoint: PathLike | None, options: StorageOptions
+) -> Selection:
+    if options and checkpoint is None and not is_path(X):
+        raise InputError("storage_options applies to a URL only, and this fit has none.")
+    return select(X, y, sample_weight, options)

@@ -1,0 +1,121 @@
+"""k-means."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClusterMixin
+
+from .._data.block import Block
+from .._data.columns import Columns
+from .._data.layout import Layout
+from .._data.location import PathLike, StorageOptions
+from .._dataset.dataset import Data
+from .._execution.per_row import FrameResult
+from .._numerics import Array
+from .._quantizer.fitted import FittedClusters
+from .._quantizer.quantizer import Arguments
+from .._statistics.results import ClusterQuality
+from .._statistics.training import Inertia
+from .._training.kmeans import BestOfRuns, KMeansSettings
+from .._training.loop import training_blocks
+from .base import RandomState, is_verbose, matching_rows, public, training_rows
+from .evaluation import evaluate_clusters, one_pass, weighted_rows
+from .unsupervised import Unsupervised, unsupervised
+
+
+@public
+class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
+    """k-means by Lloyd's iterations, one pass each.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of centres.
+    init
+        "k-means||", "random" for random rows, or centres. "k-means++" is another name for its scalable form, the first.
+    n_init
+        The number of starts. The one that ends with the least inertia is kept. "auto" is 10 for "random", else 1.
+    max_iter
+        The most iterations of one start.
+    tol
+        Stop when the centres' squared moves add up to no more than this times the features' mean variance.
+    random_state
+        The seed of the start.
+    verbose
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    cluster_centers_
+        (clusters, features).
+    inertia_
+        The weighted sum of squared distances from the training rows to the final centres.
+    n_iter_, history_
+        The number of iterations, and for each a dict of its `iteration`, starting `inertia` and `shift`.
+    labels_
+        The cluster of each training row, after a fit in memory.
+    """
+
+    _task_prefix = "kmeans"
+    fit_predict = Unsupervised.fit_predict  # scikit-learn's own needs the rows in memory.
+    cluster_centers_: Array
+    history_: list[Mapping[str, float]]
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | ArrayLike = "k-means||",
+        n_init: int | str = 1,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _parse(self, arguments: Arguments) -> KMeansSettings:
+        return KMeansSettings.parse(arguments)
+
+    def fit(
+        self,
+        X: Data,
+        y: "Data | None" = None,
+        sample_weight: "Data | None" = None,
+        *,
+        checkpoint: PathLike | None = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Find the centres. With a `checkpoint` path, the same call resumes a fit that was cut off."""
+        selection = training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
+        settings = KMeansSettings.parse(self._arguments(selection))
+        blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
+        return self._adopt(self._train(BestOfRuns(settings, blocks), blocks, checkpoint, storage_options))
+
+    def assign(self, X: Data) -> FrameResult:
+        """A frame of each row's `id` (if the data has one), `cluster` and `distance`."""
+        return self._assign(X)
+
+    @staticmethod
+    def _row_results(fitted: FittedClusters, block: Block) -> Columns:
+        match = fitted.quantizer.match(block)
+        return {"cluster": match.node, "distance": match.distance}
+
+    def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
+        """Minus the inertia of these rows."""
+        fitted = self._fitted()
+        layout = weighted_rows(fitted, matching_rows(fitted, X, unsupervised(y), sample_weight))
+        return -float(one_pass(fitted, layout, [Inertia()], is_verbose(self))[0])
+
+    def evaluate(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> ClusterQuality:
+        """The clustering's quality on these rows. Davies–Bouldin needs the means first, so it takes two passes."""
+        fitted = self._fitted()
+        layout = weighted_rows(fitted, matching_rows(fitted, X, y, sample_weight)).with_any_labels()
+        return evaluate_clusters(fitted, layout, is_verbose(self)).quality

@@ -1,0 +1,31 @@
+"""Opening a saved model."""
+
+from typing import Any
+
+from .._data.location import Location, PathLike, StorageOptions
+from .._errors import InputError
+from .._persistence import format1
+from .._persistence.archive import read_archive
+from .._persistence.exchange import read_amber, read_som_pak
+from .base import Model, default_arguments, from_fitted
+from .kmeans import KMeans
+from .rbf import RBFClassifier, RBFNetwork, RBFRegressor
+from .som import SOM, adopt_foreign
+
+_MODELS: dict[str, type[Model[Any]]] = {
+    model.__name__: model for model in (SOM, KMeans, RBFRegressor, RBFClassifier, RBFNetwork)
+}
+_FOREIGN = {".cod": read_som_pak, ".json": read_amber}
+
+
+def load_model(path: PathLike, *, storage_options: StorageOptions = None) -> Any:
+    """Open a file that `save` wrote, a SOM_PAK codebook (`.cod`), or a map that AMBER saved (`.json`)."""
+    file = Location.of(path, storage_options)
+    stored = _FOREIGN[file.suffix](file) if file.suffix in _FOREIGN else read_archive(file, "model")
+    try:
+        if not isinstance(stored, dict):
+            return adopt_foreign(stored)
+        kind = _MODELS[format1.model_name(stored)]
+        return from_fitted(kind, format1.decode_model(stored, default_arguments(kind)))
+    except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
+        raise InputError(f"{file} is a damaged model file: {str(error).rstrip('.')}.") from None

@@ -1,0 +1,124 @@
+"""The fit and the outputs that every RBF network shares."""
+
+from abc import abstractmethod
+from typing import Self
+
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+
+from .._data.block import Block
+from .._data.columns import Columns
+from .._data.location import PathLike, StorageOptions
+from .._dataset.dataset import Data
+from .._errors import warn
+from .._execution.per_row import ArrayResult, FrameResult
+from .._numerics import Array
+from .._quantizer.fitted import FittedNetwork
+from .._quantizer.quantizer import Arguments
+from .._statistics.results import ClassificationQuality, RegressionQuality
+from .._training.loop import training_blocks
+from .._training.rbf import LeastSquaresRbf, RbfSettings
+from .base import Model, is_verbose, matching_rows, training_rows
+from .evaluation import evaluate_network, labelled_rows
+
+
+class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork]):
+    _task_prefix = "rbf"
+    centers_: Array
+    sigmas_: Array
+    weights_: Array
+    classes_: Array
+    target_names_: Array
+
+    @property
+    @abstractmethod
+    def _classifies(self) -> bool:
+        """Whether the next fit learns classes."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, classifies = super().__sklearn_tags__(), self._classifies
+        tags.estimator_type = "classifier" if classifies else "regressor"
+        tags.classifier_tags, tags.regressor_tags = (ClassifierTags(), None) if classifies else (None, RegressorTags())
+        tags.target_tags.required, tags.target_tags.multi_output = True, not classifies
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.centers_)
+
+    def _parse(self, arguments: Arguments) -> RbfSettings:
+        return RbfSettings.parse(arguments, self._classifies)
+
+    def fit(
+        self,
+        X: Data,
+        y: "Data | None" = None,
+        sample_weight: "Data | None" = None,
+        *,
+        checkpoint: PathLike | None = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Place the centres and solve for the weights. With a `checkpoint` path, the same call resumes."""
+        selection = training_rows(X, y, sample_weight, checkpoint, storage_options)
+        settings = self._parse(self._arguments(selection))
+        layout = labelled_rows(type(self).__name__, selection, settings.matching.missing, settings.classifies)
+        if layout.classes and layout.classes.argument and layout.classes.runs[0].elements is not None:
+            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        blocks = training_blocks(layout)
+        return self._adopt(self._train(LeastSquaresRbf(settings, blocks), blocks, checkpoint, storage_options))
+
+    def predict(self, X: Data) -> ArrayResult:
+        """Each row's class, or its target: flat for one, (rows, targets) for several."""
+        return self._per_row(X, _predictions, "predict")
+
+    def transform(self, X: Data) -> ArrayResult:
+        """Φ: the value of each basis function at each row."""
+        return self._per_row(X, _features, "transform")
+
+    def _probabilities(self, X: Data) -> ArrayResult:
+        return self._per_row(X, _probabilities, "predict")
+
+    def assign(self, X: Data) -> FrameResult:
+        """A frame of each row's `id` (if the data has one), `prediction`, and `probability_<class>` for each class.
+
+        Several targets each have a `prediction_<target>`.
+        """
+        return self._assign(X)
+
+    @staticmethod
+    def _row_results(fitted: FittedNetwork, block: Block) -> Columns:
+        if fitted.classes is None:
+            targets = range(fitted.weights.shape[1]) if fitted.target_names is None else fitted.target_names
+            names = ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]
+            return dict(zip(names, fitted.network.outputs(block.rows).T, strict=True))
+        chances = fitted.network.probabilities(block.rows)
+        by_class = {f"probability_{label}": column for label, column in zip(fitted.classes, chances.T, strict=True)}
+        return {"prediction": fitted.classes[chances.argmax(axis=1)]} | by_class
+
+    def evaluate(
+        self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None
+    ) -> ClassificationQuality | RegressionQuality:
+        """Compare the predictions with the labels or targets, in one pass."""
+        fitted = self._fitted()
+        return evaluate_network(fitted, matching_rows(fitted, X, y, sample_weight), is_verbose(self)).quality
+
+    def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
+        """The accuracy, or for regression R²."""
+        quality = self.evaluate(X, y, sample_weight)
+        return quality.accuracy if isinstance(quality, ClassificationQuality) else quality.r2
+
+
+def _features(fitted: FittedNetwork, block: Block) -> Array:
+    return fitted.network.features(block.rows)
+
+
+def _probabilities(fitted: FittedNetwork, block: Block) -> Array:
+    return fitted.network.probabilities(block.rows)
+
+
+def _predictions(fitted: FittedNetwork, block: Block) -> Array:
+    if fitted.classes is not None:
+        return fitted.classes[fitted.network.best_outputs(block.rows)]
+    outputs = fitted.network.outputs(block.rows)
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

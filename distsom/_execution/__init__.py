@@ -1,0 +1,1 @@
+"""Blocks on an engine: reduce, map and keep. This is the only package that knows of tasks."""

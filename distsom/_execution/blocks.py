@@ -1,0 +1,164 @@
+"""The blocks of a job, on the current engine."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from dask.task_spec import DataNode, GraphNode, Task, TaskRef
+
+from .._data.block import Block
+from .._data.layout import Layout
+from .._data.stamps import check_stamps
+from .._data.table import Table
+from .._errors import InputError
+from .._numerics.threads import serial_blas
+from .connection import current_engine
+from .engines.base import Graph
+from .graphs import Planner, counted, in_runs, unique_name
+from .progress import Pass
+from .tree import Reduction, reduce_in_tree
+
+_BESIDE_EACH_ROW = 36  # Bytes of weight and hints.
+_LONGEST_RUN, _RUNS_PER_THREAD = 8, 8
+_LARGEST_RESULT = 2**27  # Bytes that one block may be mapped to.
+_Result = TypeVar("_Result")
+
+
+def _together(*blocks: Block) -> tuple[Block, ...]:
+    return blocks
+
+
+def _apply(function: Callable[[int, Block], _Result], number: int, block: Block) -> _Result:
+    with serial_blas():
+        return function(number, block)
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A layout's rows in blocks. Each is one partition of its table, unless they have been cut anew."""
+
+    layout: Layout
+    tables: list[Table]  # Those of the layout, some of which may have been counted since.
+    cuts: list[int] | None = None  # The first row of each block, and then the number of rows.
+    kept: tuple[str, int] | None = None  # The name of the runs of blocks that are kept, and their length.
+    planner: Planner = field(default_factory=Planner)
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Blocks":
+        tables = list(layout.sources)
+        if len(tables) > 1:  # Their rows are paired by number.
+            tables = list(map(counted, tables))
+            for other in tables:
+                if other.n_rows != tables[0].n_rows:
+                    raise InputError(
+                        f"Found inconsistent numbers of samples: {tables[0].name} has {tables[0].n_rows:,} rows, "
+                        f"but {other.name} has {other.n_rows:,}."
+                    )
+        return cls(layout, tables)
+
+    @property
+    def table(self) -> Table:
+        return self.tables[0]
+
+    @property
+    def starts(self) -> list[int]:
+        return self.cuts or self.table.starts
+
+    @property
+    def n_blocks(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_rows(self) -> int | None:
+        return self.table.n_rows
+
+    @functools.cached_property
+    def lengths(self) -> list[int]:
+        return list(map(operator.sub, self.starts[1:], self.starts))
+
+    def counted(self) -> "Blocks":
+        """With the number of rows known, which may take a pass."""
+        return replace(self, tables=list(map(counted, self.tables)))
+
+    def cut_evenly(self, step: int) -> "Blocks":
+        blocks = self.counted()
+        return replace(blocks, cuts=[*range(0, blocks.n_rows or 1, step), blocks.n_rows or 0])
+
+    def of_equal_length(self) -> "Blocks":
+        blocks = self.counted()
+        *most, last = lengths = blocks.lengths
+        return blocks if len(set(most)) <= 1 and 0 < last <= lengths[0] else blocks.cut_evenly(max(*lengths, 1))
+
+    def for_results_of(self, row_bytes: int) -> "Blocks":
+        """Cut finer where each row gives so wide a result, as a distance to every node is, that a block's is large."""
+        step = max(_LARGEST_RESULT // max(row_bytes, 1), 1)
+        if self.table.is_callers_chunks or max(self.lengths) <= step:
+            return self
+        pieces = (range(start, start + length, step) for start, length in zip(self.starts, self.lengths, strict=False))
+        return replace(self, cuts=[*(start for piece in pieces for start in piece), self.starts[-1]])
+
+    def check_unchanged(self) -> None:
+        """Refuse files that have changed, even if their blocks were kept and so never read again."""
+        check_stamps(self.layout.stamps)
+
+    def _block_task(self, number: int) -> Task:
+        """A task, to be nested in another, that gives a block."""
+        if self.kept:
+            name, length = self.kept
+            return Task(None, operator.getitem, TaskRef((name, number // length)), number % length)
+        if self.cuts:
+            return self.planner.task(self.layout.read_rows(self.tables, self.cuts[number], self.cuts[number + 1]))
+        return self.planner.task(self.layout.read(self.tables, number))
+
+    def _run_length(self, n_blocks: int) -> int:
+        """How many neighbours one task should take, of so many blocks at once: a power of two.
+
+        A task costs a cluster milliseconds, and threads next to nothing. Blocks that come from the caller's
+        graph may lie on different workers, so they go singly.
+        """
+        engine = current_engine()
+        if engine.shares_memory or any(table.lazy for table in self.tables):
+            return 1
+        longest = self.kept[1] if self.kept else _LONGEST_RUN
+        return min(longest, 1 << (n_blocks // (2 * _RUNS_PER_THREAD * engine.capacity().threads)).bit_length())
+
+    def keep(self) -> "Blocks":
+        """For several passes: the same blocks, held in the workers' memory if they all fit there."""
+        engine, layout = current_engine(), self.layout
+        whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
+        are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.assembler.dtype
+        label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
+        row_bytes = (0 if are_views else layout.row_bytes) + label_bytes + _BESIDE_EACH_ROW
+        if self.kept or (self.n_rows or 0) * row_bytes > engine.capacity().cache:
+            return self
+        name, length = unique_name("read-block"), self._run_length(self.n_blocks)
+        runs = enumerate(in_runs(range(self.n_blocks), length))
+        tasks = [Task((name, i), _together, *map(self._block_task, run)) for i, run in runs]
+        planner = Planner()
+        planner.upstream = engine.keep(self.planner.graph(tasks), [task.key for task in tasks])
+        return replace(self, kept=(name, length), planner=planner)
+
+    def reduce(self, reduction: Reduction[_Result], current: Pass, numbers: Sequence[int] | None = None) -> _Result:
+        """The sums of all blocks, or of those with these numbers, added in a fixed tree."""
+        numbers = range(self.n_blocks) if numbers is None else numbers
+        return reduce_in_tree(reduction, numbers, self._block_task, self._run_length, self.planner, current)
+
+    def mapping(
+        self, function: Callable[[int, Block], object], name: str, *suffix: int
+    ) -> tuple[Graph, list[GraphNode]]:
+        """A graph that applies a function to each block and its number, and the tasks in it that do so."""
+        if self.n_rows == 0:
+            raise InputError(f"{self.table.name} has no rows.")
+        model = DataNode(unique_name("model"), function)
+        tasks = [Task((name, i, *suffix), _apply, model.ref(), i, self._block_task(i)) for i in range(self.n_blocks)]
+        return self.planner.graph([model, *tasks]), tasks
+
+    def map(
+        self, function: Callable[[int, Block], _Result], task_name: str, current: Pass | None = None
+    ) -> list[_Result]:
+        """Apply a function to each block and its number now."""
+        graph, tasks = self.mapping(function, unique_name(task_name))
+        watch = {task.key: current.counter(1) for task in tasks} if current else {}
+        return current_engine().run(graph, [task.key for task in tasks], watch)

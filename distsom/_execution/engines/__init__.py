@@ -1,0 +1,1 @@
+"""Threads, Dask and Ray, each of which runs graphs of tasks."""

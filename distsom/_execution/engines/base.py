@@ -1,0 +1,67 @@
+"""What an engine must do: run graphs, and say what it has to run them with."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any, NamedTuple, TypeAlias
+
+import psutil
+from dask.task_spec import GraphNode
+
+Graph: TypeAlias = dict[Hashable, GraphNode]
+Event: TypeAlias = dict[str, str | float]
+Watch: TypeAlias = Mapping[Hashable, Callable[[], None]]
+
+
+class Capacity(NamedTuple):
+    threads: int  # over all workers
+    threads_per_worker: int
+    worker_memory: float  # of the smallest worker; infinite if unknown
+    cache: float  # bytes of blocks that may be kept between passes
+
+
+@functools.cache
+def machine_memory() -> int:
+    """This machine's memory, or its container's limit if that is lower."""
+    total = psutil.virtual_memory().total
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        try:
+            with open(path) as file:
+                return min(total, int(file.read()))
+        except (OSError, ValueError):
+            continue
+    return total
+
+
+class Engine(ABC):
+    dashboard_link: str | None = None
+    shares_memory = False
+
+    def __init__(self) -> None:
+        self.started = ExitStack()  # closes what this engine started, and nothing else
+
+    @property
+    @abstractmethod
+    def scheduler(self) -> object:
+        """The value for Dask's `scheduler` setting."""
+
+    @abstractmethod
+    def capacity(self) -> Capacity: ...
+
+    def n_workers(self) -> int:
+        return 1
+
+    @abstractmethod
+    def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:
+        """The values of `keys`. Each callback in `watch` is called when its key is done."""
+
+    @abstractmethod
+    def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
+        """Hold tuples of blocks, hints and all, in the workers' memory while the returned graph of them lives."""
+
+    def span(self, name: str) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def publish(self, event: Event) -> None:  # noqa: B027  (threads have no dashboard)
+        """Show a finished pass on the dashboard."""

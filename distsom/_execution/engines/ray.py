@@ -1,0 +1,218 @@
+"""A Ray cluster, running the same Dask graphs with one Ray task for each graph task."""
+
+import logging
+import os
+import socket
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from typing import Any
+from unittest import mock
+from urllib.parse import urlsplit
+
+import ray
+from dask._task_spec import convert_legacy_graph, cull
+from dask.core import flatten
+from dask.local import nested_get
+from dask.order import order
+from dask.task_spec import DataNode
+from dask.utils import key_split
+from ray._private import ray_constants
+from ray.remote_function import RemoteFunction
+
+from ..._errors import redact
+from .base import Capacity, Engine, Event, Graph, Watch
+from .ray_worker import Inputs, execute, set_gauges
+
+_TASKS_PER_CPU = 4
+_CACHED_SHARE = 0.5  # of the object stores
+_LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
+_RETRIES = 10  # after a lost worker or node; an exception is never retried
+
+
+class _Kept:
+    """A run of blocks in the object store. Objects there cannot change, so their hints are an object of their own."""
+
+    def __init__(self, blocks: ray.ObjectRef) -> None:
+        self.blocks = blocks
+        self.hints: ray.ObjectRef | tuple[()] = ()
+
+
+def _kept_in(graph: Graph) -> dict[Hashable, _Kept]:
+    return {key: task.value for key, task in graph.items() if isinstance(getattr(task, "value", None), _Kept)}
+
+
+def _await_port(address: str, timeout: float) -> None:
+    """Ray's own retries take minutes, and cannot be set."""
+    url = urlsplit(address if "://" in address else f"//{address}")
+    deadline = time.monotonic() + timeout
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(OSError), socket.create_connection((url.hostname, url.port or 10001), left):
+            return
+        time.sleep(0.2)
+    raise ConnectionError(f"No Ray cluster answered at {redact(address)} within {timeout:g} s.")
+
+
+class RayEngine(Engine):
+    def __init__(self) -> None:
+        super().__init__()
+        self._remote: dict[str, RemoteFunction] = {}
+
+    def _init(self, address: str, **options: object) -> None:
+        self.started.callback(ray.shutdown)
+        try:
+            # Under `uv run`, Ray would upload the working directory.
+            with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+                context = ray.init(address, logging_level=logging.WARNING, **options)
+        except BaseException:
+            self.started.close()
+            raise
+        if context.dashboard_url:
+            self.dashboard_link = "http://" + context.dashboard_url.removeprefix("http://")
+
+    @classmethod
+    def start(cls, n_cpus: int | None, store_bytes: int | None) -> "RayEngine":
+        engine = cls()
+        # Listen on loopback alone. Child processes read the variable; this one read it on import.
+        settings = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0", "RAY_USAGE_STATS_ENABLED": "0"}
+        for name, value in settings.items():
+            previous = os.environ.get(name)
+            os.environ[name] = value
+            if previous is None:
+                engine.started.callback(os.environ.pop, name, None)
+            else:
+                engine.started.callback(os.environ.__setitem__, name, previous)
+        engine.started.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        engine._init("local", num_cpus=n_cpus, object_store_memory=store_bytes)
+        return engine
+
+    @classmethod
+    def join(cls, address: str, timeout: float) -> "RayEngine":
+        engine = cls()
+        if address != "auto":
+            _await_port(address, timeout)
+        engine._init(address)
+        return engine
+
+    @staticmethod
+    def is_running() -> bool:
+        return ray.is_initialized()
+
+    def _nodes(self) -> list[dict[str, float]]:
+        return [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+
+    def n_workers(self) -> int:
+        return len(self._nodes())
+
+    def capacity(self) -> Capacity:
+        nodes = self._nodes()
+        cpus = [max(1, int(node["CPU"])) for node in nodes] or [1]
+        memory = min((node.get("memory", float("inf")) for node in nodes), default=float("inf"))
+        stores = sum(node.get("object_store_memory", 0) for node in nodes)
+        return Capacity(sum(cpus), max(cpus), memory, _CACHED_SHARE * stores)
+
+    @property
+    def scheduler(self) -> object:
+        return self._get
+
+    def _get(self, graph: Any, keys: object, **_: object) -> object:
+        graph = graph if isinstance(graph, Mapping) else graph.__dask_graph__()
+        flat = list(flatten([keys]))
+        return nested_get(keys, dict(zip(flat, self.run(dict(graph), flat, {}), strict=True)))
+
+    def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:
+        unseen = dict(watch)
+        for _ in range(_RETRIES):
+            try:
+                return _fetch(self._submit(graph, keys, unseen))
+            except ray.exceptions.ObjectLostError:
+                if not (kept := _kept_in(graph)):
+                    raise
+            for run in kept.values():  # hints end with the worker that made them
+                run.hints = ()
+        return _fetch(self._submit(graph, keys, unseen))
+
+    def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
+        return {key: DataNode(key, _Kept(run)) for key, run in zip(keys, self._submit(graph, keys, {}), strict=True)}
+
+    def _function(self, key: Hashable) -> RemoteFunction:
+        name = key_split(key)
+        if name not in self._remote:
+            self._remote[name] = ray.remote(name=name, num_returns=2, max_retries=_RETRIES)(execute)
+        return self._remote[name]
+
+    def _submit(
+        self, graph: Graph, keys: list[Hashable], watch: dict[Hashable, Callable[[], None]]
+    ) -> list[ray.ObjectRef]:
+        """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
+        graph = cull(convert_legacy_graph(graph), set(keys))
+        users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
+        references: dict[Hashable, ray.ObjectRef] = {}
+        flying: dict[ray.ObjectRef, tuple[Hashable, ray.ObjectRef]] = {}
+        window, checked = 0, float("-inf")
+        run, kept = uuid.uuid4().hex, _kept_in(graph)
+
+        def land() -> None:
+            done = ray.wait(list(flying))[0]
+            for name, hints in _fetch(done)[0].items():
+                kept[name].hints = hints
+            watch.pop(flying.pop(done[0])[0], lambda: None)()
+
+        try:
+            for key in sorted(graph, key=order(graph).__getitem__):
+                task = graph[key]
+                if isinstance(task, DataNode):
+                    references[key] = kept[key].blocks if key in kept else ray.put(task.value)
+                    continue
+                if time.monotonic() > checked + 5:  # the cluster may grow
+                    window, checked = _TASKS_PER_CPU * (self.capacity().threads + 1), time.monotonic()
+                while len(flying) >= window:
+                    land()
+                names = list(task.dependencies)
+                constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
+                inputs = Inputs(run, names, constant, [name for name in names if name in kept])
+                values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
+                references[key], flag = self._function(key).remote(task, inputs, *values)
+                flying[flag] = key, references[key]
+                for name in names:
+                    users[name] -= 1
+                    if not users[name]:
+                        del references[name]
+            while flying:
+                land()
+        except BaseException:
+            _abandon({flag: value for flag, (_, value) in flying.items()})
+            raise
+        return [references[key] for key in keys]
+
+    def publish(self, event: Event) -> None:
+        if ray.util.client.ray.is_connected():  # this process is outside the cluster, and has no agent
+            ray.remote(num_cpus=0)(set_gauges).remote(event)
+        else:
+            set_gauges(event)
+
+
+def _abandon(values: dict[ray.ObjectRef, ray.ObjectRef]) -> None:
+    """Let the tasks in flight end: `ray.cancel` aborts this whole process if it meets one that is just ending."""
+    if not values:
+        return
+    for flag in ray.wait(list(values), num_returns=len(values), timeout=_LANDING_SECONDS)[0]:
+        try:
+            ray.get(flag)
+        except ray.exceptions.RayError:
+            with suppress(ray.exceptions.RayError):  # or Ray prints each error that nobody fetched
+                ray.get(values[flag], timeout=_LANDING_SECONDS)
+
+
+def _fetch(references: list[ray.ObjectRef]) -> list[Any]:
+    try:
+        return ray.get(references)
+    except ray.exceptions.RayTaskError as error:
+        cause = error.cause
+        while isinstance(cause, ray.exceptions.RayTaskError):
+            cause = cause.cause
+        if isinstance(cause, ValueError | OSError | MemoryError | ray.exceptions.ObjectLostError):
+            raise cause from None  # it speaks for itself, without the worker's traceback
+        raise

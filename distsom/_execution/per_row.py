@@ -1,0 +1,111 @@
+"""A result for every row: in memory for input in memory, a Dask collection for any other, or a file."""
+
+import functools
+import operator
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+from dask.task_spec import DataNode, GraphNode, Task
+
+from .._data.block import Block
+from .._data.columns import Columns
+from .._data.notes import Notes
+from .._data.writers import Output
+from .._errors import InputError
+from .._numerics import Array
+from .blocks import Blocks
+from .graphs import unique_name
+from .progress import Progress
+
+if TYPE_CHECKING:
+    from dask.array import Array as DaskArray
+    from dask.dataframe import DataFrame as DaskFrame
+
+ArrayResult: TypeAlias = "Array | DaskArray"
+FrameResult: TypeAlias = "pd.DataFrame | DaskFrame"
+_Result = TypeVar("_Result")
+
+
+def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -> _Result:
+    return function(block)
+
+
+def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Columns], number: int, block: Block) -> None:
+    write(number, make(block))
+
+
+def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str) -> ArrayResult:
+    numbered = functools.partial(_of_block, function)
+    if blocks.table.in_memory:
+        return np.concatenate(blocks.map(numbered, task_name))
+    from dask.array import Array as DaskArray
+
+    name, empty = unique_name(task_name), function(blocks.layout.empty_block())
+    blocks = blocks.for_results_of(empty.itemsize * int(np.prod(empty.shape[1:])))
+    graph, _ = blocks.mapping(numbered, name, *[0] * (empty.ndim - 1))
+    lengths = (np.nan,) * blocks.n_blocks if blocks.n_rows is None else tuple(blocks.lengths)
+    return DaskArray(graph, name, (lengths, *((size,) for size in empty.shape[1:])), meta=empty)
+
+
+def _frame(function: Callable[[Block], Columns], block: Block) -> pd.DataFrame:
+    index = pd.RangeIndex(block.start, block.start + len(block.rows)) if block.index is None else block.index
+    # pandas would choose a type for objects by their values, and so differently in an empty block.
+    series = {
+        name: pd.Series(cells, dtype=object if cells.dtype == object else None)
+        for name, cells in function(block).items()
+    }
+    return pd.DataFrame(series).set_axis(index)
+
+
+def _numbered_from(start: int, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+
+
+def _numbered_through(frames: list[GraphNode], task_name: str) -> tuple[list[GraphNode], list[GraphNode]]:
+    """Tasks that number the rows of frames of unknown length, and the tasks that count for them."""
+    name, counting = unique_name(task_name), unique_name("count-rows")
+    starts: list[GraphNode] = [DataNode((counting, 0), 0)]
+    for i, frame in enumerate(frames[:-1], 1):
+        starts.append(Task((counting, i), operator.add, starts[-1].ref(), Task(None, len, frame.ref())))
+    pairs = enumerate(zip(starts, frames, strict=True))
+    return [Task((name, i), _numbered_from, start.ref(), frame.ref()) for i, (start, frame) in pairs], starts
+
+
+class _Opaque(dict[Hashable, GraphNode]):
+    """A graph that Dask names by its first key, which is unique, and not by hashing all that is in it."""
+
+    def __dask_tokenize__(self) -> Hashable:
+        return next(iter(self))
+
+
+def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name: str) -> FrameResult:
+    """The index is that of an input frame, or else it counts the rows."""
+    numbered = functools.partial(_of_block, functools.partial(_frame, function))
+    if blocks.table.in_memory:
+        return pd.concat(blocks.map(numbered, task_name))
+    from dask.dataframe import from_graph
+
+    empty = _frame(function, blocks.layout.empty_block())
+    graph, tasks = blocks.for_results_of(8 * empty.shape[1]).mapping(numbered, unique_name(task_name))
+    if blocks.n_rows is None and blocks.table.empty_index is None:
+        tasks, counting = _numbered_through(tasks, task_name)
+        graph |= {task.key: task for task in [*tasks, *counting]}
+    return from_graph(_Opaque(graph), empty, (None,) * (len(tasks) + 1), [task.key for task in tasks], task_name)
+
+
+def map_to_file(
+    blocks: Blocks, function: Callable[[Block], Columns], output: Output, notes: Notes, verbose: bool
+) -> None:
+    output.check_free(notes)
+    empty = function(blocks.layout.empty_block())
+    blocks = blocks.for_results_of(8 * len(empty))
+    blocks = blocks.of_equal_length() if output.writer.needs_equal_blocks else blocks
+    if blocks.n_rows == 0:
+        raise InputError(f"{blocks.table.name} has no rows.")
+    name = output.writer.task_name
+    with output.written(notes, empty, blocks.starts) as write:
+        with Progress(verbose) as progress, progress.one_pass(name, blocks.n_blocks, blocks.n_rows) as current:
+            blocks.map(functools.partial(_write, write, function), name, current)
+        blocks.check_unchanged()

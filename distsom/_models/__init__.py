@@ -1,1 +1,0 @@
-"""The estimators: they check arguments, loop over passes, and keep the result."""

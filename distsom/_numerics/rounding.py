@@ -1,0 +1,25 @@
+"""Telling real differences between centres from the rounding of the sums that they came from."""
+
+import numpy as np
+
+from . import Array
+from .search import EuclideanSearch
+
+_FEWEST_TERMS, _MOST_TERMS = 16, 2**21  # Longer sums are cut into blocks, which are added in a tree.
+
+
+def rounding_of_means(means: Array, n_rows: int) -> Array:
+    """For each feature, how far rounding can move a mean of up to so many rows."""
+    return np.abs(means).max(axis=0) * np.finfo(np.float64).eps * np.clip(n_rows, _FEWEST_TERMS, _MOST_TERMS)
+
+
+def first_copies(centers: Array, n_rows: int) -> Array:
+    """For each centre, the first one that coincides with it up to rounding, which is usually itself."""
+    tolerance, first = rounding_of_means(centers, n_rows), np.arange(len(centers))
+    match = EuclideanSearch(centers).nearest(centers, second=True)
+    nearest_other = np.where(match.node == first, match.second, match.node)
+    crowded = np.flatnonzero((np.abs(centers - centers[nearest_other]) <= tolerance).all(axis=1))
+    while len(crowded):
+        same = (np.abs(centers[crowded] - centers[crowded[0]]) <= tolerance).all(axis=1)
+        first[crowded[same]], crowded = crowded[0], crowded[~same]
+    return first

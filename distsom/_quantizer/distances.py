@@ -1,0 +1,112 @@
+"""The distances. To add one, subclass `Distance` and list it in `DISTANCES`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .._errors import InputError, check_choice, check_count
+from .._numerics import Array
+from .._numerics.search import DriftingSearch, EuclideanSearch, Search
+from .._numerics.search.angular import CorrelationSearch, CosineSearch, directions
+from .._numerics.search.lagged import CrossCorrelationSearch
+from .._numerics.search.missing import MissingSearch
+from .._numerics.search.sweep import CellSearch
+from .._numerics.search.warping import WarpingSearch
+
+
+@dataclass(frozen=True)
+class Distance(ABC):
+    name: ClassVar[str]
+    takes_missing_cells: ClassVar[bool] = False
+
+    @abstractmethod
+    def search(self, nodes: Array) -> Search:
+        """The search for complete rows."""
+
+    def search_with_gaps(self, nodes: Array) -> Search:
+        """The search for rows that may have missing cells, if this distance takes those."""
+        return MissingSearch(self.search(nodes), CellSearch(nodes, self.name))
+
+    def search_after(self, nodes: Array, previous: Search | None) -> Search:
+        """The search for nodes that have moved a little since the `previous` one."""
+        return self.search(nodes)
+
+    def starting_rows(self, rows: Array) -> Array:
+        """A sample of rows in the form in which nodes should start among them."""
+        return rows
+
+    def working_bytes(self, n_features: int) -> int:
+        """What a thread needs for training beside the model, where that grows faster than the features."""
+        return 0
+
+
+class Euclidean(Distance):
+    name, takes_missing_cells = "euclidean", True
+
+    def search(self, nodes: Array) -> Search:
+        return EuclideanSearch(nodes)
+
+    def search_after(self, nodes: Array, previous: Search | None) -> Search:
+        return DriftingSearch(nodes, previous if isinstance(previous, DriftingSearch) else None)
+
+
+class Manhattan(Distance):
+    name, takes_missing_cells = "manhattan", True
+
+    def search(self, nodes: Array) -> Search:
+        return CellSearch(nodes, self.name)
+
+
+class Chebyshev(Manhattan):
+    name = "chebyshev"
+
+
+class Cosine(Distance):
+    name, takes_missing_cells = "cosine", True
+
+    def search(self, nodes: Array) -> Search:
+        return CosineSearch(nodes)
+
+    def starting_rows(self, rows: Array) -> Array:
+        return directions(rows)
+
+
+class Correlation(Distance):
+    name, takes_missing_cells = "correlation", True
+
+    def search(self, nodes: Array) -> Search:
+        return CorrelationSearch(nodes)
+
+
+@dataclass(frozen=True)
+class Warping(Distance):
+    name = "dtw"
+    band: int | None = None
+
+    def search(self, nodes: Array) -> Search:
+        return WarpingSearch(nodes, self.band)
+
+    def working_bytes(self, n_features: int) -> int:
+        return 16 * n_features * min(n_features, n_features if self.band is None else self.band + 2)
+
+
+class CrossCorrelation(Distance):
+    name = "cross_correlation"
+
+    def search(self, nodes: Array) -> Search:
+        return CrossCorrelationSearch(nodes)
+
+
+DISTANCES: dict[str, type[Distance]] = {
+    kind.name: kind for kind in (Euclidean, Manhattan, Chebyshev, Cosine, Correlation, Warping, CrossCorrelation)
+}
+
+
+def parse_distance(name: str, dtw_band: int | None = None) -> Distance:
+    check_choice("distance", name, DISTANCES)
+    if dtw_band is None:
+        return DISTANCES[name]()
+    band = check_count("dtw_band", dtw_band, 0)
+    if DISTANCES[name] is not Warping:
+        raise InputError(f'dtw_band needs distance="dtw", not {name!r}.')
+    return Warping(band)

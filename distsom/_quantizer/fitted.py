@@ -1,0 +1,145 @@
+"""A fitted model as one immutable value. A fit makes it, a file holds it, and every prediction reads it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from .._data.columns import Numbered
+from .._errors import InputError, check_choice
+from .._numerics import Array
+from .._numerics.basis import Basis
+from .._numerics.grid import Grid
+from .network import Network
+from .normalizations import Normalization, PerColumn
+from .quantizer import Arguments, Matching, Quantizer
+
+History: TypeAlias = Sequence[Mapping[str, float]]
+
+
+def checked_points(name: str, value: object, n_features: int | None, dimensions: tuple[int, ...] = (2,)) -> Array:
+    """An array of centres or nodes from the user, checked and copied."""
+    try:
+        points = np.array(value, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers, not {value!r:.80}.") from None
+    if points.ndim not in dimensions or not points.size or n_features not in (None, points.shape[-1]):
+        layout = "(rows, columns, features)" if 3 in dimensions else "(centres, features)"
+        width = "" if n_features is None else f", with {n_features} features"
+        raise InputError(f"{name} must have the shape {layout}{width}, not {points.shape}.")
+    if not (np.abs(points) <= 1.001e150).all():  # A mean of values at the limit may be rounded past it.
+        raise InputError(f"{name} holds NaN, infinity or a value beyond ±1e150.")
+    return points
+
+
+def parse_grid(arguments: Arguments, shape: Sequence[int]) -> Grid:
+    check_choice("topology", arguments["topology"], ("rectangular", "hexagonal"))
+    check_choice("toroidal", arguments["toroidal"], (False, True))
+    grid = Grid((int(shape[0]), int(shape[1])), arguments["topology"] == "hexagonal", arguments["toroidal"])
+    if grid.hexagonal and grid.toroidal and grid.shape[0] > 1 and grid.shape[0] % 2:
+        raise InputError(f"A hexagonal, toroidal grid needs an even number of rows, not {grid.shape[0]}.")
+    return grid
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Origin:
+    """What a fit settles beside the model's arrays. `set_params` does not reach it."""
+
+    model: str  # The name of the class. A subclass goes by that of its base.
+    arguments: Arguments
+    normalization: Normalization = field(default_factory=Normalization)
+    empty_features: tuple[int, ...] = ()  # Those that had no value in any training row.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fitted:
+    origin: Origin
+    feature_names: Sequence[str] | None = None
+    quantizer: Quantizer
+
+    def __post_init__(self) -> None:
+        """Kernels check no bounds, so arrays that do not agree in shape are refused here."""
+        normalization = self.origin.normalization
+        if isinstance(normalization, PerColumn) and not len(normalization.center):
+            raise InputError(
+                f"normalization={normalization.name!r} is learnt from data, so it cannot come with a codebook alone. "
+                "Pass the codebook as init, and fit."
+            )
+        shape = (self.n_features * isinstance(normalization, PerColumn),)
+        if (normalization.center.shape, normalization.scale.shape) != (shape, shape) or (
+            normalization.scale <= 0
+        ).any():
+            raise InputError("The model's normalisation does not fit its features.")
+        if len(self.names) != self.n_features or any(not 0 <= i < self.n_features for i in self.origin.empty_features):
+            raise InputError("The model's feature names do not fit its features.")
+
+    @property
+    def n_features(self) -> int:
+        return self.quantizer.nodes.shape[1]
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The features' names, or their numbers if they have none."""
+        return Numbered("", range(self.n_features)) if self.feature_names is None else self.feature_names
+
+    def prototypes(self) -> Array:
+        return self.origin.normalization.invert(self.quantizer.nodes)
+
+
+def quantizer_of(origin: Origin, nodes: Array) -> Quantizer:
+    return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), origin.normalization, Matching.parse(origin.arguments))
+
+
+def default_sigma(shape: Sequence[int]) -> float:
+    return max(max(shape) / 4, 1.0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedMap(Fitted):
+    grid: Grid
+    history: History = ()
+    groups: Array | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.groups is not None and np.shape(self.groups) not in (self.grid.shape, (self.grid.size,)):
+            raise InputError(f"node_groups_ must have the shape {self.grid.shape}, not {np.shape(self.groups)}.")
+
+    @property
+    def codebook(self) -> Array:
+        return self.quantizer.nodes.reshape(*self.grid.shape, -1)
+
+    @property
+    def distortion_sigma(self) -> float:
+        return max(self.origin.arguments["sigma_start"] or default_sigma(self.grid.shape), 1)
+
+    def prototypes(self) -> Array:
+        return super().prototypes().reshape(self.codebook.shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedClusters(Fitted):
+    inertia: float | None = None  # None if the centres were assigned by hand.
+    history: History = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedNetwork(Fitted):
+    sigmas: Array
+    weights: Array
+    classes: Array | None = None
+    target_names: Array | None = None
+    ridge: float | None = None
+    temperature: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        k, outputs = len(self.quantizer.nodes), self.weights.shape[-1] if self.classes is None else len(self.classes)
+        if self.sigmas.shape != (k,) or self.weights.shape != (k + 1, outputs) or self.sigmas.min() <= 0:
+            raise InputError(f"sigmas_ and weights_ do not fit {k} centres and {outputs} outputs.")
+
+    @property
+    def network(self) -> Network:
+        basis = Basis(self.quantizer.nodes, self.sigmas)
+        return Network(self.origin.normalization, basis, self.weights, self.temperature or 1.0)

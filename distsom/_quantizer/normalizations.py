@@ -1,0 +1,160 @@
+"""The normalisations. To add one, subclass `PerColumn` or `PerRow` and list it in `NORMALIZATIONS`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from .._errors import check_choice
+from .._numerics import Array
+from .._numerics.normalize import column_quartiles, row_quartiles, shift_and_scale, usable_scale
+from .._numerics.sums import Moments, Range, divide
+
+
+class Profile(NamedTuple):
+    """What the first pass of a fit has found of the columns. It finds only what a normalisation `needs`."""
+
+    moments: Moments | None
+    range: Range | None
+    rows: Array  # A sample.
+    weights: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Normalization:
+    """This one leaves the rows as they are. `center` and `scale` are empty unless they are learnt per column."""
+
+    name: ClassVar[str] = "none"
+    needs: ClassVar[Literal["moments", "range", "sample"] | None] = None
+    center: Array = field(default_factory=lambda: np.empty(0))
+    scale: Array = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def learn(cls, profile: Profile) -> Self:
+        return cls()
+
+    def __call__(self, rows: Array) -> Array:
+        return rows
+
+    def invert(self, points: Array, like: Array | None = None) -> Array:
+        """Back to the original units. A per-row kind has those only beside the raw rows `like`."""
+        return points.copy()
+
+
+class PerColumn(Normalization, ABC):
+    @staticmethod
+    @abstractmethod
+    def center_and_spread(profile: Profile) -> tuple[Array, Array]: ...
+
+    @classmethod
+    def learn(cls, profile: Profile) -> Self:
+        center, spread = cls.center_and_spread(profile)
+        return cls(center, usable_scale(center, spread, profile.rows.dtype))
+
+    def __call__(self, rows: Array) -> Array:
+        return shift_and_scale(rows, self.center, self.scale)
+
+    def invert(self, points: Array, like: Array | None = None) -> Array:
+        return points * self.scale + self.center
+
+
+class ZScore(PerColumn):
+    name, needs = "zscore", "moments"
+
+    @staticmethod
+    def center_and_spread(profile: Profile) -> tuple[Array, Array]:
+        assert profile.moments
+        return profile.moments.mean[0], np.sqrt(profile.moments.variance[0])
+
+
+class Robust(PerColumn):
+    name, needs = "robust", "sample"
+
+    @staticmethod
+    def center_and_spread(profile: Profile) -> tuple[Array, Array]:
+        low, median, high = column_quartiles(profile.rows, profile.weights)
+        return median, high - low
+
+
+class UnitRange(PerColumn):
+    name, needs = "01scale", "range"
+
+    @staticmethod
+    def center_and_spread(profile: Profile) -> tuple[Array, Array]:
+        assert profile.range
+        low = np.where(np.isfinite(profile.range.low), profile.range.low, 0).astype(np.float64)
+        return low, profile.range.high - low
+
+
+class PerRow(Normalization, ABC):
+    @staticmethod
+    @abstractmethod
+    def center_and_spread(cells: Array) -> tuple[Array, Array]:
+        """Both as (rows, 1), from the present cells of float64 rows."""
+
+    def _center_and_scale(self, rows: Array) -> tuple[Array, Array]:
+        center, spread = self.center_and_spread(rows.astype(np.float64))
+        return center, usable_scale(center, spread, rows.dtype)
+
+    def __call__(self, rows: Array) -> Array:
+        center, scale = self._center_and_scale(rows)
+        return ((rows - center) / scale).astype(rows.dtype, copy=False)
+
+    def invert(self, points: Array, like: Array | None = None) -> Array:
+        if like is None:
+            return points.copy()
+        center, scale = self._center_and_scale(like)
+        return points * scale + center
+
+
+def _n_present(cells: Array) -> Array:
+    return (~np.isnan(cells)).sum(axis=1, keepdims=True)
+
+
+class RowZScore(PerRow):
+    name = "zscore_sample"
+
+    @staticmethod
+    def center_and_spread(cells: Array) -> tuple[Array, Array]:
+        count = _n_present(cells)
+        mean = divide(np.nansum(cells, axis=1, keepdims=True), count, 0.0)
+        return mean, np.sqrt(divide(np.nansum((cells - mean) ** 2, axis=1, keepdims=True), count, 0.0))
+
+
+class RowRobust(PerRow):
+    name = "robust_sample"
+
+    @staticmethod
+    def center_and_spread(cells: Array) -> tuple[Array, Array]:
+        quartiles = row_quartiles(cells)
+        return quartiles[:, 1:2], quartiles[:, 2:] - quartiles[:, :1]
+
+
+class RowRange(PerRow):
+    name = "minmax_sample"
+
+    @staticmethod
+    def center_and_spread(cells: Array) -> tuple[Array, Array]:
+        low = np.fmin.reduce(cells, axis=1, keepdims=True)
+        return low, np.fmax.reduce(cells, axis=1, keepdims=True) - low
+
+
+class UnitLength(PerRow):
+    name = "l2"
+
+    @staticmethod
+    def center_and_spread(cells: Array) -> tuple[Array, Array]:
+        length = np.sqrt(np.nansum(cells**2, axis=1, keepdims=True))
+        return np.zeros(length.shape), length * np.sqrt(divide(np.array(cells.shape[1]), _n_present(cells), 1.0))
+
+
+_KINDS: tuple[type[Normalization], ...] = (
+    Normalization, ZScore, Robust, UnitRange, RowZScore, RowRobust, RowRange, UnitLength,
+)  # fmt: skip
+NORMALIZATIONS = {kind.name: kind for kind in _KINDS} | {"fwn": ZScore, "euclidean": UnitLength}  # AMBER's names.
+
+
+def parse_normalization(name: str) -> type[Normalization]:
+    check_choice("normalization", name, NORMALIZATIONS)
+    return NORMALIZATIONS[name]

@@ -1,0 +1,77 @@
+"""The way from a raw row to its nearest node, which all three models share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._data.block import Block
+from .._data.layout import MissingCells
+from .._errors import InputError, check_choice
+from .._numerics import Array
+from .._numerics.jit import frozen
+from .._numerics.search import Match, Search
+from .distances import Distance, Euclidean, parse_distance
+from .normalizations import Normalization
+
+Arguments: TypeAlias = Mapping[str, Any]  # Those of a model's constructor, as the user gave them.
+
+
+@dataclass(frozen=True)
+class Matching:
+    """How rows are compared with nodes."""
+
+    distance: Distance = field(default_factory=Euclidean)
+    missing: MissingCells = "refuse"
+
+    @classmethod
+    def parse(cls, arguments: Arguments) -> "Matching":
+        """A model that lacks one of these arguments has its plainest value."""
+        distance = parse_distance(arguments.get("distance", "euclidean"), arguments.get("dtw_band"))
+        if "missing" not in arguments:
+            return cls(distance)
+        check_choice("missing", arguments["missing"], ("error", "ignore"))
+        if arguments["missing"] == "error":
+            return cls(distance, "suggest" if distance.takes_missing_cells else "refuse")
+        if not distance.takes_missing_cells:
+            raise InputError(f'distance={distance.name!r} needs whole series, so it refuses missing="ignore".')
+        return cls(distance, "allow")
+
+
+@dataclass(frozen=True, eq=False)
+class Quantizer:
+    """A normalisation, a distance and nodes. It never changes, so it can go to any thread or worker."""
+
+    normalization: Normalization
+    matching: Matching
+    search: Search
+
+    @classmethod
+    def of(cls, nodes: Array, normalization: Normalization, matching: Matching) -> "Quantizer":
+        nodes, distance = frozen(np.array(nodes, np.float64)), matching.distance
+        search = distance.search_with_gaps(nodes) if matching.missing == "allow" else distance.search(nodes)
+        return cls(normalization, matching, search)
+
+    @classmethod
+    def after(
+        cls, previous: Search | None, nodes: Array, normalization: Normalization, matching: Matching
+    ) -> "Quantizer":
+        """One of a series whose nodes move little, so that each search can build on the `previous` one."""
+        if matching.missing == "allow":
+            return cls.of(nodes, normalization, matching)
+        return cls(normalization, matching, matching.distance.search_after(nodes, previous))
+
+    @property
+    def nodes(self) -> Array:
+        """(nodes, features), in normalised units."""
+        return self.search.nodes
+
+    def match(self, block: Block) -> Match:
+        return self.search.recall(self.normalization(block.rows), block.hints)
+
+    def nodes_of(self, block: Block) -> Array:
+        return self.match(block).node
+
+    def distances(self, block: Block) -> Array:
+        return self.search.distances(self.normalization(block.rows))

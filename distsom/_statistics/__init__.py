@@ -1,0 +1,1 @@
+"""What one pass computes: `Statistic`, and each small one."""

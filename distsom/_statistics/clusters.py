@@ -1,0 +1,82 @@
+"""The quality of a clustering."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._numerics import Array
+from .._numerics.search import EuclideanSearch
+from .._numerics.search.base import tiles
+from .._numerics.sums import Moments, count_by_node, divide, moments, residuals
+from .base import NoRows, Statistic
+from .labels import LabelCounts
+from .results import ClusterQuality, as_counts
+from .rows import Rows
+
+
+class ClusterSums(NamedTuple):
+    n_rows: int
+    sizes: Array
+    inertia: Array
+    moments: Moments
+
+
+class ClusterMoments(Statistic):
+    """The first of two passes: each cluster's size, inertia and mean."""
+
+    task_name = "kmeans-evaluate"
+
+    def __init__(self, centers: Array) -> None:
+        self.k, self.partial_bytes = len(centers), 3 * centers.nbytes
+
+    def chunk(self, rows: Rows) -> ClusterSums:
+        node, weights, k = rows.node, rows.weights, self.k
+        sizes, inertia = count_by_node(node, weights, k), count_by_node(node, weights * rows.distance**2, k)
+        return ClusterSums(len(rows), sizes, inertia, moments(rows.normalized, weights, node, k))
+
+    def finalize(self, total: ClusterSums) -> ClusterSums:
+        if not total.sizes.sum() > 0:
+            raise NoRows
+        return total
+
+
+class Scatter(Statistic):
+    """The second pass, which sums each cluster's distances to the mean that the first has found."""
+
+    task_name = "kmeans-scatter"
+
+    def __init__(self, means: Array) -> None:
+        self.means = means
+
+    def chunk(self, rows: Rows) -> Array:
+        lengths = residuals(rows.normalized, self.means, rows.node, rows.weights)[3]
+        return count_by_node(rows.node, rows.weights * lengths, len(self.means))
+
+
+def _separation(total: ClusterSums, scatter: Array) -> tuple[float, float]:
+    """The Davies–Bouldin and Calinski–Harabasz indexes."""
+    used = total.sizes > 0
+    sizes, means, k = total.sizes[used], total.moments.mean[used], int(used.sum())
+    if k < 2:
+        return np.nan, np.nan
+    radii, search, worst = scatter[used] / sizes, EuclideanSearch(means), np.empty(k)
+    for tile in tiles(k, k):
+        worst[tile] = divide(radii[tile, None] + radii, search.distances(means[tile]), 0.0).max(axis=1)
+    between = sizes @ ((means - sizes @ means / sizes.sum()) ** 2).sum(axis=1)
+    within = total.moments.deviations.sum()
+    return float(worst.mean()), float(between * (sizes.sum() - k) / (within * (k - 1))) if within else 1.0
+
+
+def cluster_quality(total: ClusterSums, scatter: Array, labels: LabelCounts | None, weighted: bool) -> ClusterQuality:
+    davies_bouldin, calinski_harabasz = _separation(total, scatter)
+    purity, nmi = labels.agreement() if labels else (None, None)
+    return ClusterQuality(
+        n_samples=total.n_rows,
+        inertia=float(total.inertia.sum()),
+        davies_bouldin=davies_bouldin,
+        calinski_harabasz=calinski_harabasz,
+        purity=purity,
+        nmi=nmi,
+        sizes=as_counts(total.sizes, weighted),
+        inertia_per_cluster=total.inertia,
+    )

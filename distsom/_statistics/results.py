@@ -1,0 +1,222 @@
+"""The frozen results of `evaluate`, and how they are shown."""
+
+import dataclasses
+import html
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._numerics import Array
+from .._numerics.histogram import Histogram
+
+
+def as_counts(weights: Array, weighted: bool) -> Array:
+    """Sums of weights, as whole numbers if the rows have no weights of their own."""
+    return weights if weighted else weights.astype(np.int64)
+
+
+def plain(value: object) -> Any:
+    """The value as JSON can hold it. NaN and infinity become None."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.astype(str).tolist() if value.dtype.kind in "mM" else value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def shown(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        if value.ndim == 1 and len(value) <= 12:
+            return ", ".join(f"{item:.3g}" if isinstance(item, float) else str(item) for item in value.tolist())
+        return f"array of {' × '.join(map(str, value.shape))}"
+    if isinstance(value, tuple):
+        return shown(np.array(value, object))
+    return f"{value:,}" if type(value) is int else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Result:
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def _items(self) -> dict[str, object]:
+        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if not f.name.startswith("_")}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same names with plain Python values, as `distsom evaluate --json` prints them."""
+        return plain(self._items())
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [(name, shown(value)) for name, value in self._items().items() if value is not None]
+
+    def __repr__(self) -> str:
+        width = max(len(name) for name, _ in self._rows())
+        return "\n".join([type(self).__name__, *(f"  {name:{width}}  {text}" for name, text in self._rows())])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(f"<tr><th>{name}</th><td>{html.escape(text)}</td></tr>" for name, text in self._rows())
+        return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MapQuality(Result):
+    """What `SOM.evaluate` returns. Maps have the grid's shape, and NaN at a node without hits.
+
+    Attributes
+    ----------
+    n_samples, n_unassigned
+        The rows read, and those among them that have no value and so no node.
+    quantization_error, quantization_error_euclidean
+        The mean distance from a row to its node, in the map's distance and in the Euclidean one.
+    topographic_error
+        The share of rows whose two nearest nodes are not neighbours.
+    distortion
+        The mean squared distance to all nodes, weighted by a Gaussian on the grid.
+    purity, nmi
+        How well the nodes agree with the labels. None without labels, or with labels that are no classes.
+    hits
+        Rows per node; their weight, if they have weights.
+    quantization_error_map, topographic_error_map
+        The two errors for each node's rows.
+    u_matrix
+        Distances between neighbouring nodes.
+    """
+
+    n_samples: int
+    n_unassigned: int
+    quantization_error: float
+    quantization_error_euclidean: float
+    topographic_error: float
+    distortion: float
+    purity: float | None
+    nmi: float | None
+    hits: Array
+    quantization_error_map: Array
+    topographic_error_map: Array
+    u_matrix: Array
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class NodeStatistics(Result):
+    """What `SOM.node_statistics` returns. Arrays start with the grid's two axes.
+
+    Attributes
+    ----------
+    hits
+        Rows per node; their weight, if they have weights.
+    names
+        The columns, in the order of the last axis of the next three.
+    count, mean, std
+        For each node and column: the present cells, their mean, and their population standard deviation.
+    classes, label_counts, majority_label
+        With labels: the sorted labels, each one's rows per node, and the commonest (None without rows).
+    """
+
+    hits: Array
+    names: tuple[str, ...]
+    count: Array
+    mean: Array
+    std: Array
+    classes: Array | None
+    label_counts: Array | None
+    majority_label: Array | None
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ClusterQuality(Result):
+    """What `KMeans.evaluate` returns.
+
+    Attributes
+    ----------
+    n_samples
+        The rows read.
+    inertia, inertia_per_cluster
+        The sum of squared distances from rows to their centres.
+    davies_bouldin, calinski_harabasz
+        As in scikit-learn, about the means of these rows. NaN with fewer than two clusters in use.
+    purity, nmi
+        How well the clusters agree with the labels. None without labels, or with labels that are no classes.
+    sizes
+        Rows per cluster; their weight, if they have weights.
+    """
+
+    n_samples: int
+    inertia: float
+    davies_bouldin: float
+    calinski_harabasz: float
+    purity: float | None
+    nmi: float | None
+    sizes: Array
+    inertia_per_cluster: Array
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ClassificationQuality(Result):
+    """What `evaluate` returns for classes. The figures are those of `sklearn.metrics`, with 0 for 0 / 0.
+
+    Attributes
+    ----------
+    n_samples, accuracy, balanced_accuracy, log_loss
+        Over all rows.
+    precision_macro, recall_macro, f1_macro, precision_weighted, recall_weighted, f1_weighted
+        Means over the classes that occur or are predicted: plain, and weighted by support.
+    classes
+        The model's classes and any others in the data, sorted.
+    precision, recall, f1, support
+        For each class.
+    confusion_matrix
+        True classes in rows, predicted ones in columns.
+    """
+
+    n_samples: int
+    accuracy: float
+    balanced_accuracy: float
+    log_loss: float
+    precision_macro: float
+    recall_macro: float
+    f1_macro: float
+    precision_weighted: float
+    recall_weighted: float
+    f1_weighted: float
+    classes: Array
+    precision: Array
+    recall: Array
+    f1: Array
+    support: Array
+    confusion_matrix: Array
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RegressionQuality(Result):
+    """What `evaluate` returns for regression. The figures are those of `sklearn.metrics`.
+
+    Attributes
+    ----------
+    n_samples
+        The rows read.
+    mse, mae, r2
+        Means over the targets.
+    mse_per_target, mae_per_target, r2_per_target
+        For each target.
+    """
+
+    n_samples: int
+    mse: float
+    mae: float
+    r2: float
+    mse_per_target: Array
+    mae_per_target: Array
+    r2_per_target: Array
+    _residuals: tuple[Histogram, ...] = field(default=())
+
+
+def residual_histograms(quality: RegressionQuality) -> tuple[Histogram, ...]:
+    """For the first few targets, the errors against the predictions, which the pictures draw."""
+    return quality._residuals

@@ -1,0 +1,84 @@
+"""The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .._execution.blocks import Blocks
+from .._numerics import Array
+from .._numerics.sampling import Sample, priority_keys
+from .._numerics.sums import Moments, Range, moments
+from .._quantizer.normalizations import Normalization, Profile
+from .base import Statistic
+from .labels import Classes, required_labels
+from .rows import Rows
+
+
+def exact_quartile_rows(n_features: int) -> int:
+    return max(20_000, 2**24 // n_features)
+
+
+class Census(NamedTuple):
+    """What the first pass has found. A part that the fit does not need is None."""
+
+    n_rows: int  # Those that have weight.
+    weight: float
+    sample: Sample  # Of rows, their weights, and their labels if there are any.
+    moments: Moments | None
+    range: Range | None
+    classes: Classes | None
+    targets: Moments | None
+    n_present: Array | None  # For each feature, in how many rows it has a value.
+
+    def drawn(self, count: int) -> tuple[Array, ...]:
+        """The first `count` sampled rows, weights that make them stand for all rows, and any labels."""
+        rows, weights, *labels = (field[:count] for field in self.sample.fields)
+        if len(self.sample.keys) > count:  # In priority sampling, a light row stands for those that were passed over.
+            weights = np.maximum(weights, 1 / self.sample.keys[count])
+        return rows, weights, *labels
+
+    def profile(self) -> Profile:
+        rows, weights, *_ = self.drawn(self.sample.size - 1)
+        return Profile(self.moments, self.range, rows, weights)
+
+
+class Survey(Statistic):
+    def __init__(self, blocks: Blocks, seed: int, size: int, normalization: type[Normalization], spread: bool) -> None:
+        """`size` rows are sampled. `spread` asks for each feature's variance, whatever the normalisation."""
+        layout, needs = blocks.layout, normalization.needs
+        self.seed, self.source, self.has_targets = seed, blocks.table.name, bool(layout.targets)
+        self.spread, self.range, self.gaps = spread or needs == "moments", needs == "range", layout.missing == "allow"
+        self.size = 1 + max(size, exact_quartile_rows(len(layout.features)) if needs == "sample" else 0)
+        # Where all rows weigh the same, all but a few keys are known beforehand to be too high.
+        share = (self.size + 8 * np.sqrt(self.size) + 30) / max(blocks.n_rows or 0, 1)
+        self.below = np.inf if layout.weight or self.gaps else share
+        self.partial_bytes = min(self.size, blocks.n_rows or 0) * (layout.row_bytes + 24)
+
+    def chunk(self, rows: Rows) -> Census:
+        cells, weights, labels = rows.features, rows.weights, rows.labels
+        n_present = classes = targets = None
+        if self.gaps:
+            present = ~np.isnan(cells)
+            weights = np.where(present.any(axis=1), weights, 0.0)
+            n_present = np.count_nonzero(present if weights.all() else present[weights > 0], axis=0)
+        if labels is not None and self.has_targets:
+            targets = moments(labels, weights)
+        elif labels is not None:
+            classes = Classes(required_labels(rows)[0])
+        keys = priority_keys(self.seed, rows.block.start, weights)
+        return Census(
+            n_rows=int(np.count_nonzero(weights)),
+            weight=weights.sum(),
+            sample=Sample.of(self.size, keys, cells, weights, *([] if labels is None else [labels]), below=self.below),
+            moments=moments(cells, weights) if self.spread else None,
+            range=Range.of(cells[weights > 0]) if self.range else None,
+            classes=classes,
+            targets=targets,
+            n_present=n_present,
+        )
+
+    def finalize(self, total: Census) -> Census:
+        if not total.n_rows:
+            raise InputError(f"{self.source} has no row to learn from: each is empty, or its weight is zero.")
+        return total

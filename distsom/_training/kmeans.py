@@ -1,0 +1,115 @@
+"""k-means: several runs, of which the one with the least inertia is kept."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._errors import InputError, check_choice, check_count, check_number, warn
+from .._execution.blocks import Blocks
+from .._execution.memory import require_memory
+from .._numerics import Array
+from .._numerics.rounding import first_copies
+from .._quantizer.fitted import FittedClusters, History, checked_points
+from .._quantizer.normalizations import Normalization
+from .._quantizer.quantizer import Arguments, Matching
+from .._statistics.base import Together
+from .._statistics.training import EveryNode, Inertia
+from .lloyd import Lloyd, LloydState, sample_size
+from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
+
+_RANDOM_STARTS = 10  # What n_init="auto" means for random rows, as in scikit-learn. For any other start it means 1.
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMeansSettings:
+    arguments: Arguments
+    n_clusters: int
+    init: str | Array
+    n_init: int
+    max_iter: int
+    tol: float
+    matching: Matching
+
+    @classmethod
+    def parse(cls, arguments: Arguments) -> "KMeansSettings":
+        init, n_init = arguments["init"], arguments["n_init"]
+        if isinstance(init, str):
+            check_choice("init", init, ("k-means||", "k-means++", "random"))
+            init = "random" if init == "random" else "k-means||"
+        if isinstance(n_init, str) and n_init == "auto":
+            n_init = _RANDOM_STARTS if isinstance(init, str) and init == "random" else 1
+        if check_count('n_init, if not "auto",', n_init) != 1 and not isinstance(init, str):
+            raise InputError(f"n_init={n_init} would repeat the same given centres. Leave it at 1.")
+        return cls(
+            arguments=arguments,
+            n_clusters=check_count("n_clusters", arguments["n_clusters"]),
+            init=init,
+            n_init=n_init,
+            max_iter=check_count("max_iter", arguments["max_iter"]),
+            tol=check_number("tol", arguments["tol"]),
+            matching=Matching.parse(arguments),
+        )
+
+
+class Run(NamedTuple):
+    centers: Array
+    inertia: float
+    history: History
+
+
+@dataclass(frozen=True)
+class KMeansState:
+    n_finished: int = 0
+    best: Run | None = None
+    current: LloydState = field(default_factory=LloydState)
+    labels: Array | None = None  # Those of the best run. A checkpoint does not keep them.
+
+
+class BestOfRuns(Trainer[KMeansState]):
+    initial, normalization = KMeansState(), Normalization
+
+    def __init__(self, settings: KMeansSettings, blocks: Blocks) -> None:
+        self.arguments = settings.arguments
+        self.settings, self.in_memory, self.init = settings, blocks.table.in_memory, settings.init
+        k, width, n_rows = settings.n_clusters, len(blocks.layout.features), blocks.n_rows or 0
+        if not isinstance(self.init, str):
+            self.init = checked_points("init", self.init, width)
+            if len(self.init) != k:
+                raise InputError(f"init has {len(self.init)} centres, but n_clusters={k}.")
+        self.needs = SurveyNeeds(sample_size(k) if isinstance(self.init, str) else 1, variance=settings.tol > 0)
+        n_points = max(k, min(self.needs.sample_size, n_rows))
+        require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
+        if n_rows < k:
+            raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
+
+    def _finish_run(self, state: KMeansState, results: list[float | Array]) -> KMeansState:
+        assert state.current.centers is not None
+        run = Run(state.current.centers, float(results[0]), state.current.history)
+        if state.best is None or run.inertia < state.best.inertia:
+            return KMeansState(state.n_finished + 1, run, labels=np.asarray(results[1]) if self.in_memory else None)
+        return KMeansState(state.n_finished + 1, state.best, labels=state.labels)
+
+    def step(self, state: KMeansState, job: Job) -> Step[KMeansState] | None:
+        settings, moments = self.settings, job.census.moments
+        if state.n_finished < settings.n_init:
+            tolerance = settings.tol * moments.variance.mean() if moments else 0.0
+            lloyd = Lloyd(job, settings.n_clusters, self.init, settings.max_iter, tolerance, state.n_finished)
+            if step := lloyd.step(state.current):
+                return step.inside(lambda current: replace(state, current=current))
+            assert state.current.centers is not None
+            measure = Together(Inertia(), *[EveryNode()] * self.in_memory)
+            return Step(measure, job.quantizer(state.current.centers), functools.partial(self._finish_run, state))
+        if self.in_memory and state.labels is None and state.best:  # The best run came from a checkpoint.
+            return Step(EveryNode(), job.quantizer(state.best.centers), lambda labels: replace(state, labels=labels))
+        return None
+
+    def outcome(self, state: KMeansState, job: Job) -> Outcome:
+        assert state.best is not None
+        centers, inertia, history = state.best
+        if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
+            warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)
+        fitted = FittedClusters(origin=job.origin, quantizer=job.quantizer(centers), inertia=inertia, history=history)
+        return Outcome(fitted, state.labels)

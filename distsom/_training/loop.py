@@ -1,0 +1,145 @@
+"""The loop of every fit: survey the rows, then run the passes that a trainer asks for until it has no more."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from .._data.layout import Layout
+from .._errors import InputError, listing, warn
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._numerics import Array
+from .._numerics.sampling import child_seed
+from .._numerics.threads import serial_blas
+from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.normalizations import Normalization
+from .._quantizer.quantizer import Arguments, Matching, Quantizer
+from .._statistics.base import Statistic, Together, compute
+from .._statistics.checksums import Checksum, Checksums
+from .._statistics.survey import Census, Survey
+
+State = TypeVar("State")
+Outer = TypeVar("Outer")
+
+
+class SurveyNeeds(NamedTuple):
+    """What a trainer wants from the first pass."""
+
+    sample_size: int
+    seeded: bool = True  # A sample that only feeds statistics is not seeded, and so is the same in every fit.
+    variance: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is known of a fit once its rows have been surveyed."""
+
+    census: Census
+    origin: Origin
+    matching: Matching
+    base_seed: int
+
+    def seed(self, *purpose: int) -> int:
+        """Each use of chance has its own seed, so a resumed fit needs no generator's state."""
+        return child_seed(self.base_seed, *purpose)
+
+    def sample(self, count: int) -> tuple[Array, Array]:
+        """Normalised rows, and weights that make them stand for all rows."""
+        rows, weights, *_ = self.census.drawn(count)
+        return self.origin.normalization(rows), weights
+
+    def quantizer(self, nodes: Array) -> Quantizer:
+        return Quantizer.of(nodes, self.origin.normalization, self.matching)
+
+
+@dataclass(frozen=True)
+class Step(Generic[State]):
+    """One pass: what to compute under which nodes, and how its result gives the next state."""
+
+    statistic: Statistic
+    quantizer: Quantizer
+    update: Callable[[Any], State]
+    number: int = 1
+    of: int | None = None  # The length of this series of passes, if it is known beforehand.
+
+    def inside(self, wrap: Callable[[State], Outer]) -> "Step[Outer]":
+        """The same pass, for a trainer whose state contains this one."""
+        return Step(self.statistic, self.quantizer, lambda result: wrap(self.update(result)), self.number, self.of)
+
+
+class Outcome(NamedTuple):
+    fitted: Fitted
+    labels: Array | None = None  # Each row's node, if the rows are in memory.
+
+
+class Trainer(ABC, Generic[State]):
+    """An algorithm. It holds its settings and never changes: all that changes is in its immutable state."""
+
+    arguments: Arguments
+    initial: State
+    needs: SurveyNeeds
+    normalization: type[Normalization]
+
+    @abstractmethod
+    def step(self, state: State, job: Job) -> Step[State] | None:
+        """The next pass, or None if the state is final."""
+
+    @abstractmethod
+    def outcome(self, state: State, job: Job) -> Outcome: ...
+
+
+class Checkpoint(Protocol):
+    """Where a fit keeps its state between passes."""
+
+    seed: int
+
+    def resume(self, initial: State, checksums: Checksums, progress: Progress) -> State:
+        """The stored state, or `initial` if there is none. Other rows than those of the stored fit are refused."""
+
+    def save(self, state: object) -> None: ...
+
+
+def _survey(trainer: Trainer[State], blocks: Blocks, seed: int) -> Survey:
+    needs, kind = trainer.needs, trainer.normalization
+    seeded = needs.seeded and kind.needs != "sample"
+    return Survey(blocks, child_seed(seed, 0) if seeded else 0, needs.sample_size, kind, needs.variance)
+
+
+def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
+    empty = () if census.n_present is None else tuple(np.flatnonzero(census.n_present == 0).tolist())
+    if empty:
+        names = listing([blocks.layout.features.names[place] for place in empty])
+        warn(f"These features have no value in any row, so the model learns nothing about them: {names}.")
+    return empty
+
+
+def training_blocks(layout: Layout) -> Blocks:
+    blocks = Blocks.of(layout).counted()
+    if not blocks.n_rows:
+        raise InputError(f"{blocks.table.name} has no rows (0 samples), and a fit needs at least 1.")
+    return blocks
+
+
+def train(
+    trainer: Trainer[State], blocks: Blocks, origin: Origin, seed: int, checkpoint: Checkpoint | None, verbose: bool
+) -> Outcome:
+    blocks, state = blocks.keep(), trainer.initial
+    with Progress(verbose) as progress, serial_blas():
+        if checkpoint is None:
+            census = compute(blocks, _survey(trainer, blocks, seed), None, progress)
+        else:
+            seed = checkpoint.seed
+            census, checksums = compute(blocks, Together(_survey(trainer, blocks, seed), Checksum()), None, progress)
+            state = checkpoint.resume(state, checksums, progress)
+        normalization = trainer.normalization.learn(census.profile())
+        origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
+        job = Job(census, origin, Matching.parse(origin.arguments), seed)
+        while step := trainer.step(state, job):
+            state = step.update(compute(blocks, step.statistic, step.quantizer, progress, step.number, step.of))
+            if checkpoint is not None:
+                checkpoint.save(state)
+        blocks.check_unchanged()
+        return trainer.outcome(state, job)
