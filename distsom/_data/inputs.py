@@ -65,19 +65,19 @@ class _PathFinder(pickle.Pickler):
         self.found: set[str] = set()
 
     def persistent_id(self, value: object) -> int | None:
-        while isinstance(value, np.ndarray):
-            value = getattr(value, "filename", None) or value.base or b""  # A memory map, or a view of one.
-            if not isinstance(value, np.ndarray | str | os.PathLike):
-                return 0
+        if isinstance(value, np.ndarray):
+            while not isinstance(value, np.memmap) and isinstance(value.base, np.ndarray):  # It may be a map's view.
+                value = value.base
+            value = getattr(value, "filename", None) or b""
         if isinstance(value, str | os.PathLike):
             self.found.add(os.fspath(value))
             return 0
         if type(value).__module__.startswith("h5py") and hasattr(value, "file"):
             self.found.add(value.file.filename)
             return 0
-        # Code is no data, and neither pandas' objects nor Arrow's have a file behind them.
+        # Code is no data, and neither pandas' objects nor Arrow's arrays have a file behind them.
         passed_over = isinstance(value, bytes | type | types.FunctionType | types.ModuleType)
-        return 0 if passed_over or type(value).__module__.startswith(("pandas", "pyarrow")) else None
+        return 0 if passed_over or type(value).__module__.startswith(("pandas", "pyarrow.lib", "pyarrow._fs")) else None
 
 
 def _read_by(data: object, like: Location) -> list[Location]:
@@ -87,7 +87,8 @@ def _read_by(data: object, like: Location) -> list[Location]:
     A file counts if it exists. A folder or a glob counts if it is a Zarr store or covers one of those files.
     """
     finder = _PathFinder()
-    with suppress(Exception):  # What was found up to an object that cannot be pickled still counts.
+    # What was found up to an object that cannot be pickled still counts.
+    with suppress(pickle.PicklingError, TypeError, AttributeError, RuntimeError):
         finder.dump(data)
     texts = [text for text in finder.found if len(text) < 4096 and "\0" not in text and re.search(r"\w", text)]
     places = [Location(like.fs, like.fs._strip_protocol(text), text) for text in texts]  # noqa: SLF001

@@ -4,6 +4,8 @@ import pty
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import psutil
@@ -109,3 +111,27 @@ def test_a_terminal_gets_a_bar_with_the_time_left(inputs, in_tmp):
 def test_help_imports_nothing_heavy():
     code = "import sys, distsom._cli; print({'numpy', 'dask', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_connections_may_close_in_any_order():
+    with dask.config.set(scheduler="sync"):
+        first, second = distsom.connect(n_workers=5), distsom.connect(n_workers=7)
+        first.close(), first.close()
+        assert current_engine().capacity().threads == dask.config.get("scheduler").keywords["num_workers"] == 7
+        second.close()
+        assert dask.config.get("scheduler") == "sync"
+
+
+def test_each_thread_uses_its_own_connection():
+    meeting = threading.Barrier(2)
+
+    def work(n_workers):
+        with distsom.connect(n_workers=n_workers):
+            meeting.wait()
+            found = current_engine().capacity().threads
+            meeting.wait()
+        return found
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(work, [5, 7])) == [5, 7]
+    assert dask.config.get("scheduler", None) is None

@@ -30,7 +30,9 @@ def as_frame(data: object) -> pd.DataFrame | None:
         return data
     if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
         return pd.DataFrame(data)
-    if hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", len(getattr(data, "shape", (0, 0)))) == 2:
+    if hasattr(data, "dtype"):  # An array or a series may speak Arrow too, but it has one type for all its cells.
+        return None
+    if hasattr(data, "__arrow_c_stream__"):
         stream = pa.chunked_array(data)
         if pa.types.is_struct(stream.type):
             return (

@@ -1,0 +1,139 @@
+"""A fitted model is a value, and its files do not depend on the classes of the day."""
+
+import json
+import pickle
+import shutil
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import distsom
+from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
+from distsom._data.readers.text import batches
+from tests.samples import first_release
+from tests.samples.first_release import FOLDER, Subclass
+from tests.support import before_each_pass, bits, blobs, interrupted, ragged, refused
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+X, Y = blobs()
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        (SOM((3, 4)), {"distance": "cosine", "normalization": "l2", "topology": "hexagonal", "sigma_start": 9}),
+        (SOM((3, 4), distance="dtw", normalization="zscore"), {"dtw_band": 0, "normalization": "none", "shape": -1}),
+        (KMeans(3), {"n_clusters": 5}),
+        (RBFRegressor(5), {"normalization": "zscore"}),
+        (RBFNetwork(5, task="classification", n_classes=3), {"task": "regression"}),
+    ],
+)
+def test_set_params_leaves_a_fitted_model_as_it_is(model, changes):
+    before, arguments = model.fit(X, Y).evaluate(X, Y).to_dict(), model.get_params()
+    model.set_params(**changes).save("m.npz")
+    for found in (model, distsom.load_model("m.npz"), pickle.loads(pickle.dumps(model))):
+        assert found.evaluate(X, Y).to_dict() == before
+    assert distsom.load_model("m.npz").get_params() == arguments and model.get_params() == arguments | changes
+
+
+def test_missing_cells_may_be_allowed_after_the_fit():
+    som = SOM((1, 1)).fit([[1, 2], [3, 4]])
+    assert som.set_params(missing="ignore").impute([[0, np.nan]]).tolist() == [[0, 3]]
+
+
+def test_fitted_arrays_may_be_edited_and_a_lazy_result_does_not_follow():
+    som, rows = SOM.from_codebook([[[0.0], [10]]]), da.from_array(np.array([[1.0]]))
+    earlier = som.predict(rows)
+    som.codebook_[0, 0] = 100
+    assert (earlier.compute().item(), som.predict(rows).compute().item()) == (0, 1)
+    by_hand = KMeans(2)
+    by_hand.cluster_centers_, by_hand.n_features_in_ = np.array([[5.0], [0]]), 1
+    by_hand.save("m.npz")
+    assert distsom.load_model("m.npz").predict([[1]]).item() == 1
+
+
+def test_a_subclass_loads_as_its_base():
+    model = Subclass().fit(first_release.X)
+    model.save("m.npz")
+    for path in ("m.npz", FOLDER / "subclass.npz"):
+        found = distsom.load_model(path)
+        assert type(found) is SOM
+        np.testing.assert_allclose(found.transform(first_release.X), model.transform(first_release.X), atol=1e-9)
+    assert bits(pickle.loads(pickle.dumps(model))) == bits(model)
+
+
+def header_of(path):
+    return json.loads(np.load(path)["header"].tobytes())
+
+
+def without_argument(path, section, name):
+    entries, header = dict(np.load(path)), header_of(path)
+    del header[section][name]
+    with open(path, "wb") as file:
+        np.savez(file, **entries | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+
+
+def test_an_argument_that_a_file_lacks_has_its_default():
+    model, passes = SOM((2, 2), n_epochs=3), []
+    model.fit(X, checkpoint="c").save("m.npz")
+    without_argument("m.npz", "arguments", "toroidal"), without_argument("c", "settings", "toroidal")
+    assert bits(distsom.load_model("m.npz")) == bits(model)
+    with refused("toroidal was False and is now True"):
+        clone(model).set_params(toroidal=True).fit(X, checkpoint="c")
+    with before_each_pass(passes.append):
+        assert bits(clone(model).fit(X, checkpoint="c")) == bits(model) and passes == [1]
+
+
+def test_a_checkpoint_resumes_on_the_same_rows_in_other_blocks():
+    model, passes = RBFClassifier(4, centers="random", random_state=0), []
+    model.fit(ragged(X, 1), Y, checkpoint="c")
+    with before_each_pass(passes.append):
+        assert bits(clone(model).fit(ragged(X, 2, n_blocks=9), Y, checkpoint="c")) == bits(model) and passes == [1]
+    for rows, labels, weights in [(X[::-1], Y[::-1], None), (X, Y[::-1], None), (X[:, ::-1], Y, None)]:
+        with refused("differs in its values"):
+            model.fit(rows, labels, weights, checkpoint="c")
+
+
+def test_a_first_release_checkpoint_resumes_on_files_that_are_now_cut_otherwise(monkeypatch):
+    monkeypatch.setattr(batches, "_BATCH_CELLS", 100_000)
+    (model, arguments), passes = first_release.resumable()["text"], []
+    with pytest.warns(UserWarning, match="cut these files into other blocks"), before_each_pass(passes.append):
+        model.fit(*arguments("."), checkpoint=shutil.copy(FOLDER / "text-2.ckpt", "."))
+    assert passes == [1, 2]
+
+
+def test_rows_of_a_lazy_array_of_unknown_length_are_numbered_through():
+    rows = da.from_array(np.arange(9.0)[:, None], (3, 1))
+    assert SOM((1, 1)).fit([[0]]).assign(rows[rows[:, 0] % 3 > 0]).compute().index.tolist() == list(range(6))
+
+
+def test_the_models_have_their_siblings_names():
+    som = SOM((2, 2))
+    np.testing.assert_array_equal(som.fit_predict(ragged(X)).compute(), clone(som).fit_predict(X))
+    network = RBFClassifier(centers=np.eye(4), normalization="zscore").fit(X, Y)
+    assert list(network.assign(X)) == ["prediction", "probability_0", "probability_1", "probability_2"]
+    np.testing.assert_array_equal(network.assign(X).prediction, network.predict(X))
+    np.testing.assert_allclose(network.prototypes(), np.eye(4) * X.std(axis=0) + X.mean(axis=0))
+    assert list(RBFRegressor(3).fit(X, pd.DataFrame({"p": Y, "q": Y})).assign(X)) == ["prediction_p", "prediction_q"]
+    kmeans = KMeans(3).fit(X)
+    np.testing.assert_array_equal(kmeans.prototypes(), kmeans.cluster_centers_)
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"init": "k-means++", "n_init": "auto"}, {"init": "k-means||", "n_init": 1}),
+        ({"init": "random", "n_init": "auto"}, {"init": "random", "n_init": 10}),
+    ],
+)
+def test_scikit_learns_spellings(given, meant):
+    with interrupted(2):
+        KMeans(9, random_state=0, **meant).fit(X, checkpoint="c")
+    model = KMeans(9, random_state=0, **given).fit(X, checkpoint="c")
+    np.testing.assert_array_equal(model.cluster_centers_, KMeans(9, random_state=0, **meant).fit(X).cluster_centers_)
+    model.save("m.npz")
+    assert distsom.load_model("m.npz").get_params() == model.get_params()
+    assert header_of("m.npz")["arguments"].items() >= meant.items()  # So the first release opens it too.
