@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: install demo test test-system image-inputs lint docs bench lock
+.PHONY: install demo test test-lowest test-system image-inputs lint docs bench lock
 
 install: .venv/installed
 
@@ -17,6 +17,16 @@ demo: install
 
 test: install
 	$(BIN)/pytest --ignore=tests/system --numprocesses=2 --dist=loadfile --no-loadscope-reorder --max-worker-restart=0
+
+# The readers, the writers and the models, on the lowest versions that pyproject.toml allows.
+test-lowest: .venv-lowest/installed
+	PYTHONPATH=$(CURDIR) .venv-lowest/bin/pytest --numprocesses=2 --dist=loadfile tests/data tests/passes tests/interface/test_report.py \
+		$(addprefix tests/models/test_,files.py first_release.py kmeans.py rbf.py state.py)
+
+.venv-lowest/installed: pyproject.toml requirements/lowest.txt
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --quiet --disable-pip-version-check -r requirements/lowest.txt
+	touch $@
 
 # Needs the programs and settings that docs/development.md lists.
 test-system: install image-inputs
@@ -50,3 +60,4 @@ bench: .venv-bench/installed
 lock:
 	$(LOCK) --all-extras --group dev -o requirements/dev.txt
 	$(LOCK) --all-extras --constraint requirements/dev.txt -o requirements/runtime.txt
+	$(subst --universal,--resolution lowest-direct,$(LOCK)) --extra xarray --group test -o requirements/lowest.txt

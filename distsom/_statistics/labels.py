@@ -76,7 +76,9 @@ class LabelCounts(NamedTuple):
     @classmethod
     def of(cls, classes: Array, codes: Array, node: Array, weights: Array, n_nodes: int) -> "LabelCounts":
         kept = (codes >= 0) & (node >= 0)
-        return cls(classes, sparse.csr_array((weights[kept], (node[kept], codes[kept])), (n_nodes, len(classes))))
+        counts = sparse.csr_array((weights[kept], (node[kept], codes[kept])), (n_nodes, len(classes)))
+        counts.sum_duplicates()  # SciPy 1.13.0 leaves an entry for each row.
+        return cls(classes, counts)
 
     def over(self, classes: Array) -> sparse.csr_array:
         """The counts, with a column for each of a wider set of classes."""
