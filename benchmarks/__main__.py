@@ -9,7 +9,7 @@ import click
 
 from tests.isolation import isolate
 
-USUAL = ["som", "kmeans", "rbf", "distances", "startup", "reading", "scaling", "cluster", "overhead"]
+USUAL = ["som", "kmeans", "rbf", "distances", "startup", "reading", "scaling", "limits", "cluster", "overhead"]
 ON_REQUEST = ["published", "billion"]
 
 

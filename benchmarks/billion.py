@@ -6,8 +6,8 @@ from unittest import mock
 import distsom
 from benchmarks.measure import Figure, apart, timed
 from benchmarks.workloads import write_store
-from distsom._data.readers.zarr import _Reader
-from distsom._passes import aggregation
+from distsom._data.readers import zarr
+from distsom._execution import tree
 
 N_ROWS, EPOCHS = 10**9, 3
 
@@ -25,8 +25,8 @@ def clocked(function, spent):
 def fit(path):
     reading, working = [], []
     with (
-        mock.patch.object(_Reader, "__call__", clocked(_Reader.__call__, reading)),
-        mock.patch.object(aggregation, "_chunk", clocked(aggregation._chunk, working)),
+        mock.patch.object(zarr, "_read_rows", clocked(zarr._read_rows, reading)),
+        mock.patch.object(tree, "_chunk", clocked(tree._chunk, working)),
     ):
         seconds, _ = timed(lambda: distsom.SOM((30, 30), n_epochs=EPOCHS).fit(distsom.open_dataset(path)))
     return seconds, sum(reading) / (sum(reading) + sum(working))

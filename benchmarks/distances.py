@@ -11,7 +11,7 @@ import distsom
 from benchmarks.measure import Figure, in_turns
 from benchmarks.workloads import pixels, warped_series
 from distsom import SOM
-from distsom._numerics.search import DISTANCES
+from distsom._quantizer.distances import DISTANCES
 
 
 def against_dtaidistance():

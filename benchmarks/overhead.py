@@ -7,13 +7,14 @@ from unittest import mock
 
 import distributed
 import psutil
-from distsom._data.source import even_parts
 
 import distsom
 from benchmarks.measure import Figure, apart
 from benchmarks.reading import epoch
 from benchmarks.workloads import pixels, write_store
-from distsom._data import feed
+from distsom._data.selection import Selection
+from distsom._data.table import even_partitions
+from distsom._execution import blocks
 
 ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large cluster would
 
@@ -21,7 +22,8 @@ ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large clus
 def cost_per_block(path, n_blocks, scheduler):
     """Milliseconds in the driver and in `scheduler`, for an epoch that reads its blocks."""
     som, data = distsom.SOM((30, 30), n_epochs=1).fit(pixels()[:1000]), distsom.open_dataset(path)
-    data._source.parts = even_parts(n_blocks * ROWS_PER_BLOCK, ROWS_PER_BLOCK, str(path))
+    data._table.partitions = even_partitions(n_blocks * ROWS_PER_BLOCK, ROWS_PER_BLOCK, str(path))
+    data = distsom.Dataset(Selection.of(data._table.with_counts([ROWS_PER_BLOCK] * n_blocks)))
 
     def clocks():
         return time.process_time(), sum(scheduler.cpu_times()[:2])
@@ -35,7 +37,7 @@ def costs(path, scheduler):
     cost_per_block(path, 100, scheduler)
     found = {}
     for run, n_blocks in itertools.product((1, 8), (1000, 10_000)):
-        with mock.patch.object(feed, "_LONGEST_RUN", run):
+        with mock.patch.object(blocks, "_LONGEST_RUN", run):
             found[f"{n_blocks:,} blocks, {run} to a task"] = cost_per_block(path, n_blocks, scheduler)
     return found
 

@@ -4,17 +4,17 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import zarr
-from distsom._data.feed import Feed, as_dataset
-from distsom._passes.aggregation import aggregate
-from distsom._passes.training import NodeSums
 
 import distsom
 from benchmarks.measure import Figure, apart, in_turns, timed
 from benchmarks.workloads import pixels, write_store
+from distsom._statistics.training import NodeSums
 
 
 def epoch(som, data):
-    return aggregate(Feed(as_dataset(data)), NodeSums("som-epoch", som._matcher()))
+    sums = NodeSums("som-epoch", som.codebook_)
+    sums.columns = ()
+    return distsom.aggregate(data, sums, model=som)
 
 
 def overhead(name, som, path, X, read):

@@ -132,6 +132,10 @@ class Cells:
 
     def number_type(self) -> np.dtype:
         """float32 if that holds every cell exactly, and else float64. Columns that hold no numbers are refused."""
+        return self._number_type
+
+    @functools.cached_property
+    def _number_type(self) -> np.dtype:
         types: set[np.dtype] = {np.dtype(np.float32)}
         for name in self.columns:
             column = self.table.columns[name]

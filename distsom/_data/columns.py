@@ -36,7 +36,7 @@ class Column(NamedTuple):
             return Column(self.dtype.categories.dtype).number_type
         if isinstance(self.dtype, np.dtype) and self.dtype.kind in "biuf":
             return self.dtype
-        if self.numeric_text or str(self.dtype).startswith("decimal"):
+        if self.numeric_text or (self.dtype.kind == "O" and str(self.dtype).startswith("decimal")):
             return np.dtype(np.float64)
         dtype = getattr(self.dtype, "numpy_dtype", getattr(self.dtype, "subtype", self.dtype))
         return dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else None

@@ -1,6 +1,7 @@
 """The directions in which points vary most."""
 
 import numpy as np
+from scipy import linalg
 
 from . import Array
 
@@ -18,7 +19,7 @@ def principal_axes(points: Array, count: int, iterations: int = 6) -> tuple[Arra
         basis = np.random.default_rng(0).standard_normal((width, count + 6))
         for _ in range(iterations):
             pulled = (points @ basis.astype(points.dtype)).T @ points
-            basis = np.linalg.qr(pulled.T.astype(np.float64))[0]
+            basis = linalg.qr(pulled.T.astype(np.float64), overwrite_a=True, mode="economic", check_finite=False)[0]
     projected = (points @ basis.astype(points.dtype)).astype(np.float64, copy=False)
     squares, rotation = np.linalg.eigh(projected.T @ projected)
     axes = basis @ rotation[:, ::-1][:, :count]

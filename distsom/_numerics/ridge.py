@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, optimize
 
 from .._errors import warn
 from . import Array
@@ -93,12 +93,12 @@ def softmax_temperature(scores: Array, truth: Array, weights: Array) -> float:
     As in Platt's method, each row doubts its label by 1 / (n + 2), which keeps T finite on separable data.
     """
     doubt = 1 / (max(weights.sum(), len(weights)) + 2)
-    runs = list(tiles(len(scores), scores.shape[1], 1 << 21))
+    runs, highest = list(tiles(len(scores), scores.shape[1], 1 << 16)), scores.max(axis=1)
     expected = (1 - doubt) * scores[np.arange(len(truth)), truth] + doubt * scores.mean(axis=1)
 
     def loss(log_temperature: float) -> float:
         sharpness = np.exp(-log_temperature)
-        totals = np.concatenate([special.logsumexp(sharpness * scores[run], axis=1) for run in runs])
-        return weights @ (totals - sharpness * expected)
+        totals = [np.exp(sharpness * (scores[run] - highest[run, None])).sum(axis=1) for run in runs]
+        return weights @ (np.log(np.concatenate(totals)) + sharpness * (highest - expected))
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": 1e-9}).x))
