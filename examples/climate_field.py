@@ -8,7 +8,7 @@ import distsom
 winters = distsom.open_dataset(example_data_path("sst_ndjfm_anom.nc"), sample_dims="time")  # land is dropped
 som = distsom.SOM((2, 3), sigma_end=0.4).fit(winters)
 
-patterns = winters.unstack_features(som.prototypes())  # row, column, latitude, longitude
+patterns = winters.unstack_features(som)  # row, column, latitude, longitude
 nodes = winters.unstack_samples(som.predict(winters)).compute()  # time
 nino34 = patterns.sel(latitude=slice(-5, 5), longitude=slice(190, 240)).mean(["latitude", "longitude"])
 for name, node in (("El Niño", nino34.values.argmax()), ("La Niña", nino34.values.argmin())):
