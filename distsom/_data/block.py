@@ -91,12 +91,16 @@ class Picker:
                 raise InputError(f"{partition.where(row)}: {self._describe(first + offset)} {found}") from None
             first += len(names)
         rows = _side_by_side(matrices, self.width, dtype)
-        if rows.size and not -_LARGEST <= float(rows.min()) <= float(rows.max()) <= _LARGEST:
+        with np.errstate(all="ignore"):
+            is_sound = float(np.vdot(rows, rows)) < _LARGEST**2 / 2  # One quick sweep clears nearly every block.
+        if not is_sound:
             self._refuse_bad_cell(rows, partition, advice)
         return rows
 
     def _refuse_bad_cell(self, rows: Array, partition: Partition, advice: str | None) -> None:
         largest = min(_LARGEST, float(np.finfo(rows.dtype).max))
+        if advice is None and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) <= largest:
+            return
         bad = np.abs(rows) > largest if advice is None else ~(np.abs(rows) <= largest)
         if bad.any():
             row, place = divmod(int(bad.argmax()), self.width)

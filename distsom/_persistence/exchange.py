@@ -43,7 +43,7 @@ def write_som_pak(fitted: Fitted, target: Location) -> None:
 
 def read_som_pak(file: Location) -> ForeignMap:
     pieces = []
-    for batch in read_batches(file, None, None, None, None):
+    for batch in read_batches(file):
         shape = batch.shape
         if not shape.grid or None in shape.grid[:3]:
             raise InputError(f"{file} is no SOM_PAK codebook: its first line should be like '3 rect 8 5 gaussian'.")

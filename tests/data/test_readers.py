@@ -11,6 +11,7 @@ import zarr
 
 import distsom
 from distsom import open_dataset
+from distsom._data.readers.zarr_chunks import is_plain, read_plain
 from distsom._errors import InputError, redact
 from tests.support import damaged, refused, rows_of
 
@@ -185,3 +186,14 @@ def test_masked_samples_come_back_masked(field):
     model.predict_to(data, "out.zarr")
     assert zarr.open("out.zarr")["lon"][:].tolist() == [1.5, 1.5, 2.5]
     assert data.unstack_features(model.cluster_centers_).depth.dims == ("node",)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.filterwarnings("ignore:.*lacks 1 of")
+def test_uncompressed_chunks_are_read_directly(tmp_path, rng, zarr_format):
+    X = rng.random((1000, 3), np.float32)
+    X[300:600] = 0  # Zarr leaves this chunk out.
+    array = zarr.create_array(tmp_path / "x.zarr", data=X, chunks=(300, 3), compressors=None, zarr_format=zarr_format)
+    assert is_plain(array) and not is_plain(zarr.create_array(tmp_path / "y.zarr", data=X, zarr_format=zarr_format))
+    np.testing.assert_array_equal(read_plain(array, 250, 950), X[250:950])
+    np.testing.assert_array_equal(rows_of(tmp_path / "x.zarr"), X)

@@ -6,10 +6,12 @@ import pickle
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import distsom
-from distsom._data.readers.text import batches
+from distsom._data.readers.text import batches, lines
+from distsom._data.readers.text.clean import CleanPieces
 from distsom._errors import InputError
 from tests.support import SAMPLES, damaged, refused, rows_of
 
@@ -224,3 +226,40 @@ def test_damaged_tables_are_read_or_get_a_message_that_names_them(table, rng, pa
             assert rows_of(data).shape == (data.n_samples, len(data.feature_names))
         except InputError as error:
             assert "t.csv" in str(error) and "cannot be read as text" not in str(error)
+
+
+ODDITIES = [
+    "", "# a note", ",,,", '1,2.5,"two\nlines",3', '1,2.5, "padded",3', "1,2.5,a,7.5", "1,NA,a,3", "1, 2.5 ,a,+3",
+    "0x1F,2.5,a,3", "1,2.5,a", '1,2.5,"a"b,3', "1,oops,a,3", f"{2**53 + 1},2.5,a,3", "1,2.5,a,3\r", "Total,2.5,a,3",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
+def test_clean_pieces_read_as_they_do_line_by_line(oddity, separator, decimal, tmp_path, monkeypatch):
+    rows = [f'{i},{i / 8},"kind {i % 3}",{i % 5}' for i in range(1300)]
+    rows[1100] = oddity
+    path = tmp_path / "t.csv"
+    path.write_bytes("\n".join(["n,x,kind,y", *rows, ""]).replace(",", separator).replace(".", decimal).encode())
+
+    def outcome():
+        try:
+            data = distsom.open_dataset(path, label="kind")
+            data.write(tmp_path / "t.parquet")
+            return data.left_out, pd.read_parquet(tmp_path / "t.parquet").to_csv()
+        except ValueError as error:
+            return str(error)
+
+    slowly, taken, take = outcome(), [], CleanPieces.take
+    monkeypatch.setattr(lines, "_PIECE", 300)
+    monkeypatch.setattr(CleanPieces, "take", lambda self: taken.append(take(self)) or taken[-1])
+    assert outcome() == slowly and sum(piece is not None for piece in taken) >= 5
+
+
+def test_a_summary_row_is_seen_wherever_the_last_piece_ends(tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_text("name,x\n" + "a,1\n" * 40 + "Total,40\n" + "\n" * 3)
+    monkeypatch.setattr(batches, "_SAMPLE_LINES", 4)
+    for length in range(20, 45):
+        monkeypatch.setattr(lines, "_PIECE", length)
+        with refused("line 42 starts with 'Total'"):
+            distsom.open_dataset(tmp_path / "t.csv")

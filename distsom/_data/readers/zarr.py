@@ -15,7 +15,7 @@ from ..stamps import Stamp, unchanged
 from ..table import Read, Stacked, Table, even_partitions, rows_per_block
 from .format import Format, Request
 from .marks import Marks, descriptions, zarr_attributes
-from .zarr_chunks import StoredChunks, zarr_store
+from .zarr_chunks import StoredChunks, is_plain, read_plain, zarr_store
 
 _LARGEST_UNIT = 2**28  # Bytes. A block is cut inside a line of shards or chunks that is larger.
 _ENCODED = ("csr_matrix", "csc_matrix", "categorical", "nullable-integer", "nullable-boolean", "nullable-string-array")
@@ -52,7 +52,7 @@ def _read_rows(
     columns = {}
     with unchanged(stamps), reading(f"{where}, rows {start + 1:,} to {stop:,},", "Zarr"):
         for name, (array, marks) in arrays.items():
-            cells = array[start:stop]
+            cells = read_plain(array, start, stop) if is_plain(array) else array[start:stop]
             if cells.ndim > 2:
                 cells = cells.reshape(len(cells), math.prod(cells.shape[1:]))
             columns[name] = cells.astype(object) if cells.dtype.kind == "T" else marks(cells)

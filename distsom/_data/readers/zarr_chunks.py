@@ -1,12 +1,16 @@
-"""Which chunks of a Zarr array are there. Zarr reads an absent one as the fill value, and says nothing."""
+"""The files of a Zarr array's chunks. Zarr reads an absent one as the fill value, and says nothing."""
 
 import math
 import re
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import zarr
 
 from ..._errors import InputError, warn
+from ..._numerics import Array
 from ..inputs import ZARR_MARKERS
 from ..location import Location
 from ..notes import Notes
@@ -18,6 +22,41 @@ _CHUNK_KEY = re.compile(r"(?:c[/.])?([0-9]+)(?:[/.][0-9]+)*")
 
 def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
     return at.path if at.local else zarr.storage.FsspecStore.from_mapper(at.fs.get_mapper(at.path))
+
+
+def is_plain(array: zarr.Array) -> bool:
+    """Whether each chunk is a local file that holds whole rows of numbers just as they lie in memory."""
+    metadata = array.metadata.to_dict()
+    if array.metadata.zarr_format == 2:
+        is_raw = not metadata["compressor"] and not metadata["filters"] and metadata["order"] == "C"
+    else:
+        is_raw = list(metadata["codecs"]) == [{"name": "bytes", "configuration": {"endian": sys.byteorder}}]
+    is_local = isinstance(array.store, zarr.storage.LocalStore)
+    return (
+        is_raw
+        and is_local
+        and array.dtype.kind in "iuf"
+        and array.dtype.isnative
+        and array.chunks[1:] == array.shape[1:]
+    )
+
+
+def read_plain(array: zarr.Array, start: int, stop: int) -> Array:
+    """Rows of a plain array, read straight into their place, which spares two copies of them."""
+    rows, length = np.empty((stop - start, *array.shape[1:]), array.dtype), array.chunks[0]
+    row_bytes = array.dtype.itemsize * math.prod(array.shape[1:])
+    for number in range(start // length, -(-stop // length)):
+        first, last = max(start, number * length), min(stop, (number + 1) * length)
+        key = array.metadata.encode_chunk_key((number, *[0] * (array.ndim - 1)))
+        path, out = Path(array.store.root, array.path, key), rows[first - start : last - start]
+        if not path.is_file() or path.stat().st_size != length * row_bytes:  # Zarr knows what to make of that.
+            out[:] = array[first:last]
+            continue
+        with path.open("rb") as file:
+            file.seek((first - number * length) * row_bytes)
+            if file.readinto(out.reshape(-1).data) != out.nbytes:
+                raise EOFError(f"{path} has been cut short")
+    return rows
 
 
 class StoredChunks(NamedTuple):

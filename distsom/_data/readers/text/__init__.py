@@ -16,6 +16,7 @@ from ...stamps import Stamp, check_stamps, unchanged
 from ...table import Partition, Read, Table
 from ..format import TEXT_OPTIONS, Format, Request
 from .batches import read_batches
+from .clean import Expected
 from .spill import Spill, read_spilled
 
 
@@ -57,10 +58,16 @@ class TextTable(Table):
         }
 
     def _parse(self) -> Spill:
-        request, spill = self._request, None
+        request = self._request
+        spill: Spill | None = None
+        options = request.separator, request.decimal, request.header, request.encoding
+
+        def expect() -> Expected | None:
+            return spill.expected() if spill else None
+
         try:
             for file in self._files:
-                for batch in read_batches(file, request.separator, request.decimal, request.header, request.encoding):
+                for batch in read_batches(file, *options, expect):
                     if batch.first_row == 0:
                         check_names(batch.shape.names[: -2 if batch.shape.open_ended else None], file)
                         spill = spill or Spill(batch, request)

@@ -1,9 +1,9 @@
 """The rows of a text file, in batches of bounded size."""
 
 import csv
-import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -11,12 +11,12 @@ import pyarrow as pa
 from ...._errors import InputError
 from ...location import Location
 from .cells import looks_numeric
+from .clean import CleanPieces, Expected, Parsed
 from .dialects import esom_shape, som_pak_label_and_weight, som_pak_shape
-from .lines import BLANKS, open_lines, split
+from .lines import BLANKS, Lines, open_lines, split
 from .shape import Shape, find_shape, is_comment
 
-_BATCH_CELLS = 2**19
-_BATCH_CHARACTERS = 2**24
+_BATCH_CELLS, _BATCH_CHARACTERS = 2**19, 2**24
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1000, 2**20
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\s*:?\s*", re.IGNORECASE)
 
@@ -24,9 +24,9 @@ _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\s*:?\s*", re.IGNO
 class Batch(NamedTuple):
     file: Location
     shape: Shape
-    cells: pa.Array  # Text, row after row.
+    cells: pa.Array | Parsed  # Text, row after row, unless the piece was clean.
     first_row: int
-    lines: list[int]
+    lines: Sequence[int]
 
     def where(self, row: int, name: str) -> str:
         return f"{self.file}, row {self.first_row + row + 1:,} (line {self.lines[row]:,}): column {name!r}"
@@ -43,55 +43,62 @@ def _sample(lines: Iterator[str]) -> list[str]:
 
 
 def read_batches(
-    file: Location, separator: str | None, decimal: str | None, header: bool | None, encoding: str | None
+    file: Location,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    expect: Callable[[], Expected | None] = lambda: None,
 ) -> Iterator[Batch]:
+    """`expect` says what the batches so far have shown, so that clean pieces can be parsed straight into numbers."""
     with open_lines(file, encoding) as lines:
         sample = _sample(lines)
         shape = None
         if separator is None and header is None:
             shape = esom_shape(sample, file) or som_pak_shape(sample, file)
         shape = shape or find_shape(sample, file, separator, decimal, header)
-        n_rows, size, mark = 0, 0, 0
-
-        def counted() -> Iterator[str]:
-            nonlocal size
-            for line in itertools.chain(sample[shape.skip :], lines):
-                size += len(line)
-                yield line
-
-        cells: list[str] = []
-        numbers: list[int] = []
-        for line, row in _table_rows(file, shape, counted()):
-            if len(cells) >= _BATCH_CELLS or size - mark > _BATCH_CHARACTERS:
-                yield Batch(file, shape, pa.array(cells, pa.string()), n_rows, numbers)
-                n_rows, cells, numbers, mark = n_rows + len(numbers), [], [], size
-            cells += row
-            numbers.append(line)
-    if not numbers:
+        lines.put_back(sample[shape.skip :])
+        n_rows, first_cells, last_line = 0, [""], 0
+        with closing(CleanPieces(lines, shape, expect)) as clean:
+            while True:
+                if parsed := clean.take():
+                    numbers: Sequence[int] = range(lines.number + 1 - parsed.numbers.shape[1], lines.number + 1)
+                    yield Batch(file, shape, parsed, n_rows, numbers)
+                else:
+                    cells, numbers = _next_rows(lines, shape, n_rows, clean)
+                    if not numbers:
+                        break
+                    first_cells, last_line = cells[:: len(shape.names)], numbers[-1]
+                    yield Batch(file, shape, pa.array(cells, pa.string()), n_rows, numbers)
+                n_rows += len(numbers)
+    if not n_rows:
         raise InputError(f"{file} has a header but no rows.")
-    if shape.n_rows not in (None, n_rows + len(numbers)):
-        raise InputError(f"{file} declares {shape.n_rows:,} rows, but has {n_rows + len(numbers):,}.")
-    first_cells = cells[:: len(shape.names)]
-    if _SUMMARY.fullmatch(row[0]) and first_cells.count(row[0]) == 1 and len(first_cells) > 2:
-        raise InputError(f"{file}, line {line:,} starts with {row[0]!r}, so it sums up the others. Remove it.")
-    yield Batch(file, shape, pa.array(cells, pa.string()), n_rows, numbers)
+    if shape.n_rows not in (None, n_rows):
+        raise InputError(f"{file} declares {shape.n_rows:,} rows, but has {n_rows:,}.")
+    if _SUMMARY.fullmatch(last := first_cells[-1]) and first_cells.count(last) == 1 and n_rows > 2:
+        raise InputError(f"{file}, line {last_line:,} starts with {last!r}, so it sums up the others. Remove it.")
 
 
-def _table_rows(file: Location, shape: Shape, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each row, of full length, after the number of its line. Blank rows and comments are passed over."""
-    reader, width, n_rows = split(lines, shape.separator), len(shape.names), 0
+def _next_rows(lines: Lines, shape: Shape, first_row: int, clean: CleanPieces) -> tuple[list[str], list[int]]:
+    """The cells of a batch of rows, and the number of each row's line. Blank rows and comments are passed over."""
+    cells: list[str] = []
+    numbers: list[int] = []
+    width, most_characters = len(shape.names), lines.n_characters + _BATCH_CHARACTERS
     try:
-        for row in reader:
+        for row in split(lines, shape.separator):
             first = row[0] if row else ""
             if len(row) != width or not first or first[0] in "# \t" or shape.open_ended:
                 if not "".join(row).strip() or is_comment(row, width) or (first[:1] == "#" and shape.open_ended):
                     continue
-                row = _fit(row, shape, f"{file}, row {n_rows + 1:,} (line {shape.skip + reader.line_num:,})")
-            n_rows += 1
-            yield shape.skip + reader.line_num, row
+                row = _fit(row, shape, f"{lines.file}, row {first_row + len(numbers) + 1:,} (line {lines.number:,})")
+            cells += row
+            numbers.append(lines.number)
+            if len(cells) >= _BATCH_CELLS or lines.n_characters > most_characters or clean.has_next():
+                break
     except csv.Error as error:
-        line = shape.skip + reader.line_num
-        raise InputError(f"{file}, line {line:,}: {error}. Is a quote left open, or the file cut short?") from None
+        advice = "Is a quote left open, or the file cut short?"
+        raise InputError(f"{lines.file}, line {lines.number:,}: {error}. {advice}") from None
+    return cells, numbers
 
 
 def _fit(row: list[str], shape: Shape, where: str) -> list[str]:

@@ -21,6 +21,7 @@ from ...location import PathLike, writing
 from ..format import Request
 from .batches import Batch
 from .cells import MISSING, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
+from .clean import Expected, Parsed
 
 _SAMPLE_CELLS = 100_000
 
@@ -72,6 +73,7 @@ class Spill:
         self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
         self.kept: dict[str, _Kept] = {}
         names = first.shape.names
+        assert not isinstance(first.cells, Parsed)
         sample = first.cells[: len(names) * max(8, min(1000, _SAMPLE_CELLS // len(names)))].to_pylist()
         for column, name in enumerate(names):
             cells = sample[column :: len(names)]
@@ -102,25 +104,37 @@ class Spill:
         problems = {names[at % len(names)]: not_a_number(where(at), cells[at].as_py()) for at in firsts}
         return numbers.reshape(-1, len(names)), problems
 
-    def add(self, batch: Batch) -> None:
+    def expected(self) -> Expected:
+        """Until the decimal mark is known, any cell that has one must be looked at."""
+        return Expected(
+            dict(zip(self.numeric, (self.whole | (self.decimal is None)).tolist(), strict=True)), self.decimal
+        )
+
+    def _parse_cells(self, batch: Batch, text: pa.Array) -> Parsed:
         position = {name: i for i, name in enumerate(batch.shape.names)}
-        starts = np.arange(0, len(batch.cells), len(position))
+        starts, numbers = np.arange(0, len(text), len(position)), np.empty((0, 0))
 
         def take(names: Sequence[str]) -> pa.Array:
-            return batch.cells.take((starts[:, None] + [position[name] for name in names]).ravel())
+            return text.take((starts[:, None] + [position[name] for name in names]).ravel())
 
-        stored = {}
         if self.numeric:
             cells = without_missing(take(self.numeric), self.shape.missing)
             numbers, problems = self._parse(batch, cells, self.numeric, True)
             self.problems = problems | self.problems
             if self.whole.any():
                 digits = pc.utf8_is_digit(pc.utf8_ltrim(cells, "+-")).fill_null(False)
-                exact = digits.to_numpy(zero_copy_only=False).reshape(numbers.shape) & (np.abs(numbers) < 2**53)
-                self.whole &= exact.all(axis=0)
+                self.whole &= digits.to_numpy(zero_copy_only=False).reshape(numbers.shape).all(axis=0)
+        return Parsed(numbers.T, {name: take([name]) for name in self.kept})
+
+    def add(self, batch: Batch) -> None:
+        numbers, texts = batch.cells if isinstance(batch.cells, Parsed) else self._parse_cells(batch, batch.cells)
+        stored = {}
+        if self.numeric:
+            self.whole[self.whole] = (np.abs(numbers[self.whole]) < 2**53).all(axis=1)
+            # The lists only hold the matrix, column after column. They are not its rows.
             stored["numbers"] = pa.FixedSizeListArray.from_arrays(numbers.ravel(), len(self.numeric))
         for i, (name, kept) in enumerate(self.kept.items()):
-            stored[str(i)] = cells = without_missing(take([name]), self._missing(name))
+            stored[str(i)] = cells = without_missing(texts[name], self._missing(name))
             if kept.numeric is None:
                 kept.numeric = mostly_numeric(cells.drop_null()[:1000].to_pylist())
             kept.whole = kept.whole and _are_whole(cells)
@@ -131,7 +145,9 @@ class Spill:
                 kept.spellings.update(pc.unique(cells).drop_null()[: MAX_CLASSES + 1].to_pylist())
                 kept.spellings = kept.spellings if len(kept.spellings) <= MAX_CLASSES else None
         with writing(f"the parsed rows of {batch.file} to the scratch folder {self.scratch.path}"):
-            feather.write_feather(pa.table(stored), f"{self.scratch.path}/{self.n_files}", "uncompressed")
+            feather.write_feather(
+                pa.table(stored), f"{self.scratch.path}/{self.n_files}", "uncompressed", chunksize=len(batch.lines)
+            )
         self.n_files += 1
 
     def spellings_collide(self, name: str) -> bool:
@@ -175,10 +191,10 @@ def read_spilled(scratch: Scratch, number: int, wanted: dict[str, Stored], decim
         ) from None
     columns: Columns = {}
     if "numbers" in table.schema.names:
-        matrix = pc.list_flatten(table["numbers"]).to_numpy().reshape(table.num_rows, -1)
+        matrix = pc.list_flatten(table["numbers"]).to_numpy().reshape(-1, table.num_rows)
     for name, (dtype, place, default) in wanted.items():
         if isinstance(place, int):
-            columns[name] = matrix[:, place].astype(dtype, copy=False)
+            columns[name] = matrix[place].astype(dtype, copy=False)
             continue
         cells = table[place].combine_chunks()
         cells = cells if default is None else cells.fill_null(default)
