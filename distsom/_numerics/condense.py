@@ -3,13 +3,19 @@
 import numpy as np
 
 from . import Array
-from .search import EuclideanSearch
+from .search import EuclideanSearch, Match
+from .search.base import match_by_tile
 from .sums import count_by_node, divide, sum_by_node
 from .ward import ward_groups
 
 _BREATHS = 12
 _BREATHING_WORK = 3e8  # multiply-adds in one search per breath; with many centres, a few more gain next to nothing
 _GAIN = 1e-4
+
+
+def _nearest(centers: Array, points: Array) -> Match:
+    """In pieces of about 2³³ multiply-adds, between which Ctrl-C is heard."""
+    return match_by_tile(EuclideanSearch(centers).nearest, points, centers.size >> 15)
 
 
 def _means(points: Array, weights: Array, node: Array, otherwise: Array) -> Array:
@@ -21,7 +27,7 @@ def _lloyd(points: Array, weights: Array, centers: Array) -> tuple[Array, Array]
     """Centres that no longer gain, and the squared error of each."""
     previous = np.inf
     while True:
-        match = EuclideanSearch(centers).nearest(points)
+        match = _nearest(centers, points)
         errors = count_by_node(match.node, weights * match.distance**2, len(centers))
         if not errors.sum() < previous * (1 - _GAIN):
             return centers, errors
@@ -32,7 +38,7 @@ def _breathe_in(
     points: Array, weights: Array, centers: Array, errors: Array, depth: int, rng: np.random.Generator
 ) -> Array:
     """Split the clusters of largest error, by a new centre a short way towards one of their far points."""
-    match = EuclideanSearch(centers).nearest(points)
+    match = _nearest(centers, points)
     worst = np.argsort(-errors, kind="stable")[:depth]
     pull = weights * match.distance**2 * rng.random(len(points))
     far = [np.where(match.node == cluster, pull, -1).argmax() for cluster in worst]

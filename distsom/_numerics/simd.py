@@ -1,11 +1,12 @@
-"""A vector of LANES floats for Numba, and the few operations that kernels need on it.
+"""Vectors of floats for Numba, and the few operations that kernels need on them.
 
+A vector across rows has LANES floats, and one along a row, a "strip", has SIDE.
 LLVM splits a vector over as many registers as it takes. Offsets count elements from the
 start of a C-ordered array of any shape, and nothing checks them.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from llvmlite import ir
@@ -34,24 +35,23 @@ def tile_shape(triple: str, features: str) -> tuple[int, int]:
     return 8, 6
 
 
-_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-LANES, GROUP = tile_shape(_TRIPLE, _FEATURES)
+_TRIPLE, _, FEATURES = cpu_target.target_context.codegen().magic_tuple()
+LANES, GROUP = tile_shape(_TRIPLE, FEATURES)
 SIDE = LANES // 2  # floats in a register
-_INDEXES = ir.VectorType(ir.IntType(32), LANES)
 
 
 class Vector(types.Type):
     """The type of a vector in a kernel. Annotations also use it for the vector itself."""
 
-    def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"vector<{LANES} x {dtype}>")
+    def __init__(self, dtype: types.Float, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"vector<{lanes} x {dtype}>")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: DataModelManager, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
 def _address(
@@ -61,54 +61,63 @@ def _address(
 
 
 def _vector_address(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values
-) -> tuple[ir.Value, ir.Type]:
-    vector = context.get_value_type(Vector(signature.args[0].dtype))
-    address = _address(context, builder, signature.args[0], args[0], args[1])
-    return builder.bitcast(address, vector.as_pointer()), vector
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values, vector: ir.Type
+) -> ir.Value:
+    return builder.bitcast(_address(context, builder, signature.args[0], args[0], args[1]), vector.as_pointer())
 
 
-def _repeat(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+def indexes(values: Iterable[int]) -> ir.Value:
+    numbers = list(values)
+    return ir.Constant(ir.VectorType(ir.IntType(32), len(numbers)), numbers)
+
+
+def _repeat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int = LANES) -> ir.Value:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(_INDEXES, None))
+    return builder.shuffle_vector(first, empty, indexes([0] * lanes))
 
 
 def _call(builder: ir.IRBuilder, name: str, result: ir.Type, args: Values, suffix: str = "") -> ir.Value:
     bits = 32 if result.element == ir.FloatType() else 64
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}{suffix}")
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{result.count}f{bits}{suffix}")
     return builder.call(function, args)
 
 
-@intrinsic
-def load(_: Typing, array: types.Array, offset: types.Integer) -> Definition:
-    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        address, vector = _vector_address(context, builder, signature, args)
-        return builder.load(address, align=4, typ=vector)
+def _loading(lanes: int) -> Intrinsic:
+    def define(_: Typing, array: types.Array, offset: types.Integer) -> Definition:
+        def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+            vector = context.get_value_type(signature.return_type)
+            return builder.load(_vector_address(context, builder, signature, args, vector), align=4, typ=vector)
 
-    return Vector(array.dtype)(array, types.intp), emit
+        return Vector(array.dtype, lanes)(array, types.intp), emit
+
+    return intrinsic(define)
+
+
+load, load_strip = _loading(LANES), _loading(SIDE)
 
 
 @intrinsic
 def load_first(_: Typing, array: types.Array, offset: types.Integer, count: types.Integer) -> Definition:
-    """Load `count` elements, touch no memory past them, and leave the other lanes zero."""
+    """Load a strip of `count` elements, touch no memory past them, and leave the other lanes zero."""
 
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        address, vector = _vector_address(context, builder, signature, args)
-        wanted = builder.icmp_signed("<", ir.Constant(_INDEXES, list(range(LANES))), _repeat(builder, args[2]))
+        vector = context.get_value_type(signature.return_type)
+        address = _vector_address(context, builder, signature, args, vector)
+        wanted = builder.icmp_signed("<", indexes(range(SIDE)), _repeat(builder, args[2], SIDE))
         operands = [address, ir.IntType(32)(4), wanted, ir.Constant(vector, None)]
         return _call(builder, "masked.load", vector, operands, ".p0")
 
-    return Vector(array.dtype)(array, types.intp, types.int32), emit
+    return Vector(array.dtype, SIDE)(array, types.intp, types.int32), emit
 
 
 @intrinsic
 def store(_: Typing, array: types.Array, offset: types.Integer, vector: Vector) -> Definition:
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        builder.store(args[2], _vector_address(context, builder, signature, args)[0], align=4)
+        builder.store(args[2], _vector_address(context, builder, signature, args, args[2].type), align=4)
 
-    return types.void(array, types.intp, Vector(array.dtype)), emit
+    return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), emit
 
 
 @intrinsic
@@ -125,18 +134,23 @@ def prefetch(_: Typing, array: types.Array, offset: types.Integer) -> Definition
     return types.void(array, types.intp), emit
 
 
-@intrinsic
-def splat(_: Typing, scalar: types.Float) -> Definition:
-    return Vector(scalar)(scalar), lambda context, builder, signature, args: _repeat(builder, args[0])
+def _splatting(lanes: int) -> Intrinsic:
+    def define(_: Typing, scalar: types.Float) -> Definition:
+        return Vector(scalar, lanes)(scalar), lambda context, builder, _, args: _repeat(builder, args[0], lanes)
+
+    return intrinsic(define)
+
+
+splat, splat_strip = _splatting(LANES), _splatting(SIDE)
 
 
 def _conversion(dtype: types.Float) -> Intrinsic:
     def convert(_: Typing, vector: Vector) -> Definition:
         def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
             cast = builder.fpext if dtype == types.float64 else builder.fptrunc
-            return args[0] if vector.dtype == dtype else cast(args[0], context.get_value_type(Vector(dtype)))
+            return args[0] if vector.dtype == dtype else cast(args[0], context.get_value_type(signature.return_type))
 
-        return Vector(dtype)(vector), emit
+        return Vector(dtype, vector.lanes)(vector), emit
 
     return intrinsic(convert)
 
@@ -215,7 +229,7 @@ def transpose(
         for bit in (1 << power for power in range(SIDE.bit_length() - 1)):
             # Swap this bit of each cell's row number with that of its column number.
             low = [j + (SIDE - bit if j & bit else 0) for j in range(SIDE)]
-            masks = [ir.Constant(ir.VectorType(ir.IntType(32), SIDE), [j + up for j in low]) for up in (0, bit)]
+            masks = [indexes(j + up for j in low) for up in (0, bit)]
             lines = [builder.shuffle_vector(lines[i & ~bit], lines[i | bit], masks[i & bit > 0]) for i in range(SIDE)]
         for i, column in enumerate(lines):
             builder.store(column, address(i, target, args[3], args[4], args[4].type(LANES)), align=4)
@@ -240,18 +254,17 @@ def total(_: Typing, vector: Vector) -> Definition:
     """The sum of the lanes, always added in the same order."""
 
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        value, width = args[0], LANES
+        value, width = args[0], vector.lanes
         while width > 1:
             width //= 2
-            kind = ir.VectorType(ir.IntType(32), width)
-            halves = (ir.Constant(kind, list(range(start, start + width))) for start in (0, width))
+            halves = (indexes(range(start, start + width)) for start in (0, width))
             value = builder.fadd(*[builder.shuffle_vector(value, value, half) for half in halves])
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return vector.dtype(vector), emit
 
 
-def _repeat_each(
+def repeat_each(
     context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, offset: ir.Value
 ) -> list[ir.Value]:
     first = _address(context, builder, kind, array, offset)
@@ -263,7 +276,7 @@ def splat_group(_: Typing, array: types.Array, offset: types.Integer) -> Definit
     """A tuple of GROUP vectors, the kth filled with array[offset + k]."""
 
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        return context.make_tuple(builder, signature.return_type, _repeat_each(context, builder, array, *args))
+        return context.make_tuple(builder, signature.return_type, repeat_each(context, builder, array, *args))
 
     return types.UniTuple(Vector(array.dtype), GROUP)(array, types.intp), emit
 
@@ -273,7 +286,7 @@ def fma_group(_: Typing, vector: Vector, array: types.Array, offset: types.Integ
     """The tuple of vector * array[offset + k] + sums[k], which stays in registers."""
 
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        factors = _repeat_each(context, builder, array, args[1], args[2])
+        factors = repeat_each(context, builder, array, args[1], args[2])
         pairs = zip(factors, cgutils.unpack_tuple(builder, args[3]), strict=True)
         results = [_call(builder, "fmuladd", term.type, [args[0], factor, term]) for factor, term in pairs]
         return context.make_tuple(builder, sums, results)

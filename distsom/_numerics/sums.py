@@ -5,23 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from . import Array
-from .jit import frozen, helper, kernel
-
-
-@helper
-def add_row(rows: Array, row: int, node: int, weight: float, counts: Array, sums: Array) -> None:
-    if node >= 0:
-        counts[node, 0] += weight
-        for feature in range(rows.shape[1]):
-            sums[node, feature] += weight * rows[row, feature]
+from .jit import frozen, kernel
+from .rowwise import add_row, padded_sums
+from .simd import SIDE, load_first, load_strip, splat_strip, store, where_less, widen
 
 
 @kernel
-def _sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
-    counts, sums = np.zeros((n_nodes, 1)), np.zeros((n_nodes, rows.shape[1]))
+def _sum_by_node(rows: Array, node: Array, weights: Array, counts: Array, sums: Array) -> None:
     for row in range(len(rows)):
         add_row(rows, row, node[row], weights[row], counts, sums)
-    return counts, sums
 
 
 @kernel
@@ -47,14 +39,27 @@ def count_by_node(node: Array, values: Array, n_nodes: int) -> Array:
 
 def sum_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
     """The weight, as one column, and the weighted sum of complete rows."""
-    return _sum_by_node(frozen(rows), frozen(node), frozen(weights), n_nodes)
+    counts, sums = np.zeros((n_nodes, 1)), padded_sums(n_nodes, rows.shape[1])
+    _sum_by_node(frozen(rows), frozen(node), frozen(weights), counts, sums)
+    return counts, sums[:, : rows.shape[1]]
+
+
+@kernel
+def _sum_present(rows: Array, node: Array, weights: Array, counts: Array, sums: Array) -> None:
+    width, zero = rows.shape[1], splat_strip(0.0)
+    for row in range(len(rows)):
+        weight, start = splat_strip(weights[row]), node[row] * sums.shape[1]
+        for feature in range(0, width * (node[row] >= 0), SIDE):
+            cells, at = widen(load_first(rows, row * width + feature, width - feature)), start + feature
+            store(counts, at, load_strip(counts, at) + where_less(cells, splat_strip(np.inf), weight, zero))
+            store(sums, at, load_strip(sums, at) + where_less(cells, splat_strip(np.inf), weight * cells, zero))
 
 
 def sum_present_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array]:
     """The weight and the weighted sum of the present cells, both per feature."""
-    present = ~np.isnan(rows)
-    counts = sum_by_node(present.astype(rows.dtype), node, weights, n_nodes)[1]
-    return counts, sum_by_node(np.where(present, rows, 0), node, weights, n_nodes)[1]
+    counts, sums = padded_sums(n_nodes, rows.shape[1]), padded_sums(n_nodes, rows.shape[1])
+    _sum_present(frozen(rows), frozen(node), frozen(weights), counts, sums)
+    return counts[:, : rows.shape[1]], sums[:, : rows.shape[1]]
 
 
 @kernel
@@ -145,6 +150,15 @@ def divide(top: Array, bottom: Array, otherwise: Array | float) -> Array:
     out = np.empty(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
     out[...] = otherwise
     return np.divide(top, bottom, out=out, where=bottom > 0)
+
+
+def filled_with_means(rows: Array, weights: Array) -> tuple[Array, Array]:
+    """The rows with each missing cell set to the mean of its column, and those means."""
+    present = ~np.isnan(rows)
+    if present.all():
+        return rows, weights @ rows / weights.sum()
+    mean = divide(weights @ np.nan_to_num(rows), weights @ present, 0.0)
+    return np.where(present, rows, mean), mean
 
 
 class Range(NamedTuple):

@@ -1,5 +1,7 @@
 """Ward's clustering of weighted points, in memory linear in their number."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -7,9 +9,10 @@ from scipy.sparse.csgraph import connected_components
 from . import Array
 from .jit import helper, kernel
 from .principal import principal_axes
-from .search.tile import squared_distance
+from .rowwise import squared_distance
 
 _SKETCH = 32  # axes
+_WORK_AT_ONCE = 10**8  # Python hears Ctrl-C only between two calls of a kernel.
 
 
 @helper
@@ -18,16 +21,22 @@ def _rise(points: Array, weights: Array, a: int, b: int) -> float:
     return weights[a] * weights[b] / (weights[a] + weights[b]) * squared_distance(points, a, points, b)
 
 
-@kernel
-def _merges(means: Array, sketch: Array, weights: Array) -> tuple[Array, Array]:
-    """Every merge and its cost, by following nearest neighbours until two are each other's.
+class _Merging(NamedTuple):
+    means: Array
+    sketch: Array  # Empty, or the means on a few orthonormal axes, where no distance is longer than it really is.
+    weights: Array
+    alive: Array
+    chain: Array
+    pairs: Array  # Every merge so far, and its cost.
+    costs: Array
 
-    `sketch` is empty, or the means on a few orthonormal axes, where no distance is longer than it really is.
-    """
+
+@kernel
+def _merge(state: _Merging, first: int, last: int, depth: int) -> int:
+    """Make these merges, by following nearest neighbours until two are each other's. Returns the chain's new depth."""
+    means, sketch, weights, alive, chain, pairs, costs = state
     n = len(means)
-    pairs, costs = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
-    alive, chain, depth = np.arange(n), np.empty(n, np.int64), 0
-    for done in range(n - 1):
+    for done in range(first, last):
         while True:
             if depth == 0:
                 chain[0], depth = alive[0], 1
@@ -52,7 +61,7 @@ def _merges(means: Array, sketch: Array, weights: Array) -> tuple[Array, Array]:
             if alive[slot] == b:
                 alive[slot] = alive[n - done - 1]
                 break
-    return pairs, costs
+    return depth
 
 
 def ward_groups(points: Array, weights: Array, n_groups: int) -> Array:
@@ -61,7 +70,11 @@ def ward_groups(points: Array, weights: Array, n_groups: int) -> Array:
     if min(means.shape) > 4 * _SKETCH:
         centred = means - means.mean(axis=0)
         sketch = centred @ principal_axes(centred, _SKETCH, iterations=1)[0]
-    pairs, costs = _merges(means, sketch, np.array(weights, np.float64))
+    pairs, costs = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
+    state = _Merging(means, sketch, np.array(weights, np.float64), np.arange(n), np.empty(n, np.int64), pairs, costs)
+    depth, step = 0, max(_WORK_AT_ONCE // (n * (means.shape[1] + 32)), 1)
+    for first in range(0, n - 1, step):
+        depth = _merge(state, first, min(first + step, n - 1), depth)
     cheapest = pairs[np.argsort(costs, kind="stable")[: n - n_groups]]
     links = coo_array((np.ones(len(cheapest)), (cheapest[:, 0], cheapest[:, 1])), shape=(n, n))
     return connected_components(links, directed=False)[1].astype(np.int64)

@@ -8,6 +8,7 @@ from .._errors import InputError, check_choice, check_count
 from .._numerics import Array
 from .._numerics.search import DriftingSearch, EuclideanSearch, Search
 from .._numerics.search.angular import CorrelationSearch, CosineSearch, directions
+from .._numerics.search.boxes import BoxSearch
 from .._numerics.search.lagged import CrossCorrelationSearch
 from .._numerics.search.missing import MissingSearch
 from .._numerics.search.sweep import CellSearch
@@ -46,6 +47,9 @@ class Euclidean(Distance):
     def search(self, nodes: Array) -> Search:
         return EuclideanSearch(nodes)
 
+    def search_with_gaps(self, nodes: Array) -> Search:
+        return MissingSearch(self.search(nodes), BoxSearch(nodes, self.name))
+
     def search_after(self, nodes: Array, previous: Search | None) -> Search:
         return DriftingSearch(nodes, previous if isinstance(previous, DriftingSearch) else None)
 
@@ -54,7 +58,10 @@ class Manhattan(Distance):
     name, takes_missing_cells = "manhattan", True
 
     def search(self, nodes: Array) -> Search:
-        return CellSearch(nodes, self.name)
+        return BoxSearch(nodes, self.name)
+
+    def search_with_gaps(self, nodes: Array) -> Search:
+        return MissingSearch(*[self.search(nodes)] * 2)
 
 
 class Chebyshev(Manhattan):

@@ -261,10 +261,12 @@ def test_a_huge_map_needs_no_nodes_by_nodes_array(rng):
     assert quality.hits.sum() == 3000 and peak < 200e6
 
 
-@pytest.mark.parametrize(("width", "plan"), [(20, TreePlan), (120, ProjectedPlan)])
+@pytest.mark.parametrize(("width", "plan"), [(20, TreePlan), (120, TreePlan), (120, ProjectedPlan)])
 def test_pruning_changes_no_bit_of_a_model(rng, monkeypatch, width, plan):
     X = (rng.normal(size=(9000, 3)) @ rng.normal(size=(3, width)) + rng.normal(size=(9000, width)) / 10).astype("f4")
     searched, recall = [], plan.recall
+    if plan is ProjectedPlan:
+        monkeypatch.setattr("distsom._numerics.search.euclidean.WIDEST", 0)
     monkeypatch.setattr(plan, "recall", lambda *arguments: searched.append(len(arguments[1])) or recall(*arguments))
     pruned = SOM((25, 25), n_epochs=4).fit(X).codebook_
     assert sum(searched) >= 4 * len(X)

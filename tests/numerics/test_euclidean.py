@@ -2,16 +2,20 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
 from distsom._numerics.jit import frozen
-from distsom._numerics.search import DriftingSearch, EuclideanSearch, Hints
+from distsom._numerics.search import DriftingSearch, EuclideanSearch, Hints, boxes
+from distsom._numerics.search.boxes import BoxSearch
 from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks, first_rows
+from distsom._numerics.search.sweep import CellSearch
+from distsom._numerics.search.table import standardize
 from distsom._numerics.search.tree import TreePlan
-from distsom._numerics.simd import tile_shape
+from distsom._numerics.simd import GROUP, tile_shape
 from tests.support import ROOT
 
 KINDS = ["plain", "flat", "ties", "duplicates", "offset", "constant", "far clusters", "tiny", "huge", "outliers"]
@@ -40,10 +44,10 @@ def make(kind, rng, n_rows, n_nodes, width, dtype):
     return frozen(points[:n_rows]), frozen(points[n_rows:], np.float64)
 
 
-def matched(plan, rows, nodes, wanted):
-    axes = EuclideanSearch(nodes[:, :64] if plan is TreePlan else nodes)._axes()
-    axes = np.pad(axes, ((0, nodes.shape[1] - len(axes)), (0, 0)))  # any orthonormal axes must do
-    plan, out = plan(nodes) if plan is FullPlan else plan(nodes, axes), Ranks.empty(len(rows), wanted)
+def matched(plan, rows, nodes, wanted, integers=False):
+    points, out = standardize(nodes), Ranks.empty(len(rows), wanted)
+    plan = plan(points, EuclideanSearch(nodes)._axes())
+    plan = plan.in_integers(points) if integers else plan
     plan.run(rows, plan.order(rows, first_rows(len(rows))), out)
     return np.stack(out)
 
@@ -66,11 +70,44 @@ def test_every_plan_gives_the_direct_float64_result(kind, dtype):
         for plan in (FullPlan, TreePlan, ProjectedPlan):
             for wanted in (1, 2, 3):
                 np.testing.assert_array_equal(matched(plan, rows, nodes, wanted), full[:, :wanted])
+                if plan is FullPlan or (plan is TreePlan and width <= 64):
+                    np.testing.assert_array_equal(matched(plan, rows, nodes, wanted, True), full[:, :wanted])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS)
+def test_boxes_give_the_result_of_a_sweep_over_all_nodes(kind, dtype):
+    rng = np.random.default_rng(KINDS.index(kind))
+    for width, n_nodes in [(1, 150), (3, 17), (27, 400), (32, 65), (100, 90)]:
+        rows, nodes = make(kind, rng, 600, n_nodes, width, dtype)
+        for cells in (rows, np.where(rng.random(rows.shape) < 0.2, dtype(np.nan), rows)):
+            for name in ("euclidean", "manhattan", "chebyshev"):
+                search, sweep = BoxSearch(nodes, name), CellSearch(nodes, name)
+                found, expected = search.nearest(cells, second=True), sweep.nearest(cells, second=True)
+                np.testing.assert_allclose(found.distance, expected.distance, rtol=1e-14)
+                np.testing.assert_array_equal(search.recall(cells, Hints())[:2], found[:2])
+                if name != "euclidean" or kind != "outliers":  # There rounding alone parts the nodes.
+                    np.testing.assert_array_equal([found.node, found.second], [expected.node, expected.second])
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "chebyshev"])
+def test_boxes_skip_most_nodes(rng, name):
+    rows, nodes = make("flat", rng, 20_000, 1000, 20, np.float32)
+    with mock.patch.object(boxes, "_search", wraps=boxes._search) as search:
+        BoxSearch(nodes, name).nearest(rows)
+    slots_ever_used = np.count_nonzero(search.call_args.args[4].groups)
+    assert 0 < slots_ever_used < 1000 / GROUP / 2
 
 
 @pytest.mark.parametrize(
     ("kind", "width", "expected"),
-    [("flat", 30, TreePlan), ("flat", 300, ProjectedPlan), ("plain", 50, FullPlan), ("plain", 300, FullPlan)],
+    [
+        ("flat", 30, TreePlan),
+        ("flat", 300, TreePlan),
+        ("flat", 5000, ProjectedPlan),
+        ("plain", 50, FullPlan),
+        ("plain", 300, FullPlan),
+    ],
 )
 def test_the_probe_prunes_only_where_that_pays(rng, kind, width, expected):
     rows, nodes = make(kind, rng, 5000, 1000, width, np.float32)
@@ -110,6 +147,7 @@ def test_a_kept_order_spares_sorting_and_changes_no_result(rng, monkeypatch):
 def test_wide_rows_go_in_the_order_of_their_last_winners(rng, monkeypatch):
     rows, nodes = make("flat", rng, 3000, 500, 300, np.float32)
     hints, orders, run = Hints(), [], ProjectedPlan.run
+    monkeypatch.setattr("distsom._numerics.search.euclidean.WIDEST", 0)
     monkeypatch.setattr(ProjectedPlan, "run", lambda *args: orders.append(args[2]) or run(*args))
     last = EuclideanSearch(nodes).recall(rows, hints).node
     moved = frozen(rng.permutation(nodes))

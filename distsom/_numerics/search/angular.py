@@ -3,39 +3,71 @@
 import numpy as np
 
 from .. import Array
-from ..jit import frozen, kernel
-from ..sums import divide
+from ..jit import frozen, helper, kernel
+from ..simd import SIDE, load_first, splat_strip, store, widen
+from ..sums import divide, sum_by_node
 from .base import Match, Search, match_by_tile
 from .euclidean import EuclideanSearch
+from .hints import Hints
+
+
+@helper
+def _center(rows: Array, row: int) -> tuple[float, float]:
+    """The first present cell, and the mean from there. Measuring from that cell makes a constant row exactly zero."""
+    first, total, present = 0.0, 0.0, 0
+    for cell in rows[row]:
+        if not np.isnan(cell):
+            first = first if present else np.float64(cell)
+            total += cell - first
+            present += 1
+    return first, total / present
+
+
+@helper
+def _squares(rows: Array, row: int, first: float, mean: float) -> tuple[float, int]:
+    """The sum of the squared deviations of the present cells, and their number. Whole rows take a quicker loop."""
+    squared, present = 0.0, rows.shape[1]
+    for feature in range(rows.shape[1]):
+        gap = rows[row, feature] - first - mean
+        squared += gap * gap
+    if np.isnan(squared):
+        squared = 0.0
+        for feature in range(rows.shape[1]):
+            gap = rows[row, feature] - first - mean
+            squared += 0.0 if np.isnan(gap) else gap * gap
+            present -= np.isnan(gap)
+    return squared, present
 
 
 @kernel
-def _directions(rows: Array, centred: bool, out: Array) -> None:
+def _directions(rows: Array, centred: bool, out: Array, stride: int) -> Array:
+    """Each row's last strip spills into the next row. Returns which rows have no direction."""
+    width, flat = rows.shape[1], np.empty(len(rows), np.bool_)
     for row in range(len(rows)):
-        cells, target = rows[row], out[row]
-        first, mean, present = 0.0, 0.0, 0
-        for cell in cells:
-            if not np.isnan(cell):
-                # Measuring from the first cell makes a constant row exactly zero.
-                first = cell if centred and not present else first
-                mean += cell - first
-                present += 1
-        mean = mean / present if centred else 0.0
-        squared = 0.0
-        for feature in range(len(cells)):
-            target[feature] = gap = cells[feature] - first - mean
-            squared += 0.0 if np.isnan(gap) else gap * gap
-        if squared > 0:
-            length = np.sqrt(squared * (len(cells) / present))
-            for feature in range(len(cells)):
-                target[feature] /= length
+        first, mean = 0.0, 0.0
+        if centred:
+            first, mean = _center(rows, row)
+        squared, present = _squares(rows, row, first, mean)
+        flat[row] = not squared > 0
+        length = splat_strip(1.0 if flat[row] else np.sqrt(squared * (width / present)))
+        for feature in range(0, width, SIDE):
+            cells = widen(load_first(rows, row * width + feature, width - feature))
+            store(out, row * stride + feature, (cells - splat_strip(first) - splat_strip(mean)) / length)
+        for feature in range(width, stride):
+            out[row * stride + feature] = 0.0
+    return flat
+
+
+def _on_sphere(rows: Array, centred: bool, spare: int) -> tuple[Array, Array]:
+    stride = rows.shape[1] + spare
+    out = np.empty(len(rows) * stride + SIDE)
+    flat = _directions(frozen(rows), centred, out, stride)
+    return out[:-SIDE].reshape(len(rows), stride), flat
 
 
 def directions(rows: Array, *, centred: bool = False, spare: int = 0) -> Array:
     """Rows of length 1, or 0 if they have no direction, followed by `spare` zeros."""
-    out = np.zeros((len(rows), rows.shape[1] + spare))
-    _directions(frozen(rows), centred, out)
-    return out
+    return _on_sphere(rows, centred, spare)[0]
 
 
 class CosineSearch(Search):
@@ -50,13 +82,28 @@ class CosineSearch(Search):
         signed = np.stack([points, -points][: self.copies], axis=1)
         self.sphere = EuclideanSearch(signed.reshape(-1, points.shape[1]))
 
-    def nearest(self, rows: Array, *, second: bool = False) -> Match:
-        return match_by_tile(lambda tile: self._match(tile, second), rows, rows.shape[1] // 8)
+    def imitate(self, other: Search) -> None:
+        if isinstance(other, CosineSearch):
+            self.sphere.imitate(other.sphere)
 
-    def _match(self, rows: Array, second: bool) -> Match:
-        points = directions(rows, centred=self.centred, spare=1)
-        found = self.sphere.nearest(points, second=second)
-        flat = ~points.any(axis=1)
+    def nearest(self, rows: Array, *, second: bool = False) -> Match:
+        def match(tile: Array) -> Match:
+            points, flat = _on_sphere(tile, self.centred, 1)
+            return self._from_sphere(self.sphere.nearest(points, second=second), flat)
+
+        return match_by_tile(match, rows, rows.shape[1] // 8)
+
+    def tally(self, rows: Array, weights: Array, hints: Hints) -> tuple[Match, Array, Array]:
+        points, flat = _on_sphere(rows, self.centred, 1)
+        match = self._from_sphere(self.sphere.recall(points, hints), flat)
+        if self.centred:
+            return match, *self.sums(rows, match.node, weights)
+        counts, sums = sum_by_node(points, match.node, weights, len(self.nodes))
+        return match, counts, sums[:, :-1]
+
+    def _from_sphere(self, found: Match, flat: Array) -> Match:
+        if self.copies == 1 and not flat.any():
+            return found._replace(distance=found.distance**2 / 2)
         node = np.where(flat, 0, found.node // self.copies)
         runner_up = found.second // self.copies
         # Only where every node is at distance 1 can a node's mirror image come second.

@@ -49,6 +49,9 @@ class Search(ABC):
                 self._tables[name] = build()
             return self._tables[name]
 
+    def imitate(self, other: "Search") -> None:  # noqa: B027
+        """Go about it as another search of the same kind did, whose nodes were much like these. No result changes."""
+
     @abstractmethod
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
         """Match every row. `Match.second` means nothing unless it is asked for."""

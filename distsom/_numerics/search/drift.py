@@ -17,12 +17,12 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
-from ..sums import add_row
+from ..rowwise import add_row, padded_sums, squared_distance
 from .base import Match
 from .euclidean import EuclideanSearch
 from .hints import Drift, Hints, Known
 from .plans import Ranks, first_rows
-from .tile import squared_distance, standardize
+from .table import standardize
 
 _SAFE = 1e-9  # far more than the relative rounding error of a distance
 _SMALL_MOVE = 0.25  # of a typical distance; beyond it, too few rows would be spared
@@ -44,11 +44,11 @@ def _moves(nodes: Array, previous: Array) -> Moves:
     ranked = np.argsort(-lengths)
     counts = _STEPS[: np.searchsorted(_STEPS, np.count_nonzero(lengths)) + 1]
     counts = counts[counts <= max(len(nodes) // 4, 1)]
-    _, scale, points = standardize(nodes)
-    movers, norms = ranked[: counts[-1]], np.einsum("ij,ij->i", points, points) * (1 - 1e-7)  # less than rounded
+    _, frame, points, norms = standardize(nodes)
+    movers, norms = ranked[: counts[-1]], norms * (1 - 1e-7)  # This is less than any rounding could make them.
     squared = norms[:, None] + norms[movers] - 2 * (points @ points[movers].T)
     squared[movers, np.arange(len(movers))] = np.inf
-    clearance = np.sqrt(np.maximum(np.minimum.accumulate(squared, axis=1)[:, counts - 1], 0)) / scale
+    clearance = np.sqrt(np.maximum(np.minimum.accumulate(squared, axis=1)[:, counts - 1], 0)) / frame.scale
     return Moves(lengths, np.ascontiguousarray(clearance), np.append(lengths[ranked], 0)[[0, *counts]])
 
 
@@ -76,9 +76,8 @@ def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Rank
 
 
 @kernel
-def _finish(rows: Array, weights: Array, nodes: Array, out: Ranks, known: Known) -> tuple[Array, Array]:
+def _finish(rows: Array, weights: Array, nodes: Array, out: Ranks, known: Known, counts: Array, sums: Array) -> None:
     """Sum the rows by node, measure those that were left for later while they are in the cache, and fill `known`."""
-    counts, sums = np.zeros((len(nodes), 1)), np.zeros(nodes.shape)
     for row in range(len(rows)):
         add_row(rows, row, out.node[0, row], weights[row], counts, sums)
         if out.distance[0, row] == _LATER:
@@ -87,7 +86,6 @@ def _finish(rows: Array, weights: Array, nodes: Array, out: Ranks, known: Known)
         for rank in range(2):
             known.nodes[rank, row] = out.node[rank, row]
             known.lower[rank, row] = min(out.distance[rank + 1, row], 1e38) * (1 - 1e-6) - 1e-37  # never rounded up
-    return counts, sums
 
 
 class DriftingSearch(EuclideanSearch):
@@ -115,6 +113,7 @@ class DriftingSearch(EuclideanSearch):
             doubtful = _carry_over(rows, frozen(self.nodes), moves, known, out)
         self._match(rows, doubtful, out)
         known = Known.empty(len(rows))
-        counts, sums = _finish(rows, frozen(weights), frozen(self.nodes), out, known)
+        counts, sums = np.zeros((len(self.nodes), 1)), padded_sums(*self.nodes.shape)
+        _finish(rows, frozen(weights), frozen(self.nodes), out, known, counts, sums)
         hints.drift = Drift(self.name, hint.typical, known)
-        return out.match(), counts, sums
+        return out.match(), counts, sums[:, : rows.shape[1]]

@@ -4,16 +4,19 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
+from ..pairs import PAIRS_ARE_FAST
+from ..rowwise import squared_distance
 from ..simd import LANES
 from .base import Match, Search
 from .hints import Hints
 from .plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from .subspace import NARROW, main_axes
-from .tile import squared_distance, standardize
-from .tree import TreePlan
+from .table import Points, standardize
+from .tree import WIDEST, TreePlan
 
-_LEAST_ROWS, _LEAST_NODES, _LEAST_WORK = 2048, 64, 4096  # below these, setting up costs more than it saves
-_PROBED_ROWS, _PROBED_TILES = 16384, 8
+_LEAST_ROWS, _LEAST_NODES, _LEAST_WORK = 2048, 32, 2048  # below these, setting up costs more than it saves
+_INTEGER_WORK = 5000  # Multiply-adds for a row. With fewer, too little of the time goes into products to halve.
+_PROBED_ROWS, _PROBED_CELLS, _PROBED_TILES = 16384, 2**20, 8
 
 
 @kernel
@@ -27,24 +30,50 @@ def _all_distances(rows: Array, nodes: Array) -> Array:
 
 
 class EuclideanSearch(Search):
+    def imitate(self, other: Search) -> None:
+        if isinstance(other, EuclideanSearch) and (plan := other.chosen_plan):
+            self._table("probed 1", lambda: plan.for_other(self._points()))
+
+    @property
+    def chosen_plan(self) -> FullPlan | None:
+        return self._tables.get("probed 1")
+
+    def _points(self) -> Points:
+        return self._table("points", lambda: standardize(self.nodes))
+
     def _full(self) -> FullPlan:
-        return self._table("full", lambda: FullPlan(self.nodes))
+        return self._table("full", lambda: FullPlan(self._points()))
 
     def _axes(self) -> Array:
-        return main_axes(standardize(self.nodes)[2])
+        return main_axes(self._points().scaled)
 
-    def _trial(self, rows: Array) -> tuple[FullPlan, Array]:
-        """The plan that prunes, and a few tiles of rows as it would group them."""
-        plan = (TreePlan if rows.shape[1] <= NARROW else ProjectedPlan)(self.nodes, self._axes())
-        order = plan.order(rows, first_rows(min(len(rows), _PROBED_ROWS)))
+    def _trial(self, rows: Array) -> tuple[list[FullPlan], Array]:
+        """The plans that prune, and a few tiles of rows as the first of them would group them."""
+        width, axes = rows.shape[1], self._axes()
+        kinds = [TreePlan] * (width <= WIDEST) + [ProjectedPlan] * (width > NARROW)
+        plans: list[FullPlan] = [kind(self._points(), axes) for kind in kinds]
+        order = plans[0].order(rows, first_rows(min(len(rows), _PROBED_ROWS, max(_PROBED_CELLS // width, 1024))))
         tiles = order[: len(order) // LANES * LANES].reshape(-1, LANES)
-        return plan, frozen(rows[tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()])
+        return plans, frozen(rows[tiles[np.linspace(0, len(tiles), 2 * _PROBED_TILES + 1, dtype=int)[1::2]].ravel()])
 
     def _probe(self, rows: Array, wanted: int) -> FullPlan:
-        """Try pruning on a few tiles, and count its work against that of the full search."""
-        plan, tried = self._table("trial", lambda: self._trial(rows))
-        work = plan.run(tried, first_rows(len(tried)), Ranks.empty(len(tried), wanted))
-        return plan if work < 0.9 * len(tried) * (self.nodes.size + plan.measuring(wanted)) else self._full()
+        """Try the plans on a few tiles, and take the one that counts the least work for a row."""
+        pruning, tried = self._table("trial", lambda: self._trial(rows))
+
+        def work(plan: FullPlan, n_rows: int = len(tried)) -> float:
+            return plan.run(tried, first_rows(n_rows), Ranks.empty(len(tried), wanted)) / n_rows
+
+        works = {plan: work(plan) for plan in pruning}
+        if PAIRS_ARE_FAST and rows.shape[1] <= NARROW and works[pruning[0]] > _INTEGER_WORK:
+            twin = pruning[0].in_integers(self._points())
+            works[twin] = work(twin)
+        if min(works.values()) > self.nodes.size / (1 + PAIRS_ARE_FAST):  # Otherwise no full search can be cheaper.
+            full = self._full()
+            works[full] = full.bounding(len(full.table.labels)) + full.measuring(wanted)
+            if PAIRS_ARE_FAST:
+                twin = full.in_integers(self._points())
+                works[twin] = work(twin, 2 * LANES)
+        return min(works, key=works.__getitem__)
 
     def _plan(self, rows: Array, wanted: int) -> FullPlan:
         if len(rows) < _LEAST_ROWS or len(self.nodes) < _LEAST_NODES or self.nodes.size < _LEAST_WORK:

@@ -37,7 +37,8 @@ class Hints:
     order_uses: int = 0
     winners: Array | None = None  # Each row's last node.
     drift: Drift | None = None
+    parts: "tuple[Hints, Hints] | None" = None  # Those of the whole rows, and of the rows with missing cells.
 
     def __bool__(self) -> bool:
         """Whether any search has left something here."""
-        return bool(self.order_uses or self.drift or self.winners is not None)
+        return bool(self.order_uses or self.drift or self.parts or self.winners is not None)

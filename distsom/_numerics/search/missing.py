@@ -1,10 +1,23 @@
 """Search for rows that may have missing cells."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .. import Array
+from ..jit import frozen, kernel
+from ..rowwise import squared_length
 from ..sums import sum_present_by_node
 from .base import Match, Search
+from .hints import Hints
+
+
+@kernel
+def _has_gap(rows: Array) -> Array:
+    found = np.empty(len(rows), np.bool_)
+    for row in range(len(rows)):
+        found[row] = np.isnan(squared_length(rows, row))
+    return found
 
 
 class MissingSearch(Search):
@@ -15,15 +28,28 @@ class MissingSearch(Search):
         self.whole, self.gappy = whole, gappy
 
     def _split(self, rows: Array) -> list[tuple[Search, Array]]:
-        has_gap = np.asarray(np.isnan(rows).any(axis=1))
-        return [(self.whole, ~has_gap), (self.gappy, has_gap)]
+        has_gap = _has_gap(frozen(rows))
+        return [(self.whole, np.flatnonzero(~has_gap)), (self.gappy, np.flatnonzero(has_gap))]
+
+    def _match(self, rows: Array, hints: Hints, find: Callable[[Search, Array, Hints], Match]) -> Match:
+        hints.parts, out = (own := hints.parts or (Hints(), Hints())), Match.empty(len(rows))
+        for (search, chosen), part in zip(self._split(rows), own, strict=True):
+            if len(chosen) == len(rows):
+                return find(search, rows, part)
+            if len(chosen):
+                for field, found in zip(out, find(search, rows.take(chosen, axis=0), part), strict=True):
+                    field[chosen] = found
+        return out
+
+    def imitate(self, other: Search) -> None:
+        if isinstance(other, MissingSearch):
+            self.whole.imitate(other.whole)
 
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
-        out = Match.empty(len(rows))
-        for search, chosen in self._split(rows):
-            for field, found in zip(out, search.nearest(rows[chosen], second=second), strict=True):
-                field[chosen] = found
-        return out
+        return self._match(rows, Hints(), lambda search, some, _: search.nearest(some, second=second))
+
+    def recall(self, rows: Array, hints: Hints) -> Match:
+        return self._match(rows, hints, lambda search, some, part: search.recall(some, part))
 
     def distances(self, rows: Array) -> Array:
         out = np.empty((len(rows), len(self.nodes)), rows.dtype)

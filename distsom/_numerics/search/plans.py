@@ -1,6 +1,7 @@
 """Two exact ways through all nodes: in every feature, or for wide rows in a few principal ones."""
 
-from typing import NamedTuple
+import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from . import tile as steps
 from .base import Match
 from .hints import Hints
 from .subspace import Subspace, fit_subspace, project
-from .tile import Table, Tile
+from .table import Points, Table, Tile, build_table, consecutive_labels, in_integers, new_tile
 
 # The cost of measuring one node directly, in multiply-adds of the tile kernel: per feature, and fixed.
 _MEASURE_PER_FEATURE, _MEASURE = 8, 600
+_BOUND = 3  # What it costs to keep a bound and look at it again.
 
 
 def first_rows(count: int) -> Array:
@@ -42,7 +44,8 @@ def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile
     coordinates = tile.projected if len(space.axes) else tile.coordinates
     for start in range(0, len(order), LANES):
         steps.take_members(tile, order, start)
-        steps.load_rows(rows, table, tile)
+        steps.load_rows(rows, table.frame, tile)
+        steps.round_rows(table, tile)
         project(space, tile)
         for group in range(n_groups):
             steps.bound_group(table, tile, coordinates, group, group)
@@ -56,10 +59,21 @@ def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile
 class FullPlan:
     """Bound every node in every feature, which leaves hardly any but the winner to measure."""
 
-    def __init__(self, nodes: Array) -> None:
-        center, scale, points = steps.standardize(nodes)
+    def __init__(self, points: Points, axes: Array | None = None) -> None:
+        self.axes = axes
         self.space = Subspace(frozen(np.empty((0, 0, GROUP)), np.float32), frozen(np.zeros(GROUP), np.float32), 0.0)
-        self.table = steps.build_table(nodes, center, scale, points, steps.consecutive_labels(len(nodes)))
+        self.table = build_table(points, consecutive_labels(len(points.nodes)))
+
+    def in_integers(self, points: Points) -> Self:
+        """The same plan with products that cost half as much, and bounds that leave more nodes to measure."""
+        twin = copy.copy(self)
+        twin.table = in_integers(self.table, points)
+        return twin
+
+    def for_other(self, points: Points) -> Self:
+        """A plan of the same kind, and with the same axes, for other nodes."""
+        plan = type(self)(points, self.axes)
+        return plan.in_integers(points) if len(self.table.units) else plan
 
     def order(self, rows: Array, chosen: Array) -> Array:
         """The chosen rows in the order in which they should enter tiles."""
@@ -70,12 +84,16 @@ class FullPlan:
         self.run(rows, first_rows(len(rows)), out)
 
     def _tile(self) -> Tile:
-        return steps.new_tile(self.table, len(self.space.axes) * GROUP)
+        return new_tile(self.table, len(self.space.axes) * GROUP)
 
     def run(self, rows: Array, order: Array, out: Ranks) -> float:
         """Match the rows in `order`. Returns the work, in multiply-adds."""
         measured = _search(rows, frozen(order), self.table, self.space, self._tile(), out)
-        return len(order) * (self.table.factors.size + self.space.axes.size) + self.measuring(measured)
+        return len(order) * self.bounding(len(self.table.labels)) + self.measuring(measured)
+
+    def bounding(self, n_groups: float) -> float:
+        """The work for one row to be projected, and bounded against so many groups of nodes."""
+        return self.space.axes.size + n_groups * GROUP * (self.table.factors.shape[1] + _BOUND)
 
     def measuring(self, count: int) -> float:
         return count * (_MEASURE_PER_FEATURE * self.table.nodes.shape[1] + _MEASURE)
@@ -88,11 +106,10 @@ class ProjectedPlan(FullPlan):
     The errors of x' and of |x|² add at most `error` (|x|² + |w|²) to the slack, which then covers both bounds.
     """
 
-    def __init__(self, nodes: Array, axes: Array) -> None:
-        center, scale, points = steps.standardize(nodes)
+    def __init__(self, points: Points, axes: Array) -> None:
         self.space, inside, outside = fit_subspace(points, axes)
-        labels, short = steps.consecutive_labels(len(nodes)), np.column_stack([inside, outside])
-        self.table = steps.build_table(nodes, center, scale, points, labels, short, self.space.error)
+        self.axes, labels, short = axes, consecutive_labels(len(inside)), np.column_stack([inside, outside])
+        self.table = build_table(points, labels, short, self.space.error)
 
     def recall(self, rows: Array, hints: Hints, out: Ranks) -> None:
         """Rows that last had one winner look at the same few nodes, which then stay in the cache."""

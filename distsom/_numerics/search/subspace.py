@@ -15,7 +15,8 @@ from .. import Array
 from ..jit import frozen, helper
 from ..principal import principal_axes
 from ..simd import GROUP, LANES, fma, load, maximum, root, splat, splat_group, store
-from .tile import ROUNDING, Tile, consecutive_labels, in_groups, multiply
+from .table import ROUNDING, Points, Tile, consecutive_labels, in_groups
+from .tile import multiply
 
 NARROW = 64  # features
 _MOST_POINTS = 1024  # nodes that the axes are fitted to
@@ -41,13 +42,13 @@ def main_axes(points: Array) -> Array:
     return np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))[:, : (needed // GROUP + 1) * GROUP]
 
 
-def fit_subspace(points: Array, axes: Array) -> tuple[Subspace, Array, Array]:
+def fit_subspace(points: Points, axes: Array) -> tuple[Subspace, Array, Array]:
     """The subspace of these axes, each centred node's coordinates in it, and each node's distance from it."""
     width, n_axes = axes.shape
     # Each coordinate is a float32 sum of `width` products, off by at most (width + 2) roundings of |x|.
     error = (2 * np.sqrt(n_axes) * (width + 2) + width + n_axes + 16) * ROUNDING
     # The nodes' sums are in float64, whose rounding is 2⁻²⁹ of that. Adding more keeps |w"| from falling short.
-    inside, norms = points @ axes, np.einsum("ij,ij->i", points, points) * (1 + error * 2.0**-28)
+    inside, norms = points.scaled @ axes, points.norms * (1 + error * 2.0**-28)
     outside = np.sqrt(np.maximum(norms - np.einsum("ij,ij->i", inside, inside), 0))
     zeros = frozen(np.zeros(GROUP), np.float32)
     return Subspace(in_groups(axes.T, consecutive_labels(n_axes)), zeros, float(error)), inside, outside

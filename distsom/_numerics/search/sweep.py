@@ -10,7 +10,7 @@ from ..simd import LANES, Vector, absolute, fma, load, maximum, root, splat, sto
 from .base import Match, Search, match_by_tile, tiles
 
 _KINDS = ("euclidean", "manhattan", "chebyshev", "cosine", "correlation")
-_EUCLIDEAN, _MANHATTAN, _CHEBYSHEV, _COSINE, _CORRELATION = range(5)
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, _COSINE, _CORRELATION = range(5)
 
 
 def in_lanes(nodes: Array) -> Array:
@@ -67,14 +67,14 @@ def _norm(cells: Array, offsets: Array, count: int, nodes: Array, kind: int, fac
     result = splat(0.0)
     for i in range(count):
         gap = absolute(load(nodes, offsets[i]) - splat(cells[i]))
-        if kind == _EUCLIDEAN:
+        if kind == EUCLIDEAN:
             result = fma(gap, gap, result)
-        elif kind == _MANHATTAN:
+        elif kind == MANHATTAN:
             result = result + gap
         else:
             result = maximum(gap, result)
-    result = result if kind == _CHEBYSHEV else result * splat(factor)
-    return root(result) if kind == _EUCLIDEAN else result
+    result = result if kind == CHEBYSHEV else result * splat(factor)
+    return root(result) if kind == EUCLIDEAN else result
 
 
 @helper
