@@ -41,12 +41,13 @@ _NORMALIZATION = {
     "help": "none (default), zscore, robust, 01scale, or per row zscore_sample, robust_sample, minmax_sample, l2."
 }
 _SHARED: Flags = {
+    "n_passes": {"type": int, "help": "The most times to read the data: 3 suits a map, and 6 k-means."},
     "random_state": {"type": int, "help": "The seed."},
     "checkpoint": {"help": "A file to keep the state in. The same command then resumes a fit that was cut off."},
 }
 _SOM: Flags = {
     "shape": {"callback": sides, "help": "Rows and columns, such as 30x30.  [default: by the number of rows]"},
-    "n_epochs": {"type": int, "help": "Passes over the data.  [default: 20]"},
+    "n_epochs": {"type": int, "help": "Steps of the schedule.  [default: 20]"},
     "sigma_start": {"type": float, "help": "The first radius, in nodes.  [default: the longer side / 4]"},
     "sigma_end": {"type": float, "help": "The last radius.  [default: 0.7]"},
     "init": {"help": "pca, sample, random, or a .npy codebook.  [default: pca]"},

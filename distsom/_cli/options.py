@@ -47,7 +47,7 @@ _ENGINE: Flags = {
     "engine": {"help": "threads, dask, ray, or an address: tcp://, tls:// or ray://.  [default: threads]"},
     "n_workers": {"type": int, "help": "Workers to start, or on a cluster to wait for."},
     "threads_per_worker": {"type": int, "help": "Threads in each worker of a local Dask cluster."},
-    "memory_limit": {"help": "Such as 4GB: for all threads, each Dask worker, or Ray's object store."},
+    "memory_limit": {"help": "Such as 4GB, or auto: for all threads, each Dask worker, or Ray's object store."},
     "timeout": {"type": float, "help": "Seconds to wait for a cluster and its workers.  [default: 30]"},
 }
 

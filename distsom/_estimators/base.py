@@ -200,7 +200,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         if target.suffix in (".cod", ".json"):
             write_som_pak(fitted, target)
         else:
-            write_archive(target, "model", format1.encode_model(fitted))
+            write_archive(target, "model", format1.encode_model(fitted), 1)
 
 
 def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:

@@ -40,6 +40,9 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         The most iterations of one start.
     tol
         Stop when the centres' squared moves add up to no more than this times the features' mean variance.
+    n_passes
+        The most times that `fit` reads the data, at least 2. The starts then run on a sample, and only the best
+        goes on. 6 is as a rule enough.
     random_state
         The seed of the start.
     verbose
@@ -50,7 +53,8 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     cluster_centers_
         (clusters, features).
     inertia_
-        The weighted sum of squared distances from the training rows to the final centres.
+        The weighted sum of squared distances from the training rows to the final centres. With `n_passes=2` no
+        pass is left to measure it, and it is a close upper bound.
     n_iter_, history_
         The number of iterations, and for each a dict of its `iteration`, starting `inertia` and `shift`.
     labels_
@@ -70,6 +74,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         n_init: int | str = 1,
         max_iter: int = 300,
         tol: float = 1e-4,
+        n_passes: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
@@ -78,6 +83,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
+        self.n_passes = n_passes
         self.random_state = random_state
         self.verbose = verbose
 

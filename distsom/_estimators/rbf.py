@@ -28,6 +28,8 @@ _ARGUMENTS = """
         "kmeans", "random" for random rows, or centres in normalised units.
     normalization
         As for `SOM`.
+    n_passes
+        The most times that `fit` reads the data, at least 2. The centres are then placed on a sample.
     random_state
         The seed of the centres.
     verbose
@@ -53,6 +55,7 @@ class _FreeBias(RBF):
         ridge: float | str = "auto",
         centers: str | ArrayLike = "kmeans",
         normalization: str = "none",
+        n_passes: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
@@ -61,6 +64,7 @@ class _FreeBias(RBF):
         self.ridge = ridge
         self.centers = centers
         self.normalization = normalization
+        self.n_passes = n_passes
         self.random_state = random_state
         self.verbose = verbose
 

@@ -48,7 +48,10 @@ class SOM(Unsupervised[FittedMap]):
     shape
         (rows, columns). By default a square of about 5 √N nodes, up to 40 × 40.
     n_epochs
-        Passes over the data.
+        Steps of the schedule. Each is a pass over the data, unless `n_passes` allows fewer.
+    n_passes
+        The most times that `fit` reads the data, at least 2. Earlier epochs then run on a sample. As a rule, 3
+        is enough.
     sigma_start, sigma_end
         The neighbourhood's radius, in nodes, in the first and last epoch. By default a quarter of the
         longer side (at least 1), and 0.7 (1 for the bubble).
@@ -92,6 +95,7 @@ class SOM(Unsupervised[FittedMap]):
         shape: tuple[int, int] | None = None,
         *,
         n_epochs: int = 20,
+        n_passes: int | None = None,
         sigma_start: float | None = None,
         sigma_end: float | None = None,
         init: str | ArrayLike = "pca",
@@ -107,6 +111,7 @@ class SOM(Unsupervised[FittedMap]):
     ) -> None:
         self.shape = shape
         self.n_epochs = n_epochs
+        self.n_passes = n_passes
         self.sigma_start = sigma_start
         self.sigma_end = sigma_end
         self.init = init

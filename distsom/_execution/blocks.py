@@ -1,5 +1,6 @@
 """The blocks of a job, on the current engine."""
 
+import bisect
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from .._data.layout import Layout
 from .._data.stamps import check_stamps
 from .._data.table import Table
 from .._errors import InputError
+from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.base import Graph
@@ -30,6 +32,10 @@ def _together(*blocks: Block) -> tuple[Block, ...]:
     return blocks
 
 
+def _with_hints(block: Block, hints: Hints) -> Block:
+    return replace(block, hints=hints)
+
+
 def _apply(function: Callable[[int, Block], _Result], number: int, block: Block) -> _Result:
     with serial_blas():
         return function(number, block)
@@ -43,6 +49,7 @@ class Blocks:
     tables: list[Table]  # Those of the layout, some of which may have been counted since.
     cuts: list[int] | None = None  # The first row of each block, and then the number of rows.
     kept: tuple[str, int] | None = None  # The name of the runs of blocks that are kept, and their length.
+    hints: Sequence[Hints] = ()  # Those of the first blocks, where the blocks themselves are not kept.
     planner: Planner = field(default_factory=Planner)
 
     @classmethod
@@ -110,7 +117,8 @@ class Blocks:
             return Task(None, operator.getitem, TaskRef((name, number // length)), number % length)
         if self.cuts:
             return self.planner.task(self.layout.read_rows(self.tables, self.cuts[number], self.cuts[number + 1]))
-        return self.planner.task(self.layout.read(self.tables, number))
+        task = self.planner.task(self.layout.read(self.tables, number))
+        return Task(None, _with_hints, task, self.hints[number]) if number < len(self.hints) else task
 
     def _run_length(self, n_blocks: int) -> int:
         """How many neighbours one task should take, of so many blocks at once: a power of two.
@@ -125,14 +133,20 @@ class Blocks:
         return min(longest, 1 << (n_blocks // (2 * _RUNS_PER_THREAD * engine.capacity().threads)).bit_length())
 
     def keep(self) -> "Blocks":
-        """For several passes: the same blocks, held in the workers' memory if they all fit there."""
+        """For several passes: the same blocks, held in the workers' memory if they all fit there.
+
+        If they do not, threads keep the hints of as many blocks as they have room for.
+        """
         engine, layout = current_engine(), self.layout
         whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
         are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.assembler.dtype
         label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
         row_bytes = (0 if are_views else layout.row_bytes) + label_bytes + _BESIDE_EACH_ROW
-        if self.kept or (self.n_rows or 0) * row_bytes > engine.capacity().cache:
+        if self.kept:
             return self
+        if (self.n_rows or 0) * row_bytes > (cache := engine.capacity().cache):
+            n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
+            return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
         name, length = unique_name("read-block"), self._run_length(self.n_blocks)
         runs = enumerate(in_runs(range(self.n_blocks), length))
         tasks = [Task((name, i), _together, *map(self._block_task, run)) for i, run in runs]

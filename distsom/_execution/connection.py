@@ -2,21 +2,26 @@
 
 import importlib.util
 import os
+import shutil
 import sys
 import threading
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from dask import config
 from dask.utils import parse_bytes
 
 from .._errors import InputError, check_count, check_number, missing_extra, redact
-from .engines.base import Engine
+from .engines.base import Engine, free_memory
 from .engines.threads import ThreadEngine
 
 if TYPE_CHECKING:
     from distributed import Client
+
+
+_Memory: TypeAlias = int | Literal["auto"] | None
+_OBJECT_STORE_SHARE = 0.5  # Of the free memory. Ray's workers need the rest.
 
 
 class _OpenEngines:
@@ -107,7 +112,7 @@ def connect(
         Threads in each process of a local Dask cluster.
     memory_limit
         For example "4GB". For threads, the memory to plan with; for a local Dask cluster, each worker's
-        limit; for a local Ray, the size of its object store.
+        limit; for a local Ray, the size of its object store. "auto" goes by the memory that is free to this process.
     timeout
         Seconds to wait for an address to answer, and again for `n_workers`.
     """
@@ -115,7 +120,7 @@ def connect(
         if count is not None:
             check_count(name, count)
     check_number("timeout", timeout, positive=True)
-    memory = None if memory_limit is None else _bytes(memory_limit)
+    memory: _Memory = None if memory_limit is None else "auto" if memory_limit == "auto" else _bytes(memory_limit)
     kind = _kind(engine)
     unused = {
         "threads_per_worker": kind != "dask" and threads_per_worker,
@@ -142,7 +147,7 @@ def connect(
 
 
 def _start(
-    engine: "str | Client", kind: str, n_workers: int | None, n_threads: int | None, memory: int | None, timeout: float
+    engine: "str | Client", kind: str, n_workers: int | None, n_threads: int | None, memory: _Memory, timeout: float
 ) -> Engine:
     if kind == "threads":
         return ThreadEngine(n_workers, memory)
@@ -155,17 +160,23 @@ def _start(
     from .engines.ray import RayEngine
 
     if kind == "ray":
-        return RayEngine.start(n_workers, memory)
+        return RayEngine.start(n_workers, _object_store() if memory == "auto" else memory)
     if kind == "ray/running":
         return RayEngine()
     return RayEngine.join(os.environ["RAY_ADDRESS"] if engine == "ray" else engine, timeout)
+
+
+def _object_store() -> int:
+    """Ray keeps its store in shared memory where there is such a folder, and on macOS is slow with over 2 GiB."""
+    most = shutil.disk_usage("/dev/shm").free * 0.9 if os.path.isdir("/dev/shm") else 2**31
+    return int(max(min(free_memory() * _OBJECT_STORE_SHARE, most), 10**8))
 
 
 def _bytes(size: int | str) -> int:
     try:
         count = parse_bytes(size)
     except (ValueError, AttributeError):
-        raise InputError(f'memory_limit must be a size such as "4GB", not {size!r}.') from None
+        raise InputError(f'memory_limit must be a size such as "4GB", or "auto", not {size!r}.') from None
     return check_count("memory_limit", count)
 
 

@@ -22,6 +22,7 @@ class Progress:
         self._bar: Bar | None = None
         self._stack = ExitStack()
         self._task = ""
+        self.last_seconds = 0.0  # Those of the last pass.
 
     def __enter__(self) -> "Progress":
         if self.verbose and sys.stderr.isatty():
@@ -53,7 +54,7 @@ class Progress:
         current = Pass(lambda count: functools.partial(self._advance, count))
         with engine.span(task):
             yield current
-        seconds = time.perf_counter() - began
+        self.last_seconds = seconds = time.perf_counter() - began
         event: Event = {"task": task, "pass": number}
         notes = [f"{seconds:.2f} s"]
         if n_rows is not None:

@@ -13,7 +13,7 @@ from .._data.staging import written_whole
 from .._errors import InputError
 from .._numerics import Array
 
-VERSION = 1
+VERSION = 2  # The highest that can be read. A file gets the lowest that can hold it.
 MAX_UNPACKED = 2**33
 
 
@@ -36,9 +36,9 @@ def _pack(value: object, path: str, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def write_archive(target: Location, kind: str, content: Mapping[str, object]) -> None:
+def write_archive(target: Location, kind: str, content: Mapping[str, object], version: int) -> None:
     arrays: dict[str, Array] = {}
-    header = json.dumps({"format": f"distsom {kind}", "version": VERSION} | _pack(content, "", arrays))
+    header = json.dumps({"format": f"distsom {kind}", "version": version} | _pack(content, "", arrays))
     _check_size(target, len(header) + sum(array.nbytes for array in arrays.values()))
     with written_whole(target) as file:
         np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **arrays)  # type: ignore[arg-type]

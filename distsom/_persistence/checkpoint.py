@@ -41,7 +41,9 @@ class CheckpointFile:
         """`class_name` differs from the origin's for a subclass, under which the first release stored it."""
         blocks.layout.inputs.check_output(file)
         self.file, self.seed, self.model = file, seed, origin.model
-        self.settings = _settings(format1.encode_arguments(origin))
+        later = format1.later_arguments(origin)
+        self.settings = _settings({**format1.encode_arguments(origin), **later})
+        self.version = 2 if later else 1  # The first release would resume without them.
         self.data = {
             "schema": format1.encode_schema(blocks.layout),
             "number of rows": blocks.n_rows,
@@ -64,8 +66,8 @@ class CheckpointFile:
         if stored["model"] not in (self.model, class_name):
             raise self._refusal(f"it holds a {stored['model']}, not a {self.model}")
         # A setting that the file lacks had its default, unless a subclass kept it out of its arguments.
-        earlier = (defaults if stored["model"] == self.model else self.settings) | stored["settings"]
-        for name, value in self.settings.items():
+        earlier = defaults | ({} if stored["model"] == self.model else self.settings) | stored["settings"]
+        for name, value in (defaults | self.settings).items():
             if earlier[name] != value:
                 raise self._refusal(f"{name} was {earlier[name]!r} and is now {value!r}")
         for name in ("schema", "number of rows"):
@@ -103,4 +105,5 @@ class CheckpointFile:
 
     def save(self, state: object) -> None:
         identity = {"model": self.model, "settings": self.settings, "data": self.data, **self.checksums}
-        write_archive(self.file, "checkpoint", identity | {"seed": self.seed, "state": format1.encode_state(state)})
+        content = identity | {"seed": self.seed, "state": format1.encode_state(state)}
+        write_archive(self.file, "checkpoint", content, self.version)

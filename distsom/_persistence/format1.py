@@ -21,6 +21,19 @@ from .._training.som import MapState
 
 Content: TypeAlias = Mapping[str, Any]  # A file's header, with its arrays in place.
 MODELS = ("SOM", "KMeans", "RBFRegressor", "RBFClassifier", "RBFNetwork")
+# The arguments that the first release lacks, each with the value at which a model behaves as it did then.
+_LATER: dict[str, Arguments] = {
+    "SOM": {"n_passes": None},
+    "KMeans": {"n_passes": None},
+    "RBFRegressor": {"n_passes": None},
+    "RBFClassifier": {"n_passes": None},
+}
+
+
+def later_arguments(origin: Origin) -> Arguments:
+    """Those of the first release's unknown arguments that are in use."""
+    given = ((name, origin.arguments[name], plain) for name, plain in _LATER.get(origin.model, {}).items())
+    return {name: value for name, value, plain in given if not isinstance(value, type(plain)) or value != plain}
 
 
 def encode_normalization(normalization: Normalization) -> Content:
@@ -32,21 +45,24 @@ def decode_normalization(stored: Content) -> Normalization:
 
 
 def encode_arguments(origin: Origin) -> Arguments:
-    """The arguments in the spelling that the first release knows."""
+    """The arguments that the first release knows, in its spelling."""
+    known = {name: value for name, value in origin.arguments.items() if name not in _LATER.get(origin.model, {})}
     if origin.model != "KMeans":
-        return origin.arguments
+        return known
     settings = KMeansSettings.parse(origin.arguments)
-    return {**origin.arguments, "init": settings.init, "n_init": settings.n_init}
+    return known | {"init": settings.init, "n_init": settings.n_init}
 
 
 def encode_model(fitted: Fitted) -> Content:
     origin = fitted.origin
     arguments = encode_arguments(origin)
-    respelt = {
-        name: value for name, value in origin.arguments.items() if isinstance(value, str) and value != arguments[name]
-    }
+    given = {name: origin.arguments[name] for name in arguments}
+    respelt = {name: value for name, value in given.items() if isinstance(value, str) and value != arguments[name]}
     # The first release passes over these two keys, and gives its own results without them.
-    optional = {"arguments_as_given": respelt, "empty_features": list(origin.empty_features)}
+    optional = {
+        "arguments_as_given": {**respelt, **later_arguments(origin)},
+        "empty_features": list(origin.empty_features),
+    }
     return {
         "model": origin.model,
         "arguments": dict(arguments),

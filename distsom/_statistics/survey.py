@@ -7,7 +7,7 @@ import numpy as np
 from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._numerics import Array
-from .._numerics.sampling import Sample, priority_keys
+from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer.normalizations import Normalization, Profile
 from .base import Statistic
@@ -19,17 +19,27 @@ def exact_quartile_rows(n_features: int) -> int:
     return max(20_000, 2**24 // n_features)
 
 
-class Census(NamedTuple):
-    """What the first pass has found. A part that the fit does not need is None."""
+class Counts(NamedTuple):
+    """A part that the fit does not need is None."""
 
     n_rows: int  # Those that have weight.
     weight: float
-    sample: Sample  # Of rows, their weights, and their labels if there are any.
     moments: Moments | None
     range: Range | None
     classes: Classes | None
     targets: Moments | None
     n_present: Array | None  # For each feature, in how many rows it has a value.
+
+
+class Census(NamedTuple):
+    """What the first pass has found."""
+
+    counts: Counts
+    sample: Sample  # Of rows, their weights, and their labels if there are any.
+
+    @property
+    def n_rows(self) -> int:
+        return self.counts.n_rows
 
     def drawn(self, count: int) -> tuple[Array, ...]:
         """The first `count` sampled rows, weights that make them stand for all rows, and any labels."""
@@ -40,7 +50,7 @@ class Census(NamedTuple):
 
     def profile(self) -> Profile:
         rows, weights, *_ = self.drawn(self.sample.size - 1)
-        return Profile(self.moments, self.range, rows, weights)
+        return Profile(self.counts.moments, self.counts.range, rows, weights)
 
 
 class Survey(Statistic):
@@ -53,9 +63,10 @@ class Survey(Statistic):
         # Where all rows weigh the same, all but a few keys are known beforehand to be too high.
         share = (self.size + 8 * np.sqrt(self.size) + 30) / max(blocks.n_rows or 0, 1)
         self.below = np.inf if layout.weight or self.gaps else share
-        self.partial_bytes = min(self.size, blocks.n_rows or 0) * (layout.row_bytes + 24)
+        n_drawn = min(self.size, max(blocks.lengths) * min(self.below, 1) + 1)
+        self.partial_bytes = int(n_drawn * (layout.row_bytes + 24))
 
-    def chunk(self, rows: Rows) -> Census:
+    def chunk(self, rows: Rows) -> tuple[Counts, Drawing]:
         cells, weights, labels = rows.features, rows.weights, rows.labels
         n_present = classes = targets = None
         if self.gaps:
@@ -67,18 +78,21 @@ class Survey(Statistic):
         elif labels is not None:
             classes = Classes(required_labels(rows)[0])
         keys = priority_keys(self.seed, rows.block.start, weights)
-        return Census(
+        counts = Counts(
             n_rows=int(np.count_nonzero(weights)),
             weight=weights.sum(),
-            sample=Sample.of(self.size, keys, cells, weights, *([] if labels is None else [labels]), below=self.below),
             moments=moments(cells, weights) if self.spread else None,
             range=Range.of(cells[weights > 0]) if self.range else None,
             classes=classes,
             targets=targets,
             n_present=n_present,
         )
+        return counts, Drawing.of(
+            self.size, keys, cells, weights, *([] if labels is None else [labels]), below=self.below
+        )
 
-    def finalize(self, total: Census) -> Census:
-        if not total.n_rows:
+    def finalize(self, total: tuple[Counts, Drawing]) -> Census:
+        counts, drawing = total
+        if not counts.n_rows:
             raise InputError(f"{self.source} has no row to learn from: each is empty, or its weight is zero.")
-        return total
+        return Census(counts, drawing.finished())

@@ -7,7 +7,8 @@ import numpy as np
 from .._numerics import Array
 from .._numerics.basis import Basis
 from .._numerics.ridge import Gram
-from .._numerics.sampling import Sample, priority_keys
+from .._numerics.sampling import Drawing, Sample, priority_keys
+from .._numerics.search import Hints, Match, Search
 from .._numerics.sums import distance_totals, sum_by_node
 from .base import Statistic
 from .labels import required_labels
@@ -20,17 +21,37 @@ class Sums(NamedTuple):
     weight: float
     distance: float  # Σ weight × distance
     squared: float  # Σ weight × distance²
+    far: "Sums | None" = None  # Those of the far rows alone, if there are any.
+
+    def merged_with(self, other: "Sums") -> "Sums":
+        far = self.far.merged_with(other.far) if self.far and other.far else self.far or other.far
+        totals = (self.weight + other.weight, self.distance + other.distance, self.squared + other.squared)
+        return Sums(self.counts + other.counts, self.sums + other.sums, *totals, far)
+
+
+def tally(search: Search, rows: Array, weights: Array, hints: Hints) -> tuple[Sums, Match]:
+    match, counts, sums = search.tally(rows, weights, hints)
+    return Sums(counts, sums, *distance_totals(match.node, match.distance, weights)), match
 
 
 class NodeSums(Statistic):
-    """A k-means iteration or a SOM epoch: the weight and the sum of the rows nearest to each node."""
+    """A k-means iteration or a SOM epoch: the weight and the sum of the rows nearest to each node.
 
-    def __init__(self, task_name: str, nodes: Array, *, squared_error: bool = False) -> None:
-        self.task_name, self.partial_bytes, self.squared_error = task_name, nodes.nbytes, squared_error
+    The rows that lie `beyond` a distance from their nodes are also summed apart.
+    """
+
+    def __init__(self, task_name: str, nodes: Array, *, squared_error: bool = False, beyond: float = np.inf) -> None:
+        self.task_name, self.squared_error, self.beyond = task_name, squared_error, beyond
+        self.partial_bytes = nodes.nbytes * (1 + (beyond < np.inf))
 
     def chunk(self, rows: Rows) -> Sums:
-        match, counts, sums = rows.quantizer.search.tally(rows.normalized, rows.weights, rows.block.hints)
-        return Sums(counts, sums, *distance_totals(match.node, match.distance, rows.weights))
+        search = rows.quantizer.search
+        sums, match = tally(search, rows.normalized, rows.weights, rows.block.hints)
+        if self.beyond == np.inf or not len(far := np.flatnonzero(match.distance > self.beyond)):
+            return sums
+        node, weights = match.node[far], rows.weights[far]
+        totals = distance_totals(node, match.distance[far], weights)
+        return sums._replace(far=Sums(*search.sums(rows.normalized[far], node, weights), *totals))
 
     def progress_error(self, result: Sums) -> float:
         return result.squared if self.squared_error else result.distance / result.weight
@@ -72,13 +93,16 @@ class FarRows(Statistic):
     def __init__(self, task_name: str, count: int, n_features: int, seed: int | None = None) -> None:
         self.task_name, self.count, self.seed, self.partial_bytes = task_name, count, seed, 8 * count * n_features
 
-    def chunk(self, rows: Rows) -> Sample:
+    def chunk(self, rows: Rows) -> Drawing:
         pull = rows.weights * rows.distance**2
         if self.seed is None:
             keys = np.where(pull > 0, -rows.distance, np.inf)
         else:
             keys = priority_keys(self.seed, rows.block.start, pull)
-        return Sample.of(self.count, keys, rows.normalized, rows.weights, rows.node)
+        return Drawing.of(self.count, keys, rows.normalized, rows.weights, rows.node)
+
+    def finalize(self, total: Drawing) -> Sample:
+        return total.finished()
 
 
 class GramSums(Statistic):

@@ -17,6 +17,9 @@ from .._quantizer.normalizations import Normalization
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.base import Together
 from .._statistics.training import EveryNode, Inertia
+from . import few_passes
+from .budget import parse_passes, passes_after_survey
+from .few_passes import FewPasses
 from .lloyd import Lloyd, LloydState, sample_size
 from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
 
@@ -30,6 +33,7 @@ class KMeansSettings:
     init: str | Array
     n_init: int
     max_iter: int
+    n_passes: int | None
     tol: float
     matching: Matching
 
@@ -49,6 +53,7 @@ class KMeansSettings:
             init=init,
             n_init=n_init,
             max_iter=check_count("max_iter", arguments["max_iter"]),
+            n_passes=parse_passes(arguments),
             tol=check_number("tol", arguments["tol"]),
             matching=Matching.parse(arguments),
         )
@@ -79,8 +84,14 @@ class BestOfRuns(Trainer[KMeansState]):
             self.init = checked_points("init", self.init, width)
             if len(self.init) != k:
                 raise InputError(f"init has {len(self.init)} centres, but n_clusters={k}.")
-        self.needs = SurveyNeeds(sample_size(k) if isinstance(self.init, str) else 1, variance=settings.tol > 0)
-        n_points = max(k, min(self.needs.sample_size, n_rows))
+        self.passes = passes_after_survey(settings.n_passes, blocks)
+        size = sample_size(k) if isinstance(self.init, str) else 1
+        n_points = max(k, min(size, n_rows))
+        if self.passes is None:
+            self.saving = (1 + settings.n_init * (settings.max_iter + 4), 6) if settings.max_iter >= 10 else None
+        else:
+            size, n_points = few_passes.sample_size(blocks, k), 4 * k
+        self.needs = SurveyNeeds(size, variance=settings.tol > 0)
         require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
         if n_rows < k:
             raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
@@ -92,13 +103,26 @@ class BestOfRuns(Trainer[KMeansState]):
             return KMeansState(state.n_finished + 1, run, labels=np.asarray(results[1]) if self.in_memory else None)
         return KMeansState(state.n_finished + 1, state.best, labels=state.labels)
 
+    def _run(self, job: Job, number: int) -> Lloyd | FewPasses:
+        settings, moments, k = self.settings, job.census.counts.moments, self.settings.n_clusters
+        tolerance = settings.tol * moments.variance.mean() if moments else 0.0
+        if self.passes is None:
+            return Lloyd(job, k, self.init, settings.max_iter, tolerance, number)
+        max_iter = min(settings.max_iter, max(self.passes - 1, 1))  # The last pass measures the inertia.
+        return FewPasses(
+            job, k, self.init, max_iter, tolerance, settings.n_init, self.passes + 1, self.needs.sample_size
+        )
+
+    def _advance(self, state: KMeansState, current: LloydState) -> KMeansState:
+        if self.passes != 1:
+            return replace(state, current=current)
+        assert current.centers is not None and current.inertia_bound is not None  # No pass is left to measure it.
+        return KMeansState(1, Run(current.centers, current.inertia_bound, current.history))
+
     def step(self, state: KMeansState, job: Job) -> Step[KMeansState] | None:
-        settings, moments = self.settings, job.census.moments
-        if state.n_finished < settings.n_init:
-            tolerance = settings.tol * moments.variance.mean() if moments else 0.0
-            lloyd = Lloyd(job, settings.n_clusters, self.init, settings.max_iter, tolerance, state.n_finished)
-            if step := lloyd.step(state.current):
-                return step.inside(lambda current: replace(state, current=current))
+        if state.n_finished < (self.settings.n_init if self.passes is None else 1):  # Few passes serve all starts.
+            if step := self._run(job, state.n_finished).step(state.current):
+                return step.inside(functools.partial(self._advance, state))
             assert state.current.centers is not None
             measure = Together(Inertia(), *[EveryNode()] * self.in_memory)
             return Step(measure, job.quantizer(state.current.centers), functools.partial(self._finish_run, state))

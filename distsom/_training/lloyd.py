@@ -37,6 +37,7 @@ class LloydState:
     # A checkpoint keeps neither of the following, so a resumed fit repeats the pass that gave them.
     search: Search | None = None  # That of the last iteration.
     unfinished: tuple[Quantizer, Sums] | None = None  # An iteration that left clusters empty.
+    inertia_bound: float | None = None  # What the rows would add up to if each kept its cluster.
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from .._statistics.base import Statistic, Together, compute
 from .._statistics.checksums import Checksum, Checksums
 from .._statistics.survey import Census, Survey
 
+_LONG_SECONDS, _MANY_ROWS = 5, 100_000  # A fit of either size is told what n_passes would save.
+
 State = TypeVar("State")
 Outer = TypeVar("Outer")
 
@@ -41,6 +43,7 @@ class Job:
     origin: Origin
     matching: Matching
     base_seed: int
+    progress: Progress
 
     def seed(self, *purpose: int) -> int:
         """Each use of chance has its own seed, so a resumed fit needs no generator's state."""
@@ -82,6 +85,8 @@ class Trainer(ABC, Generic[State]):
     initial: State
     needs: SurveyNeeds
     normalization: type[Normalization]
+    # The most passes that it may make, and an `n_passes` that would give a like result. None if that is no saving.
+    saving: tuple[int, int] | None = None
 
     @abstractmethod
     def step(self, state: State, job: Job) -> Step[State] | None:
@@ -109,11 +114,20 @@ def _survey(trainer: Trainer[State], blocks: Blocks, seed: int) -> Survey:
 
 
 def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
-    empty = () if census.n_present is None else tuple(np.flatnonzero(census.n_present == 0).tolist())
+    empty = () if census.counts.n_present is None else tuple(np.flatnonzero(census.counts.n_present == 0).tolist())
     if empty:
         names = listing([blocks.layout.features.names[place] for place in empty])
         warn(f"These features have no value in any row, so the model learns nothing about them: {names}.")
     return empty
+
+
+def _advice(most: int, enough: int, seconds: float) -> str:
+    saved = (most - enough) * seconds
+    time = f"{saved / 3600:.1f} h" if saved > 5400 else f"{saved / 60:.0f} min" if saved > 90 else f"{saved:.2g} s"
+    return (
+        f"This fit reads the data up to {most:,} times. n_passes={enough} (--n-passes {enough}) gives a like result "
+        f"from {enough}, and would save up to {time}."
+    )
 
 
 def training_blocks(layout: Layout) -> Blocks:
@@ -136,9 +150,13 @@ def train(
             state = checkpoint.resume(state, checksums, progress)
         normalization = trainer.normalization.learn(census.profile())
         origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
-        job = Job(census, origin, Matching.parse(origin.arguments), seed)
+        job = Job(census, origin, Matching.parse(origin.arguments), seed, progress)
+        saving = trainer.saving
         while step := trainer.step(state, job):
             state = step.update(compute(blocks, step.statistic, step.quantizer, progress, step.number, step.of))
+            if saving and (saving[0] * progress.last_seconds > _LONG_SECONDS or census.n_rows >= _MANY_ROWS):
+                progress.say(_advice(*saving, progress.last_seconds))
+                saving = None
             if checkpoint is not None:
                 checkpoint.save(state)
         blocks.check_unchanged()

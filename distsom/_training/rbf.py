@@ -15,6 +15,9 @@ from .._quantizer.fitted import FittedNetwork, checked_points
 from .._quantizer.normalizations import Normalization, parse_normalization
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.training import GramSums
+from . import few_passes
+from .budget import parse_passes, passes_after_survey
+from .few_passes import FewPasses
 from .lloyd import Lloyd, LloydState, sample_size
 from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
 
@@ -29,6 +32,7 @@ class RbfSettings:
     width_scaling: float
     ridge: float | None  # None asks for generalised cross-validation.
     centers: str | Array
+    n_passes: int | None
     matching: Matching
     normalization: type[Normalization]
     classifies: bool
@@ -53,6 +57,7 @@ class RbfSettings:
             width_scaling=check_number("width_scaling", arguments["width_scaling"], positive=True),
             ridge=None if isinstance(ridge, str) and ridge == "auto" else check_number('ridge, if not "auto",', ridge),
             centers=centers,
+            n_passes=parse_passes(arguments),
             matching=Matching.parse(arguments),
             normalization=parse_normalization(arguments.get("normalization", "none")),
             classifies=classifies,
@@ -80,22 +85,32 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         else:
             self.init = checked_points("centers", self.init, width)
             k = len(self.init)
+        self.passes, self.n_placing = passes_after_survey(settings.n_passes, blocks), size
+        if isinstance(self.init, str) and self.init == "kmeans":
+            if self.passes is not None:
+                self.n_placing = size = few_passes.sample_size(blocks, k)
+            elif not settings.as_scratchkit:
+                self.saving = (_MAX_ITER + 5, 3)
         size = max(size, _CALIBRATION_ROWS * settings.classifies)
         self.needs = SurveyNeeds(size, seeded=isinstance(self.init, str))
         require_memory(f"The Gram matrix of {k:,} centres", 8 * k * (k + TILE_ROWS / 4), "Lower n_centers.")
         require_memory(f"A sample of {size:,} rows", 4 * min(size, n_rows) * width, "Use fewer features.")
 
-    def _placing(self, job: Job) -> Lloyd:
+    def _placing(self, job: Job) -> Lloyd | FewPasses:
         """Only k-means moves the centres from where they start."""
         k = min(self.settings.n_centers, job.census.n_rows)
         if not isinstance(self.init, str) or self.init == "random":
             return Lloyd(job, k, self.init, max_iter=0, tolerance=0.0)
-        return Lloyd(job, k, "k-means||", _MAX_ITER, _TOL * moments(*job.sample(sample_size(k))).variance.mean())
+        tolerance = _TOL * moments(*job.sample(sample_size(k))).variance.mean()
+        if self.passes is None:
+            return Lloyd(job, k, "k-means||", _MAX_ITER, tolerance)
+        max_iter = min(self.passes - 1, _MAX_ITER)  # The last pass sums the Gram matrix.
+        return FewPasses(job, k, "k-means||", max_iter, tolerance, 1, self.passes + 1, self.n_placing)
 
     def _classes(self, job: Job) -> Array | None:
-        if job.census.classes is None:
+        if job.census.counts.classes is None:
             return None
-        found, wanted = job.census.classes.values, self.settings.n_classes
+        found, wanted = job.census.counts.classes.values, self.settings.n_classes
         if wanted is None or len(found) == wanted:
             return found
         if found.dtype.kind in "iuf" and found.min() >= 0 and found.max() < wanted:
@@ -108,10 +123,10 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         assert centers is not None
         n_summed = census.n_rows if isinstance(self.init, str) else 1
         basis = Basis(centers, widths(centers, settings.width_scaling, n_summed, merge=not settings.as_scratchkit))
-        if census.targets is None:
+        if census.counts.targets is None:
             return GramSums(basis, classes, np.zeros(len(() if classes is None else classes)))
         # The targets' mean is taken off before they are summed, unless the bias is penalised for holding it.
-        return GramSums(basis, None, census.targets.mean[0] * (not settings.as_scratchkit))
+        return GramSums(basis, None, census.counts.targets.mean[0] * (not settings.as_scratchkit))
 
     def step(self, state: NetworkState, job: Job) -> Step[NetworkState] | None:
         classes = self._classes(job)

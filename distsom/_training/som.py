@@ -1,25 +1,28 @@
 """The batch SOM: its settings, its start and its epochs."""
 
-import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._errors import InputError, check_choice, check_count, check_number
 from .._execution.blocks import Blocks
+from .._execution.driver import DriverThreads
 from .._execution.memory import require_memory
 from .._numerics import Array
-from .._numerics.grid import Grid
-from .._numerics.principal import principal_axes
-from .._numerics.sampling import draw_rows
 from .._numerics.sums import divide
 from .._quantizer.fitted import FittedMap, History, checked_points, default_sigma, parse_grid
 from .._quantizer.normalizations import Normalization, parse_normalization
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.training import EveryNode, NodeSums, Sums
+from .budget import parse_passes, passes_after_survey
 from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
+from .map_sample import MapSample, sample_size
+from .map_start import starting_nodes
+from .series import search_series
 
 _LEAST_WEIGHT = 1e-290  # Below this, products of Gaussians lose their digits.
+# A sample has missed something if rows so many times as far as is usual hold this share of the squared error.
+_FAR, _MISSED_SHARE = 8, 0.005
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,7 @@ class SomSettings:
     arguments: Arguments
     shape: tuple[int, int] | None
     n_epochs: int
+    n_passes: int | None
     sigma_start: float | None
     sigma_end: float | None
     init: str | Array
@@ -55,6 +59,7 @@ class SomSettings:
             arguments=arguments,
             shape=shape,
             n_epochs=check_count("n_epochs", arguments["n_epochs"]),
+            n_passes=parse_passes(arguments),
             sigma_start=first,
             sigma_end=last,
             init=init,
@@ -74,25 +79,6 @@ def default_shape(n_rows: int) -> tuple[int, int]:
     """About 5 √N nodes, Vesanto's rule, up to 40 × 40. The side is even, so that any grid can close."""
     side = int(np.clip(2 * round(np.sqrt(5 * np.sqrt(n_rows)) / 2), 2, 40))
     return side, side
-
-
-def starting_nodes(kind: str, grid: Grid, rows: Array, weights: Array, rng: np.random.Generator) -> Array:
-    """Nodes from a sample of normalised rows."""
-    present = ~np.isnan(rows)
-    whole = present.all()
-    mean = weights @ rows / weights.sum() if whole else divide(weights @ np.nan_to_num(rows), weights @ present, 0.0)
-    rows = rows if whole else np.where(present, rows, mean)
-    if kind == "sample":
-        return draw_rows(rows, weights, grid.size, rng)
-    if kind == "random":
-        return rng.uniform(rows.min(axis=0), rows.max(axis=0), (grid.size, rows.shape[1]))
-    axes, squares = principal_axes((rows - mean) * np.sqrt(weights / weights.sum())[:, None], 2)
-    positions = grid.positions()
-    positions -= positions.mean(axis=0)
-    extent = positions.std(axis=0)
-    longest_first = np.argsort(-extent, kind="stable")[: len(squares)]
-    # The nodes get the rows' spread along the two main axes.
-    return mean + (divide(positions, extent, 0.0)[:, longest_first] * np.sqrt(squares)) @ axes.T
 
 
 @dataclass(frozen=True)
@@ -117,8 +103,12 @@ class BatchSom(Trainer[MapState]):
         self.schedule = settings.schedule(grid.shape)
 
         by_chance = given is None and init != "pca"
-        size = max(int(np.clip(2**21 // width, 256, 8192)), grid.size * by_chance)
-        self.needs = SurveyNeeds(size if given is None else 1, seeded=by_chance)
+        self.n_starting = max(int(np.clip(2**21 // width, 256, 8192)), grid.size * by_chance) if given is None else 1
+        passes = passes_after_survey(settings.n_passes, blocks)
+        self.n_sampled_epochs = 0 if passes is None else max(settings.n_epochs - passes, 0)
+        self.n_sampled = sample_size(blocks, grid.size) if self.n_sampled_epochs else 0
+        self.needs = SurveyNeeds(max(self.n_sampled, self.n_starting), seeded=by_chance)
+        self.saving = (settings.n_epochs + 1, 3) if passes is None and settings.n_epochs >= 5 else None
         described = f"A codebook of {grid.shape[0]:,} × {grid.shape[1]:,} nodes and {width:,} features"
         require_memory(described, 8 * (grid.size * width + max(grid.shape) ** 2), "Choose a smaller shape.")
         warping = settings.matching.distance.working_bytes(width)
@@ -127,25 +117,62 @@ class BatchSom(Trainer[MapState]):
     def _start(self, job: Job) -> Array:
         if self.given is not None:
             return self.given.reshape(self.grid.size, -1)
-        rows, weights = job.sample(self.needs.sample_size)
+        rows, weights = job.sample(self.n_starting)
         rows = job.matching.distance.starting_rows(rows)
         return starting_nodes(str(self.settings.init), self.grid, rows, weights, np.random.default_rng(job.seed(1)))
 
-    def _epoch(self, nodes: Array, history: History, sums: Sums) -> MapState:
+    def _epoch(self, nodes: Array, history: History, sums: Sums) -> tuple[Array, History]:
         """Each node moves to the mean of all rows, weighted by how near their nodes are to it on the grid."""
         sigma, bubble = self.schedule[len(history)], self.settings.bubble
         counts = self.grid.smooth(sums.counts, sigma, bubble)
         moved = divide(self.grid.smooth(sums.sums, sigma, bubble), counts * (counts > _LEAST_WEIGHT), nodes)
         entry = {"epoch": len(history) + 1, "sigma": sigma, "quantization_error": float(sums.distance / sums.weight)}
-        return MapState(moved, (*history, entry))
+        return moved, (*history, entry)
+
+    def _on_sample(self, job: Job, sample: MapSample, n_epochs: int) -> tuple[MapState, float]:
+        """The state after the first epochs, and the root mean square distance in the last of them."""
+        job.progress.say(f"som-epoch 1 to {n_epochs}: on a sample of {len(sample.rows):,} rows")
+        history: History = ()
+        nodes, search_for = self._start(job), search_series(job, sample.rows, 6)
+        with DriverThreads() as threads:
+            for sigma in self.schedule[:n_epochs]:
+                # A node averages the rows of about sigma² others, so the rows that are needed fall in that proportion.
+                share = (max(self.schedule[n_epochs - 1], 0.7) / sigma) ** 2
+                sums = sample.sums(search_for(nodes), share, threads)
+                nodes, history = self._epoch(nodes, history, sums)
+        return MapState(nodes, history), float(np.sqrt(sums.squared / sums.weight))
+
+    def _first_full_epoch(self, job: Job) -> Step[MapState]:
+        """If it meets far rows that the sample lacked, and another pass follows, the sample's epochs start over."""
+        sample, done = MapSample.of(job, self.n_sampled), self.n_sampled_epochs
+        state, usual = self._on_sample(job, sample, done)
+        step = self._full_epoch(state, job, _FAR * usual if done + 1 < len(self.schedule) else np.inf)
+
+        def update(sums: Sums) -> MapState:
+            if sums.far is None or sums.far.squared <= _MISSED_SHARE * sums.squared:
+                return step.update(sums)
+            return self._on_sample(job, sample.with_far_rows(step.quantizer.search, _FAR * usual, sums.far), done + 1)[
+                0
+            ]
+
+        return replace(step, update=update)
+
+    def _full_epoch(self, state: MapState, job: Job, beyond: float = np.inf) -> Step[MapState]:
+        nodes, history = self._start(job) if state.nodes is None else state.nodes, state.history
+        statistic = NodeSums("som-epoch", nodes, beyond=beyond)
+
+        def update(sums: Sums) -> MapState:
+            return MapState(*self._epoch(nodes, history, sums))
+
+        return Step(statistic, job.quantizer(nodes), update, len(history) + 1, len(self.schedule))
 
     def step(self, state: MapState, job: Job) -> Step[MapState] | None:
-        nodes, done = self._start(job) if state.nodes is None else state.nodes, len(state.history)
-        if done < len(self.schedule):
-            statistic, update = NodeSums("som-epoch", nodes), functools.partial(self._epoch, nodes, state.history)
-            return Step(statistic, job.quantizer(nodes), update, done + 1, len(self.schedule))
+        if len(state.history) < self.n_sampled_epochs:
+            return self._first_full_epoch(job)
+        if state.nodes is None or len(state.history) < len(self.schedule):
+            return self._full_epoch(state, job)
         if self.in_memory and state.labels is None:
-            return Step(EveryNode(), job.quantizer(nodes), lambda labels: replace(state, labels=labels))
+            return Step(EveryNode(), job.quantizer(state.nodes), lambda labels: replace(state, labels=labels))
         return None
 
     def outcome(self, state: MapState, job: Job) -> Outcome:

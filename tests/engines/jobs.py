@@ -40,6 +40,8 @@ def whole_job(folder, out):
         *results,
         distsom.KMeans(3, max_iter=2, random_state=0).fit(frame - frame.mean()),
         distsom.SOM((2, 2), n_epochs=2).fit(blobs(20_000)[0]).labels_,
+        distsom.SOM((6, 6), n_passes=3).fit(data),
+        distsom.KMeans(9, n_passes=4, random_state=0).fit(data),
         pd.read_parquet(out / "lazy").sort_values("id").distance.to_numpy(),
         zarr.open(out / "nodes.zarr")["node"][:],
         som.predict(data).compute(),

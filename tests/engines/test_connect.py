@@ -13,6 +13,7 @@ import pytest
 
 import distsom
 from distsom._execution.connection import current_engine
+from distsom._execution.engines import base
 from tests.engines import jobs
 from tests.support import BIN, bits, free_port, refused, run, wait_for
 
@@ -135,3 +136,10 @@ def test_each_thread_uses_its_own_connection():
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(work, [5, 7])) == [5, 7]
     assert dask.config.get("scheduler", None) is None
+
+
+def test_auto_plans_with_the_free_memory(monkeypatch):
+    assert 0 < base.free_memory() <= base.machine_memory()
+    monkeypatch.setattr("distsom._execution.engines.threads.free_memory", lambda: 40 * 2**30)
+    with distsom.connect(memory_limit="auto"):
+        assert current_engine().capacity()[2:] == (40 * 2**30, 20 * 2**30)

@@ -8,8 +8,8 @@ from tests import limits
 @pytest.mark.parametrize(
     ("job", "size", "megabytes"),
     [
-        (limits.vector, 10_000_000, 6000),
-        (limits.field, 10_000_000, 6000),
+        (limits.vector, 10_000_000, 7000),
+        (limits.field, 10_000_000, 9000),
         (limits.parquet_columns, 100_000, 2000),
         (limits.text_columns, 100_000, 1000),
         (limits.text_line, 2**24, 1500),

@@ -4,6 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import psutil
@@ -12,6 +13,12 @@ from dask.task_spec import GraphNode
 Graph: TypeAlias = dict[Hashable, GraphNode]
 Event: TypeAlias = dict[str, str | float]
 Watch: TypeAlias = Mapping[Hashable, Callable[[], None]]
+
+# For each version of Linux's control groups: the folder, the file of used memory, and the part that can be reclaimed.
+_CGROUPS = (
+    ("/sys/fs/cgroup", "memory.current", "inactive_file"),
+    ("/sys/fs/cgroup/memory", "memory.usage_in_bytes", "total_inactive_file"),
+)
 
 
 class Capacity(NamedTuple):
@@ -32,6 +39,18 @@ def machine_memory() -> int:
         except (OSError, ValueError):
             continue
     return total
+
+
+def free_memory() -> int:
+    """What this process could take now, without swapping and within its container's limit."""
+    free = psutil.virtual_memory().available
+    for folder, used, cached in _CGROUPS:
+        try:
+            counts = dict(line.split() for line in Path(folder, "memory.stat").read_text().splitlines())
+            return min(free, machine_memory() - int(Path(folder, used).read_text()) + int(counts[cached]))
+        except (OSError, ValueError, KeyError):
+            continue
+    return free
 
 
 class Engine(ABC):

@@ -11,7 +11,7 @@ from dask import config
 from dask.system import CPU_COUNT
 
 from ..._errors import InputError, redact
-from .base import Capacity, Engine, Event, Graph, Watch
+from .base import Capacity, Engine, Event, Graph, Watch, free_memory
 
 # Below the 60% at which a worker starts to spill, with room for the tasks that are running.
 _CACHED_SHARE = 0.3
@@ -26,8 +26,11 @@ class DaskEngine(Engine):
         self.client = client
 
     @classmethod
-    def start(cls, n_workers: int | None, n_threads: int | None, memory_limit: int | None) -> "DaskEngine":
+    def start(cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None) -> "DaskEngine":
         n_threads = n_threads or (max(1, CPU_COUNT // n_workers) if n_workers else 1)
+        n_workers = n_workers or max(1, CPU_COUNT // n_threads)
+        if memory_limit == "auto":  # To Dask, that word means a share of all memory, whether it is free or not.
+            memory_limit = free_memory() // n_workers
         setting = "distributed.nanny.pre-spawn-environ"
         with warnings.catch_warnings(), config.set({setting: config.get(setting) | _ALLOCATOR}):
             warnings.filterwarnings("ignore", "Port 8787")  # another one is taken, and its link printed
@@ -35,7 +38,7 @@ class DaskEngine(Engine):
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
                 worker_dashboard_address="127.0.0.1:0",
-                n_workers=n_workers or max(1, CPU_COUNT // n_threads),
+                n_workers=n_workers,
                 threads_per_worker=n_threads,
                 memory_limit=memory_limit or "auto",
                 silence_logs=logging.CRITICAL,  # a task's error is raised here, and not logged as well

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal
 
 import dask
 import dask.threaded
@@ -11,7 +11,7 @@ from dask.local import get_async
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 
-from .base import Capacity, Engine, Graph, Watch, machine_memory
+from .base import Capacity, Engine, Graph, Watch, free_memory, machine_memory
 
 _MOST_CACHED = 2**30
 
@@ -19,11 +19,15 @@ _MOST_CACHED = 2**30
 class ThreadEngine(Engine):
     shares_memory = True
 
-    def __init__(self, n_threads: int | None = None, memory_limit: int | None = None) -> None:
+    def __init__(self, n_threads: int | None = None, memory_limit: int | Literal["auto"] | None = None) -> None:
         super().__init__()
         self.n_threads = n_threads or dask.config.get("num_workers", None) or CPU_COUNT
-        self.memory = memory_limit or machine_memory()
-        self.cache = memory_limit / 4 if memory_limit else min(_MOST_CACHED, self.memory / 4)
+        if memory_limit == "auto":
+            self.memory = free_memory()
+            self.cache = self.memory / 2
+        else:
+            self.memory = memory_limit or machine_memory()
+            self.cache = memory_limit / 4 if memory_limit else min(_MOST_CACHED, self.memory / 4)
 
     @property
     def scheduler(self) -> object:
