@@ -1,6 +1,7 @@
 """Run benchmarks, and print a Markdown table for each."""
 
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -9,19 +10,35 @@ import click
 
 from tests.isolation import isolate
 
-USUAL = ["som", "kmeans", "rbf", "distances", "startup", "reading", "scaling", "limits", "cluster", "overhead"]
+USUAL = [
+    "som",
+    "kmeans",
+    "passes",
+    "rbf",
+    "distances",
+    "startup",
+    "reading",
+    "scaling",
+    "limits",
+    "cluster",
+    "overhead",
+]
 ON_REQUEST = ["published", "billion"]
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(USUAL + ON_REQUEST))
-@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="For `published`.")
+@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Public data.")
 @click.option("--scratch", help="Where to write stores, which are removed afterwards.")
 def main(names, data, scratch):
     """With no NAMES, all but `published`, which needs --data, and `billion`, which needs 32 GB of disk."""
     names = names or USUAL + ["published"] * bool(data)
-    if ("published" in names) != bool(data):
-        raise click.UsageError("`published` and --data go together.")
+    if data:
+        os.environ["DISTSOM_BENCH_DATA"] = str(data.resolve())
+    elif "published" in names:
+        raise click.UsageError("`published` needs --data.")
+    else:
+        print("Without --data, the figures for cells, A3 and Birch1 are left out.")
     missed = 0
     with isolate():
         for name in names:

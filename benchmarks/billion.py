@@ -1,4 +1,4 @@
-"""One fit on 1e9 × 8 rows from disk."""
+"""A finished map of 1e9 × 8 rows from disk."""
 
 import time
 from unittest import mock
@@ -9,7 +9,7 @@ from benchmarks.workloads import write_store
 from distsom._data.readers import zarr
 from distsom._execution import tree
 
-N_ROWS, EPOCHS = 10**9, 3
+N_ROWS, N_PASSES = 10**9, 3
 
 
 def clocked(function, spent):
@@ -28,13 +28,12 @@ def fit(path):
         mock.patch.object(zarr, "_read_rows", clocked(zarr._read_rows, reading)),
         mock.patch.object(tree, "_chunk", clocked(tree._chunk, working)),
     ):
-        seconds, _ = timed(lambda: distsom.SOM((30, 30), n_epochs=EPOCHS).fit(distsom.open_dataset(path)))
+        seconds, _ = timed(lambda: distsom.SOM((30, 30), n_passes=N_PASSES).fit(distsom.open_dataset(path)))
     return seconds, sum(reading) / (sum(reading) + sum(working))
 
 
 def run(folder):
     (seconds, share), peak = apart(fit, write_store(folder / "rows.zarr", N_ROWS, 8, compressors=None))
-    detail = f"{seconds:.0f} s for the survey and {EPOCHS} epochs"
-    yield Figure("1e9 × 8, 30 × 30: rows/s in each epoch, set-up included", N_ROWS * EPOCHS / seconds, detail)
+    yield Figure(f"1e9 × 8, 30 × 30, n_passes={N_PASSES}: seconds", seconds)
     yield Figure("Peak MB", peak)
     yield Figure("Share of the tasks' time spent reading", share)

@@ -1,5 +1,6 @@
 """Every distance's speed, DTW against dtaidistance, and `Classification` against AMBER."""
 
+import functools
 import io
 from contextlib import redirect_stderr
 
@@ -11,7 +12,6 @@ import distsom
 from benchmarks.measure import Figure, in_turns
 from benchmarks.workloads import pixels, warped_series
 from distsom import SOM
-from distsom._quantizer.distances import DISTANCES
 
 
 def against_dtaidistance():
@@ -56,7 +56,26 @@ def search_rate(X, distance):
     return Figure(f"`predict`, pixels, 30 × 30, {distance}: rows/s", len(X) / seconds)
 
 
+def against_euclidean(X):
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.float32(np.nan), X)
+    jobs = {
+        "euclidean": (X, {}, None),
+        "5% of cells missing": (gappy, {"missing": "ignore"}, 3),
+        'missing="ignore", none missing': (X, {"missing": "ignore"}, None),
+        "manhattan": (X, {"distance": "manhattan"}, 5),
+        "chebyshev": (X, {"distance": "chebyshev"}, None),
+        "cosine": (X, {"distance": "cosine"}, 1.5),
+        "correlation": (X, {"distance": "correlation"}, None),
+    }
+    fits = [functools.partial(SOM((30, 30), n_epochs=10, **options).fit, rows) for rows, options, _ in jobs.values()]
+    plain, *others = (seconds for seconds, _ in in_turns(*fits, rounds=5))
+    for (name, (*_, most)), seconds in zip(list(jobs.items())[1:], others, strict=True):
+        detail = f"{seconds:.2f} s; {plain:.2f} s"
+        yield Figure(f"`fit`, pixels, 30 × 30, {name}: time over Euclidean", seconds / plain, detail, most=most)
+
+
 def run(folder):
+    yield from against_euclidean(pixels())
     yield from against_dtaidistance()
     X, y = warped_series(2000)
     plain, warped = (SOM((4, 4), distance=name).fit(X).evaluate(X, y).purity for name in ("euclidean", "dtw"))
@@ -66,5 +85,5 @@ def run(folder):
     with redirect_stderr(io.StringIO()):  # AMBER's progress bars
         figure = against_amber(pixels())
     yield figure
-    for distance in DISTANCES:
-        yield search_rate(pixels()[:: 10 if distance in ("dtw", "cross_correlation") else 1], distance)
+    for distance in ("cross_correlation", "dtw"):
+        yield search_rate(pixels()[::10], distance)

@@ -1,15 +1,19 @@
 """Clocks, memory gauges and the figures that they give."""
 
 import multiprocessing
+import os
 import statistics
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import psutil
+
+OPENBLAS_AVX2 = {"OPENBLAS_CORETYPE": "Haswell", "OPENBLAS_L2_SIZE": "1048576"}  # Some peers are faster with these.
 
 
 class Figure(NamedTuple):
@@ -52,11 +56,22 @@ def in_turns(*works, rounds=3):
     return [(statistics.median(seconds for seconds, _ in own), own[-1][1]) for own in runs]
 
 
-def sgemm_rate():
-    """Operations per second in the best of five large float32 products, on all cores."""
+def _sgemm_rate():
     matrix = np.ones((4096, 4096), np.float32)
     out = np.empty_like(matrix)
     return 2 * 4096**3 / min(timed(lambda: np.matmul(matrix, matrix, out=out))[0] for _ in range(5))
+
+
+def under_blas_settings(settings, function, *arguments):
+    """The result of a call in a fresh process, whose OpenBLAS has these settings and otherwise finds its own."""
+    others = {name: value for name, value in os.environ.items() if name not in OPENBLAS_AVX2}
+    with mock.patch.dict(os.environ, others | settings, clear=True):
+        return apart(function, *arguments)[0]
+
+
+def sgemm_rate():
+    """Operations per second in the best of five large float32 products, on all cores, in the CPU's widest vectors."""
+    return under_blas_settings({}, _sgemm_rate)
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """What distsom adds to the libraries that read, and the memory that converting text takes."""
 
+import statistics
+
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import zarr
 
 import distsom
-from benchmarks.measure import Figure, apart, in_turns, timed
+from benchmarks.measure import Figure, apart, in_turns, take_turns, timed
 from benchmarks.workloads import pixels, write_store
 from distsom._statistics.training import NodeSums
 
@@ -37,7 +39,30 @@ def convert(path):
     return timed(lambda: distsom.open_dataset(path, scratch=path.parent).write(path.with_suffix(".zarr")))[0]
 
 
+def against_kept_blocks(path):
+    data = distsom.open_dataset(path)
+
+    def seconds_per_epoch(memory_limit):
+        with distsom.connect(memory_limit=memory_limit):
+            short, long = (timed(lambda n=n: distsom.SOM((30, 30), n_epochs=n).fit(data))[0] for n in (2, 12))
+        return (long - short) / 10
+
+    read, kept = map(statistics.median, take_turns(seconds_per_epoch, ["1.2GB", "8GB"]))
+    detail = f"{read:.2f} s; {kept:.2f} s"
+    return Figure("A pass over uncompressed Zarr: time over one on kept blocks", read / kept, detail, most=1.25)
+
+
+def against_pyarrow(path):
+    (ours, _), (peer, _) = in_turns(
+        lambda: distsom.SOM((30, 30), n_epochs=1).fit(path), lambda: pyarrow.csv.read_csv(path) is None
+    )
+    detail = f"{ours:.2f} s; {peer:.2f} s"
+    return Figure("Opening 435 MB of CSV and one epoch: time over PyArrow's reading", ours / peer, detail, most=2)
+
+
 def run(folder):
+    yield against_kept_blocks(write_store(folder / "plain.zarr", 8_000_000, compressors=None))
+    yield against_pyarrow(write_csv(folder / "rows.csv", 435e6))
     store, table = write_store(folder / "rows.zarr", 8_000_000), folder / "rows.parquet"
     X, som = zarr.open(store)[:], distsom.SOM((30, 30), n_epochs=10).fit(pixels())
     pyarrow.parquet.write_table(pa.table({f"x{i}": column for i, column in enumerate(X.T)}), table, 2**18)

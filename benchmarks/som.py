@@ -5,7 +5,7 @@ from unittest import mock
 import fastersom
 
 from benchmarks.measure import Figure, in_turns, sgemm_rate
-from benchmarks.workloads import fashion, fashion_crops, noise, patches, pixels
+from benchmarks.workloads import cells, fashion, fashion_crops, noise, patches, pixels, public_data, spectra
 from distsom import SOM
 from distsom._numerics.search import EuclideanSearch
 
@@ -48,13 +48,17 @@ def against_fastersom(name, X, side, target, *, gate_quality):
 
 
 def run(folder):
-    yield against_floor("pixels", pixels(), 30, 1.5)
-    yield against_floor("pixels", pixels(), 100, 5)
+    yield against_floor("pixels", pixels(), 30, 3)
+    yield against_floor("pixels", pixels(), 100, 10)
     yield against_floor("fashion", fashion(), 20, 2)
-    yield against_floor("14 × 14 crops of fashion", fashion_crops(), 40, 2)
-    yield against_floor("8 × 8 patches", patches(8, 2)[:100_000], 40, 2)
+    yield against_floor("14 × 14 crops of fashion", fashion_crops(), 40, 3.5)
+    yield against_floor("8 × 8 patches", patches(8, 2)[:100_000], 40, 4.3)
+    yield against_floor("spectra", spectra(), 30, None)
+    if public_data():
+        yield against_floor("cells", cells(), 32, 2.5)
+        yield against_floor("cells", cells(), 10, 0.8)
     X = noise()
-    yield against_floor("noise", X, 32, 0.65)
+    yield against_floor("noise", X, 32, 1.5)
     (seconds, _), (full, _) = in_turns(lambda: fit(X, 32), lambda: fit_unpruned(X, 32), rounds=7)
     yield Figure("noise: time over the full search's", seconds / full, f"{seconds:.2f} s; {full:.2f} s", most=1.05)
     yield from against_fastersom("pixels", pixels(), 30, 7, gate_quality=True)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import zarr
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.datasets import load_sample_images
@@ -41,6 +42,25 @@ def fashion_crops():
     rng = np.random.default_rng(0)
     windows = sliding_window_view(fashion().reshape(-1, 28, 28), (14, 14), axis=(1, 2))
     return windows[*(rng.integers(size, size=100_000) for size in windows.shape[:3])].reshape(-1, 196)
+
+
+def public_data():
+    """The folder that --data names, or None."""
+    return Path(folder) if (folder := os.environ.get("DISTSOM_BENCH_DATA")) else None
+
+
+def cells():
+    """The 39 markers of 10,000 cells, repeated 100 times with fresh noise, and shuffled."""
+    markers = pd.read_parquet(public_data() / "cytometry" / "samusik.parquet").drop(columns="gate")
+    rows, rng = np.tile(markers.to_numpy(np.float32), (100, 1)), np.random.default_rng(0)
+    return rng.permutation(rows + 0.1 * rng.standard_normal(rows.shape, np.float32))
+
+
+def spectra():
+    """The 21,025 pixels of the Indian Pines scene, in 200 bands."""
+    from tensorly.datasets import load_indian_pines
+
+    return np.ascontiguousarray(load_indian_pines().tensor.reshape(-1, 200), np.float32)
 
 
 def noise(n_rows=200_000, n_features=50):
