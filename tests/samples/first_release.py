@@ -1,6 +1,6 @@
 """The jobs whose results, pickles, checkpoints and converted data the first release left in `first-release/`.
 
-That folder was written once, by `python -m tests.samples.first_release` on commit 1733158, and never changes.
+That folder was written by `python -m tests.samples.first_release` on commit 1733158, and never changes.
 """
 
 import pickle
@@ -44,6 +44,12 @@ def in_blocks(rows):
     return da.from_array(rows, ((400, 0, 700, 400), -1))
 
 
+MIRRORED = [
+    "som-cosine-zscore", "som-correlation-zscore", "som-cross_correlation-zscore", "som-cosine-holes",
+    "som-correlation-holes",
+]  # fmt: skip
+
+
 def jobs():
     """For each name: a model, its rows, its labels and its weights."""
     found = {}
@@ -54,6 +60,9 @@ def jobs():
     for distance in DISTANCES[:5]:
         som = SOM((3, 4), n_epochs=3, distance=distance, normalization="zscore", missing="ignore")
         found[f"som-{distance}-holes"] = (som, HOLED, KIND, WEIGHT)
+    # On centred rows the default start has parallel and mirrored nodes, between which each CPU's rounding decides.
+    for name in MIRRORED:
+        found[name][0].set_params(init="sample", random_state=0)
     for normalization in NORMALIZATIONS:
         options = {"normalization": normalization, "ridge": 0.01, "random_state": 0}
         found[f"regressor-{normalization}"] = (RBFRegressor(7, **options), X, TARGET, None)
