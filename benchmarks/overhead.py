@@ -12,8 +12,8 @@ import distsom
 from benchmarks.measure import Figure, apart
 from benchmarks.reading import epoch
 from benchmarks.workloads import pixels, write_store
-from distsom._data.selection import Selection
 from distsom._data.table import even_partitions
+from distsom._dataset.opening import Opened
 from distsom._execution import blocks
 
 ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large cluster would
@@ -22,8 +22,8 @@ ROWS_PER_BLOCK = 32  # so few that the workers keep up, as those of a large clus
 def cost_per_block(path, n_blocks, scheduler):
     """Milliseconds in the driver and in `scheduler`, for an epoch that reads its blocks."""
     som, data = distsom.SOM((30, 30), n_epochs=1).fit(pixels()[:1000]), distsom.open_dataset(path)
-    data._table.partitions = even_partitions(n_blocks * ROWS_PER_BLOCK, ROWS_PER_BLOCK, str(path))
-    data = distsom.Dataset(Selection.of(data._table.with_counts([ROWS_PER_BLOCK] * n_blocks)))
+    partitions = even_partitions(n_blocks * ROWS_PER_BLOCK, ROWS_PER_BLOCK, str(path))
+    data = distsom.Dataset(Opened(data._table.innermost.with_partitions(partitions)))
 
     def clocks():
         return time.process_time(), sum(scheduler.cpu_times()[:2])

@@ -20,6 +20,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+def warn_of_skipped(count: int, n_rows: int) -> None:
+    if count:
+        warn(f"Skipped {count:,} of {n_rows:,} rows, which have missing cells.")
+
+
 def redact(text: object) -> str:
     """Hide the password and query string of every URL in a text, since either may be a credential."""
     hidden = re.sub(r"(?<=://)[^/\s:@]*(:[^\s@]*)?@", "", str(text))

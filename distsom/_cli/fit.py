@@ -1,7 +1,8 @@
 """`distsom fit`."""
 
+import csv
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -9,7 +10,21 @@ import click
 import distsom
 
 from .._errors import InputError
-from .options import Command, Flags, Job, check_output, flags, given, output, reads_data, sides
+from .options import (
+    MODEL_SUFFIXES,
+    Command,
+    Flags,
+    Job,
+    check_output,
+    data_argument,
+    flags,
+    given,
+    output,
+    reads_data,
+    sides,
+)
+
+_MAY_BE_FILES, _SUFFIXES = ("init", "centers", "feature_weights"), (".npy", *MODEL_SUFFIXES)
 
 _Model = TypeVar("_Model", bound="distsom.SOM | distsom.KMeans | distsom.RBFClassifier | distsom.RBFRegressor")
 
@@ -28,19 +43,37 @@ def _with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
     from .._data.location import Location, reading
 
-    paths = {name: options[name] for name in ("init", "centers") if str(options.get(name)).endswith(".npy")}
+    paths = {name: path for name in _MAY_BE_FILES if str(path := options.get(name)).lower().endswith(_SUFFIXES)}
     arguments = given(options)
     for name, path in paths.items():
+        if not str(path).lower().endswith(".npy"):
+            arguments[name] = distsom.load_model(str(path))
+            continue
         file = Location.of(path)
         with reading(file, "a .npy file"), file.open() as stream:
             arguments[name] = np.load(stream, allow_pickle=False)
-    return arguments, list(paths.values())
+    return arguments, list(map(str, paths.values()))
 
 
-_NORMALIZATION = {
-    "help": "none (default), zscore, robust, 01scale, or per row zscore_sample, robust_sample, minmax_sample, l2."
-}
+def _feature_weights(ctx: click.Context, param: click.Parameter, text: str | None) -> object:
+    if text is None or text == "area" or text.lower().endswith(".npy"):
+        return text
+    pairs = [cell.rpartition("=") for cell in next(csv.reader([text], skipinitialspace=True), [])]
+    try:
+        weights = [float(number) for *_, number in pairs]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not area, a .npy file, or like 1,2,1 or a=2,b=0.5.") from None
+    names = [name.strip() for name, *_ in pairs]
+    return dict(zip(names, weights, strict=True)) if any(names) else weights
+
+
 _SHARED: Flags = {
+    "normalization": {
+        "help": "none (default), zscore, zscore_variable, robust, 01scale, or per row zscore_sample, robust_sample, "
+        "minmax_sample, l2."
+    },
+    "feature_weights": {"callback": _feature_weights, "help": "area, a .npy file, 1,2,1, or by name a=2,b=0.5."},
+    "missing": {"help": "error; ignore to use the cells that a row has; skip to leave it out.  [default: error]"},
     "n_passes": {"type": int, "help": "The most times to read the data: 3 suits a map, and 6 k-means."},
     "random_state": {"type": int, "help": "The seed."},
     "checkpoint": {"help": "A file to keep the state in. The same command then resumes a fit that was cut off."},
@@ -50,21 +83,20 @@ _SOM: Flags = {
     "n_epochs": {"type": int, "help": "Steps of the schedule.  [default: 20]"},
     "sigma_start": {"type": float, "help": "The first radius, in nodes.  [default: the longer side / 4]"},
     "sigma_end": {"type": float, "help": "The last radius.  [default: 0.7]"},
-    "init": {"help": "pca, sample, random, or a .npy codebook.  [default: pca]"},
+    "init": {"help": "pca, sample, random, a .npy codebook, or a model file.  [default: pca]"},
     "distance": {"help": "euclidean, manhattan, chebyshev, cosine, correlation, dtw or cross_correlation."},
     "dtw_band": {"type": int, "help": "How many steps dtw may shift a point.  [default: any]"},
-    "normalization": _NORMALIZATION,
     "topology": {"help": "rectangular or hexagonal.  [default: rectangular]"},
     "toroidal": {"is_flag": True, "help": "Wrap the edges."},
     "neighborhood": {"help": "gaussian or bubble.  [default: gaussian]"},
-    "missing": {"help": "error, or ignore to use the cells that a row has.  [default: error]"},
     "n_groups": {"type": click.IntRange(1), "help": "Group the nodes into this many metaclusters."},
     "method": {"type": click.Choice(["ward", "kmeans"]), "help": "How to group them.  [default: ward]"},
 }
 _KMEANS: Flags = {
     "n_clusters": {"type": int, "help": "The number of centres.  [default: 8]"},
-    "init": {"help": "k-means|| (or k-means++), random, or a .npy of centres.  [default: k-means||]"},
+    "init": {"help": "k-means|| (or k-means++), random, a .npy of centres, or a model file.  [default: k-means||]"},
     "n_init": {"callback": _number_or_word, "help": "Starts, of which the best is kept, or auto.  [default: 1]"},
+    "distance": {"help": "euclidean or cosine.  [default: euclidean]"},
     "max_iter": {"type": int, "help": "The most iterations.  [default: 300]"},
     "tol": {"type": float, "help": "The move, relative to the variance, at which to stop.  [default: 1e-4]"},
 }
@@ -76,8 +108,7 @@ _RBF: Flags = {
     "n_centers": {"type": int, "help": "The number of basis functions.  [default: 100]"},
     "width_scaling": {"type": float, "help": "Their width, in distances to the nearest centre.  [default: 2]"},
     "ridge": {"callback": _number_or_word, "help": "The penalty, or auto.  [default: auto]"},
-    "centers": {"help": "kmeans, random, or a .npy of centres.  [default: kmeans]"},
-    "normalization": _NORMALIZATION,
+    "centers": {"help": "kmeans, random, a .npy of centres, or a model file.  [default: kmeans]"},
 }
 
 
@@ -94,14 +125,14 @@ def fit() -> None:
 def _command(options: Flags) -> Callable[[Command], click.Command]:
     def decorate(function: Command) -> click.Command:
         with_options = output("The model file to write.")(flags(options | _SHARED)(reads_data(function)))
-        return fit.command()(click.argument("data")(with_options))
+        return fit.command()(data_argument(with_options))
 
     return decorate
 
 
 def _fit(
     job: Job,
-    path: str,
+    paths: Sequence[str],
     output: str,
     options: dict[str, Any],
     kind: "type[_Model] | Callable[[distsom.Dataset], type[_Model]]",
@@ -113,8 +144,9 @@ def _fit(
     checkpoint = options.pop("checkpoint")
     arguments, start_files = _with_arrays(options)
     check_arguments((kind if isinstance(kind, type) else distsom.RBFRegressor)(**arguments))
-    check_output(output, path, checkpoint, *start_files)
-    with job.open(path) as data:
+    check_output(output, *paths, job.sheet, checkpoint, *start_files)
+    start = arguments.get("init", arguments.get("centers"))
+    with job.open(paths, start if hasattr(start, "prototypes") else None) as data:
         job.say(data)
         model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=job.verbose)
         model.fit(data, checkpoint=checkpoint)
@@ -125,7 +157,7 @@ def _fit(
 
 
 @_command(_SOM)
-def som(job: Job, data: str, output: str, n_groups: int | None, method: str | None, **options: Any) -> None:
+def som(job: Job, data: Sequence[str], output: str, n_groups: int | None, method: str | None, **options: Any) -> None:
     """Train a self-organizing map.
 
     \b
@@ -145,7 +177,7 @@ def som(job: Job, data: str, output: str, n_groups: int | None, method: str | No
 
 
 @_command(_KMEANS)
-def kmeans(job: Job, data: str, output: str, **options: Any) -> None:
+def kmeans(job: Job, data: Sequence[str], output: str, **options: Any) -> None:
     """Find k-means clusters.
 
     \b
@@ -170,7 +202,7 @@ def _task(data: "distsom.Dataset") -> str:
 
 
 @_command(_RBF)
-def rbf(job: Job, data: str, output: str, task: str | None, **options: Any) -> None:
+def rbf(job: Job, data: Sequence[str], output: str, task: str | None, **options: Any) -> None:
     """Fit an RBF network to a label.
 
     \b

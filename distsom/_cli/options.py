@@ -1,7 +1,8 @@
 """The options that several commands share."""
 
 import functools
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,6 +11,8 @@ import click
 import distsom
 
 from .._errors import redact
+
+MODEL_SUFFIXES = (".npz", ".cod", ".json")
 
 Flags = dict[str, dict[str, Any]]  # Click's settings, by the argument's name
 Command = Callable[..., None]
@@ -31,12 +34,50 @@ def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> str 
     return names[0] if names and len(names) == 1 else names
 
 
+_ASSIGNMENT = re.compile(r"\s*(?:`([^`]+)`|([^=<>!]*[^=<>!\s]))\s*=(?!=)\s*(.*)", re.DOTALL)
+
+
+def _all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+    import csv
+
+    return [name for row in csv.reader(texts, skipinitialspace=True) for name in row] or None
+
+
+def _assignments(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> str | dict[str, str] | None:
+    """Each is like `name=expression`. One expression alone rescales every column."""
+    found: dict[str, str] = {}
+    for text in texts:
+        parts = _ASSIGNMENT.fullmatch(text)
+        if not parts and param.name == "rescale" and len(texts) == 1:
+            return text
+        if not parts or (parts[1] or parts[2]) in found:
+            raise click.BadParameter(
+                f"{text!r} " + ("names a column again." if parts else "is not like name=expression.")
+            )
+        found[parts[1] or parts[2]] = parts[3]
+    return found or None
+
+
 _DATA: Flags = {
     "features": {"callback": _names, "help": "Comma-separated columns.  [default: the numeric ones]"},
     "label": {"callback": _names, "help": "The column of classes, or the columns of targets."},
     "weight": {"help": "The column of row weights."},
     "id": {"help": "The column that identifies a row in the results."},
     "sample_dims": {"callback": _names, "help": "For a gridded field: the dimensions that count samples."},
+    "samples": {"help": "A table with a row for each file, whose columns join that file's rows."},
+    "missing_values": {
+        "multiple": True,
+        "callback": _all_names,
+        "help": "Comma-separated numbers or words for a missing cell.",
+    },
+    "derive": {"multiple": True, "callback": _assignments, "help": 'A new column, such as "ug=u - g". Repeatable.'},
+    "where": {"help": 'The condition on which a row is kept, such as "CD45 > 100".'},
+    "rescale": {
+        "multiple": True,
+        "callback": _assignments,
+        "help": 'An expression for all measured columns, such as "arcsinh(x / 5)", or, repeatable, "name=log(x)".',
+    },
+    "categorical": {"multiple": True, "callback": _all_names, "help": "Columns to use as one 0/1 feature per level."},
     "separator": {"help": "For text: the character between cells."},
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
@@ -57,11 +98,19 @@ class Job:
 
     def __init__(self, data: dict[str, Any], engine: dict[str, Any], quiet: bool) -> None:
         self.data, self.engine, self.verbose = data, engine, not quiet
+        self.sheet: str | None = data.get("samples")
 
     @contextmanager
-    def open(self, path: str) -> Iterator["distsom.Dataset"]:
+    def open(self, paths: Sequence[str], model: Any = None) -> Iterator["distsom.Dataset"]:
+        """The data is opened as `model` needs it, if there is one."""
         with distsom.connect(**self.engine):
-            yield distsom.open_dataset(path, **self.data)
+            if model is not None:
+                from .._estimators.base import fitted_value
+                from .._estimators.recall import open_for
+
+                yield open_for(fitted_value(model), list(paths), self.data)
+            else:
+                yield distsom.open_dataset(list(paths), **self.data)
 
     def load(self, path: str) -> Any:
         model = distsom.load_model(path)
@@ -82,7 +131,7 @@ def flags(table: Flags) -> Decorator:
     def decorate(command: Command) -> Command:
         for name, settings in reversed(table.items()):
             flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"
-            command = click.option(flag, default=None, **settings)(command)
+            command = click.option(flag, **({} if settings.get("multiple") else {"default": None}), **settings)(command)
         return command
 
     return decorate
@@ -97,6 +146,9 @@ def reads_data(command: Command) -> Command:
         command(Job(data, engine, quiet), **options)
 
     return with_job
+
+
+data_argument = click.argument("data", nargs=-1, required=True)
 
 
 def output(description: str) -> Decorator:

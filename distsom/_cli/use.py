@@ -1,24 +1,35 @@
 """The commands that use a model or look at data."""
 
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
 import distsom
 
-from .options import Job, check_output, given, output, reads_data, sides
+from .options import MODEL_SUFFIXES, Job, check_output, data_argument, given, output, reads_data, sides
 
-_MODEL_SUFFIXES = (".npz", ".cod", ".json")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@contextmanager
+def _new_rows(job: Job, paths: Sequence[str], model: Any) -> Iterator["distsom.Dataset"]:
+    from .._estimators.likeness import warn_if_far
+
+    with job.open(paths, model) as dataset:
+        warn_if_far(model, dataset)
+        yield dataset
 
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@data_argument
 @_json
 @click.option("--sigma", type=float, help="For a map: the radius of the distortion.")
 @reads_data
-def evaluate(job: Job, model: str, data: str, as_json: bool, sigma: float | None) -> None:
+def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: float | None) -> None:
     """Print a model's quality on some data.
 
     \b
@@ -28,17 +39,17 @@ def evaluate(job: Job, model: str, data: str, as_json: bool, sigma: float | None
     fitted = job.load(model)
     if sigma is not None and not isinstance(fitted, distsom.SOM):
         raise click.UsageError("--sigma applies to a map only.")
-    with job.open(data) as dataset:
+    with _new_rows(job, data, fitted) as dataset:
         quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
     click.echo(json.dumps(quality.to_dict()) if as_json else quality)
 
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@data_argument
 @output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files.")
 @reads_data
-def predict(job: Job, model: str, data: str, output: str) -> None:
+def predict(job: Job, model: str, data: Sequence[str], output: str) -> None:
     """Write a result for every row, in the order of the data.
 
     \b
@@ -46,19 +57,19 @@ def predict(job: Job, model: str, data: str, output: str) -> None:
       distsom predict som.npz events/ -o nodes.parquet --id event_id
     """
     fitted = job.load(model)
-    check_output(output, model, data, folder=True)
-    with job.open(data) as dataset:
+    check_output(output, model, *data, job.sheet, folder=True)
+    with _new_rows(job, data, fitted) as dataset:
         fitted.predict_to(dataset, output)
     job.say(f"Wrote {output}")
 
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@data_argument
 @output("The HTML file to write.")
 @click.option("--image-shape", callback=sides, help="Show a map's prototypes as images, such as 28x28 or 8x8x3.")
 @reads_data
-def report(job: Job, model: str, data: str, output: str, image_shape: tuple[int, ...] | None) -> None:
+def report(job: Job, model: str, data: Sequence[str], output: str, image_shape: tuple[int, ...] | None) -> None:
     """Write one page about a model on some data.
 
     \b
@@ -66,24 +77,24 @@ def report(job: Job, model: str, data: str, output: str, image_shape: tuple[int,
       distsom report som.npz events/ -o report.html --label kind
     """
     fitted = job.load(model)
-    check_output(output, model, data)
-    with job.open(data) as dataset:
+    check_output(output, model, *data, job.sheet)
+    with _new_rows(job, data, fitted) as dataset:
         distsom.write_report(fitted, dataset, output, image_shape=image_shape)
     job.say(f"Wrote {output}")
 
 
-def _is_model(job: Job, path: str) -> bool:
-    is_model = path.partition("?")[0].lower().endswith(_MODEL_SUFFIXES)
+def _is_model(job: Job, paths: Sequence[str]) -> bool:
+    is_model = len(paths) == 1 and paths[0].partition("?")[0].lower().endswith(MODEL_SUFFIXES)
     if is_model and (unused := [*job.data, *job.engine]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to data, and this is a model.")
     return is_model
 
 
 @click.command()
-@click.argument("data")
+@data_argument
 @output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a map, .cod or .npz.")
 @reads_data
-def convert(job: Job, data: str, output: str) -> None:
+def convert(job: Job, data: Sequence[str], output: str) -> None:
     """Write data as Zarr or Parquet, or a map in another format.
 
     \b
@@ -92,9 +103,9 @@ def convert(job: Job, data: str, output: str) -> None:
       distsom convert som.npz -o som.cod
     """
     is_model = _is_model(job, data)
-    check_output(output, data, folder=not is_model)
+    check_output(output, *data, job.sheet, folder=not is_model)
     if is_model:
-        distsom.load_model(data).save(output)
+        distsom.load_model(data[0]).save(output)
     else:
         with job.open(data) as dataset:
             job.say(dataset)
@@ -103,10 +114,10 @@ def convert(job: Job, data: str, output: str) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="MODEL|DATA")
+@click.argument("path", metavar="MODEL|DATA...", nargs=-1, required=True)
 @_json
 @reads_data
-def info(job: Job, path: str, as_json: bool) -> None:
+def info(job: Job, path: Sequence[str], as_json: bool) -> None:
     """Describe a model, or data and how it is read.
 
     \b
@@ -116,7 +127,7 @@ def info(job: Job, path: str, as_json: bool) -> None:
     from .._statistics.results import plain
 
     if _is_model(job, path):
-        facts = _model_facts(path)
+        facts = _model_facts(path[0])
     else:
         with job.open(path) as dataset:
             facts = dataset.info()
@@ -144,6 +155,8 @@ def _model_facts(path: str) -> dict[str, object]:
             name: shown(value) if np.ndim(value) > 1 else value for name, value in fitted.origin.arguments.items()
         },
     }
+    extras = {"recipe": fitted.origin.recipe.arguments(), "roles": fitted.origin.roles}
+    facts |= {name: value for name, value in extras.items() if value}
     for name, value in as_attributes(fitted).items():
         if name not in ("n_features_in_", "feature_names_in_", "history_", "sigmas_"):
             facts |= {f"{name}shape": np.shape(value)} if np.ndim(value) > 1 else {name.rstrip("_"): value}
@@ -152,7 +165,7 @@ def _model_facts(path: str) -> dict[str, object]:
 
 def _line(value: object) -> str:
     if isinstance(value, dict):
-        value = [f"{name} ({item})" for name, item in value.items()]
+        value = [f"{name} ({_line(item) if isinstance(item, dict | list) else item})" for name, item in value.items()]
     if isinstance(value, list):
         return ", ".join(map(str, value[:40])) + f" and {len(value) - 40:,} more" * (len(value) > 40) or "none"
     if isinstance(value, str) and len(value) == 1:

@@ -12,8 +12,9 @@ from .._errors import InputError
 from .._numerics import Array
 from .._numerics.search import Hints
 from .._numerics.search.base import tiles
+from .._numerics.search.missing import has_gap
 from .cells import Cells
-from .columns import INDEX, Columns, Numbered, Values
+from .columns import INDEX, ROW, Columns, Numbered, Values
 from .table import Partition
 
 _LARGEST = 1e150  # Its square, summed over many rows, is still finite.
@@ -29,6 +30,7 @@ class Block:
     index: pd.Index | None
     start: int  # The number of its first row in the whole table.
     partition: Partition
+    n_skipped: int = 0  # Rows that lack a cell which they need, and so have been given a weight of 0.
     hints: Hints = field(default_factory=Hints)  # This is all that a pass may change.
 
     def __sizeof__(self) -> int:
@@ -40,6 +42,7 @@ class _Piece(NamedTuple):
     column: str
     elements: slice | None
     names: Sequence[str]
+    made_by: str | None
 
 
 class Picker:
@@ -55,14 +58,18 @@ class Picker:
                 # A task for so wide a vector would be mostly names, so there a message gives the position.
                 names = Numbered("", range(place, place + run.width))
             elements = None if run.elements is None else slice(run.elements.start, run.elements.stop)
-            self.pieces.append(_Piece(run.column, elements, names))
+            self.pieces.append(_Piece(run.column, elements, names, cells.table.columns[run.column].made_by))
             place += run.width
 
-    def _describe(self, place: int) -> str:
+    def _find(self, place: int) -> tuple[_Piece, int]:
         for piece in self.pieces:
             if place < len(piece.names):
                 break
             place -= len(piece.names)
+        return piece, place
+
+    def _describe(self, place: int) -> str:
+        piece, place = self._find(place)
         name = piece.names[place]
         if self.argument is None:
             return f"column {name!r}"
@@ -70,7 +77,7 @@ class Picker:
 
     def values(self, sources: Sequence[Columns]) -> Values:
         """The only piece, as it was read. One element of a vector is a plain column."""
-        column, elements, names = self.pieces[0]
+        column, elements, names, _ = self.pieces[0]
         cells = sources[self.source][column]
         if elements is None:
             return cells
@@ -79,15 +86,14 @@ class Picker:
     def numbers(self, sources: Sequence[Columns], partition: Partition, dtype: DTypeLike, advice: str | None) -> Array:
         """The cells as a matrix. Missing ones are refused with `advice`, or allowed if that is None."""
         matrices, first = [], 0
-        for column, elements, names in self.pieces:
+        for column, elements, names, _ in self.pieces:
             cells = sources[self.source][column]
             cells = cells if elements is None else cells[:, elements]
             try:
                 matrices.append(as_numbers(cells, dtype))
             except ValueError:
-                flat = np.asarray(cells, object).reshape(len(cells), -1)
-                row, offset = next(at for at, cell in np.ndenumerate(flat) if not _is_number(cell))
-                found = f"holds {flat[row, offset]!r}, which is not a number."
+                row, offset, cell = first_non_number(cells)
+                found = f"holds {cell!r}, which is not a number."
                 raise InputError(f"{partition.where(row)}: {self._describe(first + offset)} {found}") from None
             first += len(names)
         rows = _side_by_side(matrices, self.width, dtype)
@@ -106,7 +112,8 @@ class Picker:
             row, place = divmod(int(bad.argmax()), self.width)
             found = f"holds {rows[row, place]}, and values must lie within ±{_LARGEST:g}"
             if np.isnan(rows[row, place]):
-                found = f"is empty (NaN). Fill it{advice}"
+                made_by = self._find(place)[0].made_by
+                found = f"is empty (NaN){f': {made_by} has no finite value there' if made_by else ''}. Fill it{advice}"
             raise InputError(f"{partition.where(row)}: {self._describe(place)} {found}.")
 
 
@@ -122,8 +129,11 @@ class Assembler:
     targets: Picker | None
     values: Picker | None
     columns: Mapping[str, Picker]
+    skips: bool  # Whether a row with any missing feature is skipped.
+    learns_labels: bool  # Whether a row with no feature is skipped too or, where others are, a row with no label.
 
     def __call__(self, partition: Partition, start: int, *sources: Columns) -> Block:
+        partition = partition._replace(numbers=sources[0].get(ROW))
         rows = self.features.numbers(sources, partition, self.dtype, self.advice)
         weights, labels, values = np.ones(len(rows)), None, None
         if self.weight:
@@ -133,11 +143,23 @@ class Assembler:
         if self.classes:
             labels = as_labels(self.classes.values(sources))
         if self.targets:
-            labels = self.targets.numbers(sources, partition, np.float64, "")
+            labels = self.targets.numbers(sources, partition, np.float64, None if self.skips else "")
         if self.values:
             values = self.values.numbers(sources, partition, np.float64, None)
         columns = {name: picker.values(sources) for name, picker in self.columns.items()}
-        return Block(rows, weights, labels, values, columns, sources[0].get(INDEX), start, partition)
+        skipped = self._skipped(rows, labels)
+        if n_skipped := int(np.count_nonzero(skipped)):
+            weights = np.where(skipped, 0.0, weights)
+        return Block(rows, weights, labels, values, columns, sources[0].get(INDEX), start, partition, n_skipped)
+
+    def _skipped(self, rows: Array, labels: Array | None) -> Array:
+        if not self.skips:
+            is_needed = self.learns_labels and self.advice is None
+            return np.asarray(np.isnan(rows).all(axis=1) if is_needed else np.zeros(0, bool))
+        skipped = has_gap(rows)
+        if self.learns_labels and labels is not None:
+            skipped |= pd.isna(labels) if labels.ndim == 1 else np.isnan(labels).any(axis=1)
+        return skipped
 
 
 def _is_number(cell: object) -> bool:
@@ -145,6 +167,12 @@ def _is_number(cell: object) -> bool:
         return pd.isna(cell) is True or float(cell) is not None  # type: ignore[arg-type]
     except ValueError:
         return False
+
+
+def first_non_number(cells: Values) -> tuple[int, int, object]:
+    """Its row, its place in the row, and the cell."""
+    flat = np.asarray(cells, object).reshape(len(cells), -1)
+    return next((row, place, cell) for (row, place), cell in np.ndenumerate(flat) if not _is_number(cell))
 
 
 def as_labels(cells: Values) -> Array:

@@ -80,6 +80,12 @@ def absent_names(table: Table, names: Iterable[str]) -> list[str]:
     return [name for name in names if find(name) is None]
 
 
+def cell_names(table: Table) -> list[str]:
+    """The names of the columns and of the first elements of vectors, to choose a suggestion from."""
+    elements = (element for column in table.columns.values() for element in (column.elements or ())[:1000])
+    return [*filter(None, table.columns), *itertools.islice(elements, 10_000)]
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     table: Table
@@ -90,13 +96,13 @@ class Cells:
     def named(cls, table: Table, names: Sequence[str]) -> "Cells":
         runs = list(map(_Finder(table), names))
         if absent := [name for name, run in zip(names, runs, strict=True) if run is None]:
-            known = [name for name in table.columns if name] or cls.whole(table).names
+            known = [name for name in table.visible if name] or cls.whole(table).names
             raise InputError(f"{table.name} has no column {listing(absent)}. It has {listing(known, 20)}.")
         return cls(table, _joined(run for run in runs if run is not None))
 
     @classmethod
     def whole(cls, table: Table, columns: Iterable[str] | None = None, argument: str | None = None) -> "Cells":
-        runs = (whole_column(table, name) for name in (table.columns if columns is None else columns))
+        runs = (whole_column(table, name) for name in (table.visible if columns is None else columns))
         return cls(table, _joined(runs), argument)
 
     def __len__(self) -> int:

@@ -16,6 +16,8 @@ Columns: TypeAlias = dict[str, Values]
 
 ARRAY = ""  # The name of a bare array's only column.
 INDEX = "\0index"  # The name under which a frame's index is read. No file can have such a column.
+ROW = "\0row"  # Where some rows were left out, each row's number in its file is read under this name.
+
 MAX_COLUMNS = 100_000
 MAX_VECTOR = 10_000_000
 MAX_CLASSES = 10_000
@@ -28,6 +30,8 @@ class Column(NamedTuple):
     guessed: bool = False  # Whether that reason is our guess, and not something that the format says.
     problem: str | None = None  # Why it cannot be read as numbers after all.
     numeric_text: bool = False  # Whether a frame holds its numbers as text or as objects.
+    hidden: bool = False  # Whether it appears only where it is named.
+    made_by: str | None = None  # The expressions that give its values.
 
     @property
     def number_type(self) -> np.dtype | None:
@@ -81,6 +85,16 @@ class Numbered(Sequence[str]):
         if digits.isdecimal() and len(digits) < 19 and int(digits) in self.numbers and self._name(int(digits)) == name:
             return self.numbers.index(int(digits))
         return None
+
+
+def variables_of(names: Sequence[str]) -> tuple[list[str], Array]:
+    """The variables that these cells belong to, as `sst[lat=5]` does to `sst`, and the place of each cell's."""
+    if isinstance(names, Numbered):
+        return [names.column], np.zeros(len(names), np.int64)
+    places, variables = pd.factorize(
+        np.array([name.partition("[")[0] if name[-1:] == "]" else name for name in names], object)
+    )
+    return variables.tolist(), places
 
 
 def check_width(width: int, where: object) -> int:

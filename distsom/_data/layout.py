@@ -8,15 +8,21 @@ from typing import Literal
 from .._errors import InputError, listing
 from .block import Assembler, Block, Picker
 from .cells import Cells
-from .columns import INDEX
+from .columns import INDEX, ROW
 from .inputs import Inputs
 from .selection import Selection
 from .stamps import Stamp
 from .table import Partition, Read, Table
 
-# Whether a missing feature is allowed or refused. "suggest" refuses it and names the option that would allow it.
-MissingCells = Literal["allow", "refuse", "suggest"]
-_ADVICE: dict[MissingCells, str | None] = {"allow": None, "refuse": "", "suggest": ', or pass missing="ignore"'}
+# Whether a missing feature is allowed, skips its row, or is refused. The last two refuse it and name the way out.
+MissingCells = Literal["allow", "skip", "refuse", "suggest", "suggest skipping"]
+_ADVICE: dict[MissingCells, str | None] = {
+    "allow": None,
+    "skip": None,
+    "refuse": "",
+    "suggest": ', or pass missing="ignore"',
+    "suggest skipping": ', or pass missing="skip"',
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,7 @@ class Layout:
     values: Cells | None = None
     columns: Mapping[str, Cells] = field(default_factory=dict)
     index: bool = False
+    learns_labels: bool = False
 
     def __post_init__(self) -> None:
         table, left_out = self.selection.table, self.selection.left_out
@@ -75,6 +82,7 @@ class Layout:
         wanted: dict[Table, dict[str, None]] = {
             main: {INDEX: None} if self.index and main.empty_index is not None else {}
         }
+        wanted[main] |= {ROW: None} if main.filters_rows else {}
         for cells in self._every_choice():
             wanted.setdefault(cells.table, {}).update(dict.fromkeys(cells.columns))
         return {table: list(names) for table, names in wanted.items()}
@@ -103,6 +111,8 @@ class Layout:
             targets=picker(self.targets) if self.targets else None,
             values=picker(self.values) if self.values else None,
             columns={name: picker(cells) for name, cells in self.columns.items()},
+            skips=self.missing == "skip",
+            learns_labels=self.learns_labels,
         )
 
     @property
@@ -112,7 +122,7 @@ class Layout:
     def empty_block(self) -> Block:
         """A block of no rows, from which the types of results are learnt."""
         sources = [
-            {name: table.empty_index if name == INDEX else table.columns[name].empty() for name in names}
+            {name: table.empty_index if name == INDEX else table.columns[name].empty() for name in names if name != ROW}
             for table, names in self.sources.items()
         ]
         return self.assembler(Partition(0, self.selection.table.name), 0, *sources)

@@ -1,8 +1,9 @@
 """Paths on any file system, and what to say when one cannot be read."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
@@ -86,6 +87,12 @@ class Location:
     def remove(self) -> None:
         if self.exists():
             self.fs.rm(self.path, recursive=True)
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds all these, which may be URLs. A path that ends in a slash is a folder itself."""
+    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return "/".join(names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 @contextmanager

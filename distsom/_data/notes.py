@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .columns import Column
+from .recipe import Recipe
 
 KEY = "distsom"  # In Parquet's metadata, and among the attributes of a Zarr group.
 OutputKind = Literal["converted data", "results"]
@@ -25,6 +26,7 @@ class Notes:
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     aside: Mapping[str, str] = field(default_factory=dict)
     feature_names: Sequence[str] | None = None  # For features that are stored as one column of vectors.
+    recipe: Recipe = field(default_factory=Recipe)  # What the rows have been through.
 
     @classmethod
     def decode(cls, stored: Mapping[str, Any] | None) -> "Notes":
@@ -39,6 +41,7 @@ class Notes:
             roles=stored.get("roles", {}),
             aside=stored.get("aside", {}),
             feature_names=stored.get("feature_names"),
+            recipe=Recipe.decode(stored.get("recipe")),
         )
 
     def encode(self) -> dict[str, object]:
@@ -46,6 +49,7 @@ class Notes:
         if self.kind == "converted data":
             stored |= {"named": self.named, "roles": self.roles, "aside": self.aside}
         optional = {"n_parts": self.n_parts, "columns": self.columns, "feature_names": self.feature_names}
+        stored |= {"recipe": self.recipe.encode()} if self.recipe else {}
         return stored | {key: value for key, value in optional.items() if value}
 
     def applied(self, name: str, column: Column) -> Column:

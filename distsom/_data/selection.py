@@ -23,6 +23,16 @@ class Reason(NamedTuple):
     guessed: bool
 
 
+def why_no_feature(table: Table, name: str) -> Reason | None:
+    """Why a column is no feature by default, whatever the roles are."""
+    column = table.columns[name]
+    if column.aside:
+        return Reason(column.aside, column.guessed)
+    if table.files and _ROW_NUMBERS.fullmatch(name):
+        return Reason("row index", True)
+    return Reason(NOT_NUMERIC, True) if column.number_type is None and name != ARRAY else None
+
+
 @dataclass(frozen=True, eq=False)
 class Selection:
     table: Table
@@ -33,9 +43,13 @@ class Selection:
     @classmethod
     def of(cls, table: Table, features: Sequence[str] | None = None, **roles: Sequence[str]) -> "Selection":
         """The roles that the format itself names apply unless `roles` replaces them."""
-        selection = cls(table) if features is None else cls(table).with_features(features)
+        categories = [name for name in table.recipe.categorical if f"{name}=" in table.columns]
+        selection = cls(table, retired=(Cells.named(table, categories),) if categories else ())
+        if features is not None:
+            given = [*features, *(name for name in categories if name not in features)]
+            selection = selection.with_features([f"{name}=" if name in categories else name for name in given])
         for role, names in [*table.roles.items(), *roles.items()]:
-            selection = selection.with_role(role, Cells.named(table, names))
+            selection = selection.with_role(role, Cells.named(selection.table, names))
         return selection
 
     def with_features(self, names: Sequence[str]) -> "Selection":
@@ -48,25 +62,39 @@ class Selection:
         if len(cells) > 1 and role != "label":
             raise InputError(f"The {role} must be one column, not {listing(cells.names)}.")
         retired = (*self.retired, self.roles[role]) if role in self.roles else self.retired
-        return replace(self, roles={**self.roles, role: cells}, retired=retired)
+        selection = replace(self, roles={**self.roles, role: cells}, retired=retired)
+        if cells.argument is not None:
+            return selection
+        if both := [name for name in self.table.recipe.categorical if name in cells.names and role != "id"]:
+            raise InputError(f"Column {both[0]!r} cannot be both the {role} and a categorical feature.")
+        return selection.moved_to(self.table.sparing(cells.names))
+
+    def moved_to(self, table: Table) -> "Selection":
+        """The same choices, in another table with the same columns."""
+
+        def moved(cells: Cells) -> Cells:
+            return replace(cells, table=table) if cells.table is self.table else cells
+
+        if table is self.table:
+            return self
+        roles = {role: moved(cells) for role, cells in self.roles.items()}
+        return Selection(
+            table, None if self.chosen is None else moved(self.chosen), roles, tuple(map(moved, self.retired))
+        )
+
+    @property
+    def role_names(self) -> dict[str, list[str]]:
+        """The columns of the table itself that have a role."""
+        return {role: list(cells.names) for role, cells in self.roles.items() if cells and cells.argument is None}
 
     def role(self, role: str) -> Cells | None:
         return self.roles.get(role) or None
-
-    def _reason(self, name: str) -> Reason | None:
-        """Why a column is no feature by default."""
-        column = self.table.columns[name]
-        if column.aside:
-            return Reason(column.aside, column.guessed)
-        if self.table.inputs.places and _ROW_NUMBERS.fullmatch(name):
-            return Reason("row index", True)
-        return Reason(NOT_NUMERIC, True) if column.number_type is None and name != ARRAY else None
 
     @functools.cached_property
     def features(self) -> Cells:
         if self.chosen is not None:
             return self.chosen
-        numeric = [name for name in self.table.columns if not self._reason(name)]
+        numeric = [name for name in self.table.columns if not why_no_feature(self.table, name)]
         features = Cells.whole(self.table, numeric).without([*self.roles.values(), *self.retired])
         if self.table.named and len(set(features.names)) < len(features):
             raise InputError(f"Some features of {self.table.name} are named twice: {listing(features.names)}.")
@@ -75,12 +103,13 @@ class Selection:
     def _reasons(self) -> Iterator[tuple[str, Reason]]:
         """A name may come twice, and then the later reason holds."""
         used = {*self.features.columns, ARRAY}
-        for name in self.table.columns:
+        for name in self.table.visible:
             if name not in used:
-                yield name, self._reason(name) or Reason("not chosen", False)
+                yield name, why_no_feature(self.table, name) or Reason("not chosen", False)
         for role, cells in [*(("not chosen", cells) for cells in self.retired), *self.roles.items()]:
             if cells.argument is None:
                 yield from ((name, Reason(role, False)) for name in cells.names)
+        yield from ((name, Reason("categorical", False)) for name in self.table.recipe.categorical)
 
     @functools.cached_property
     def left_out(self) -> dict[str, str]:

@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
+from .._numerics import Array
 from .columns import Column, Columns, check_same_names, concatenate
 from .inputs import Inputs
+from .location import Location
+from .recipe import Recipe, another_recipe
 from .stamps import Stamp
 
 _MOST_BYTES, _FEWEST_ROWS, _USUAL_BLOCKS = 32 * 2**20, 8192, 16
@@ -24,9 +27,10 @@ class Partition(NamedTuple):
     n_rows: int | None
     origin: str  # The file, or what stands for it in a message.
     first_row: int = 0  # Its number within the origin.
+    numbers: Array | None = None  # That of each row, once it has been read and some rows have been left out.
 
     def where(self, row: int) -> str:
-        return f"{self.origin}, row {self.first_row + row + 1:,}"
+        return f"{self.origin}, row {(self.first_row + row if self.numbers is None else self.numbers[row]) + 1:,}"
 
 
 class Read(Generic[_Result]):
@@ -67,6 +71,8 @@ class Table(ABC):
     empty_index: pd.Index | None = None  # A frame's index, with no rows. It is read as the column INDEX.
     coordinates: tuple[str, ...] = ()  # The columns that say where each row lies.
     view_type: np.dtype | None = None  # The type in which its rows are views of the caller's memory.
+    filters_rows = False  # Whether it has the column ROW.
+    recipe = Recipe()  # What has been done to its rows, on the way here or before they were stored.
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -74,7 +80,9 @@ class Table(ABC):
         self.partitions: list[Partition] = []
         self.inputs = Inputs()  # What no output may replace or join.
         self.stamps: list[Stamp] = []  # The files that must not change while it is in use.
+        self.files: list[Location] = []  # Those that its rows come from.
         self.file_sizes: list[int] = []
+        self.made_like: dict[str, str] = {}  # For each derived vector, a raw one with the same cells.
         self.details: dict[str, object] = {}  # How it was read.
         self.roles: dict[str, Sequence[str]] = {}  # The label, weight or id that the format itself names.
         self.unread: dict[str, str] = {}  # What else the file holds that could have been a column, and why it is not.
@@ -85,6 +93,30 @@ class Table(ABC):
 
     def with_classes(self, name: str, *, as_text: bool = False) -> "Table":
         """The table in which a column is read as class labels, for formats where that differs from numbers."""
+        return self
+
+    def for_recipe(self, recipe: Recipe) -> "Table":
+        """The table that knows of a recipe's missing words and categories, for formats that guess columns' types."""
+        return self
+
+    def sparing(self, names: Sequence[str]) -> "Table":
+        """The table in which these columns, which have been given a role, are not rescaled with the measurements."""
+        return self
+
+    def files_in(self, number: int) -> tuple[Sequence[int], Sequence[int]] | None:
+        """If a partition may span files: the place in `files` of each run of its rows, and the length of each."""
+        return None
+
+    def latitudes(self, name: str) -> Array | None:
+        """For a variable of a field: the latitude of each of its cells, in degrees."""
+        return None
+
+    @property
+    def visible(self) -> list[str]:
+        return [name for name, column in self.columns.items() if not column.hidden]
+
+    @property
+    def innermost(self) -> "Table":
         return self
 
     @functools.cached_property
@@ -98,8 +130,11 @@ class Table(ABC):
 
     def with_counts(self, counts: Sequence[int]) -> Self:
         """The same table, with the length of every partition known."""
+        return self.with_partitions([old._replace(n_rows=n) for old, n in zip(self.partitions, counts, strict=True)])
+
+    def with_partitions(self, partitions: list[Partition]) -> Self:
         twin = copy.copy(self)
-        twin.partitions = [old._replace(n_rows=count) for old, count in zip(self.partitions, counts, strict=True)]
+        twin.partitions = partitions
         for cached in ("starts", "n_rows"):
             vars(twin).pop(cached, None)
         return twin
@@ -154,6 +189,9 @@ class Stacked(Table):
         for table in tables:
             if table.columns is not first.columns:
                 _check_same_columns(first, table)
+            if table.recipe != first.recipe:
+                raise another_recipe(first.name, first.recipe, table.name, table.recipe)
+        self.recipe = first.recipe
         self.columns, self.named, self.roles, self.unread = first.columns, first.named, first.roles, first.unread
         self.details = first.details | {"files": len(tables)}
         self._places = [(table, number) for table in tables for number in range(len(table.partitions))]
@@ -164,3 +202,45 @@ class Stacked(Table):
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         table, own_number = self._places[number]
         return table.read(own_number, names)
+
+
+class Derived(Table):
+    """A table that is made from the rows of another, each on its own. It starts out as that one."""
+
+    def __init__(self, base: Table) -> None:
+        super().__init__(base.name)
+        self.base, self.columns, self.partitions, self.made_like = (
+            base,
+            dict(base.columns),
+            base.partitions,
+            dict(base.made_like),
+        )
+        self.inputs, self.stamps, self.files, self.file_sizes = base.inputs, base.stamps, base.files, base.file_sizes
+        self.details, self.roles, self.unread, self.recipe = base.details, base.roles, base.unread, base.recipe
+        self.named, self.in_memory, self.lazy, self.view_type = base.named, base.in_memory, base.lazy, base.view_type
+        self.is_callers_chunks, self.filters_rows = base.is_callers_chunks, base.filters_rows
+        self.empty_index, self.coordinates = base.empty_index, base.coordinates
+
+    @abstractmethod
+    def on(self, base: Table) -> Table:
+        """The same step, made from another reading of the same rows."""
+
+    def _after(self, base: Table) -> Table:
+        return self if base is self.base else self.on(base)
+
+    def with_classes(self, name: str, *, as_text: bool = False) -> Table:
+        is_raw = name in self.base.columns and not self.columns[name].made_by
+        return self._after(self.base.with_classes(name, as_text=as_text)) if is_raw else self
+
+    def for_recipe(self, recipe: Recipe) -> Table:
+        return self._after(self.base.for_recipe(recipe))
+
+    def sparing(self, names: Sequence[str]) -> Table:
+        return self._after(self.base.sparing(names))
+
+    def latitudes(self, name: str) -> Array | None:
+        return self.base.latitudes(self.made_like.get(name, name))
+
+    @property
+    def innermost(self) -> Table:
+        return self.base.innermost

@@ -12,6 +12,7 @@ from .._data.readers.objects import from_object
 from .._data.selection import Selection
 from .._errors import InputError
 from .dataset import Data, Dataset, open_dataset, selection_of
+from .opening import Opened
 
 
 def beside(data: object, argument: str) -> Cells:
@@ -19,32 +20,35 @@ def beside(data: object, argument: str) -> Cells:
     return Cells.whole(from_object(data, argument), argument=argument)
 
 
-def _open(X: Data, label: str | None, storage_options: StorageOptions) -> Selection:
+def as_dataset(X: Data, y: "Data | None" = None, storage_options: StorageOptions = None) -> Dataset:
     if isinstance(X, Dataset):
-        return selection_of(X)
+        return X
     if is_path(X):
-        return selection_of(open_dataset(X, label=label, storage_options=storage_options))
+        return open_dataset(X, label=y if isinstance(y, str) else None, storage_options=storage_options)
     table = from_object(X, "X")
     if ARRAY in table.columns and table.columns[ARRAY].elements is None:
         raise InputError(
             "X is one-dimensional, but a model needs the shape (rows, features). Reshape your data: "
             "X.reshape(1, -1) for one row, or X.reshape(-1, 1) for one feature."
         )
-    return Selection.of(table)
+    return Dataset(Opened(table))
 
 
-def select(
-    X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None, storage_options: StorageOptions = None
-) -> Selection:
-    """`y` and `sample_weight` are each the name of a column of `X`, or have a value for each row."""
+def with_arguments(selection: Selection, y: "Data | None", sample_weight: "Data | None") -> Selection:
+    """`y` and `sample_weight` are each the name of a column, or have a value for each row."""
     if not isinstance(sample_weight, str) and np.isscalar(sample_weight):
         raise InputError(f"sample_weight must have one value for each row, not be {sample_weight!r}.")
-    selection = _open(X, y if isinstance(y, str) else None, storage_options)
     for role, argument, given in (("label", "y", y), ("weight", "sample_weight", sample_weight)):
         if given is not None:
             cells = Cells.named(selection.table, [given]) if isinstance(given, str) else beside(given, argument)
             selection = selection.with_role(role, cells)
     return selection
+
+
+def select(
+    X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None, storage_options: StorageOptions = None
+) -> Selection:
+    return with_arguments(selection_of(as_dataset(X, y, storage_options)), y, sample_weight)
 
 
 def named_or_beside(selection: Selection, given: "Sequence[str] | Data", argument: str) -> Cells:

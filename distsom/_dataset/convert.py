@@ -35,7 +35,8 @@ def _one_by_one(cells: Cells) -> dict[str, Cells]:
 def _other_columns(selection: Selection) -> dict[str, Cells]:
     """Each column that is no feature, and each cell that has a role."""
     table, used = selection.table, {*selection.features.columns, ARRAY}
-    others = {name: Cells.whole(table, [name]) for name in table.columns if name not in used}
+    others = {name: Cells.whole(table, [name]) for name in table.visible if name not in used}
+    others |= _one_by_one(Cells.named(table, table.recipe.categorical))
     label = Layout(selection).with_any_labels().classes
     for cells in filter(None, [*selection.roles.values(), label]):
         others |= _one_by_one(cells)
@@ -61,6 +62,7 @@ def convert(selection: Selection, path: PathLike, storage_options: StorageOption
         roles={role: list(cells.names) for role, cells in selection.roles.items()},
         aside={name: selection.left_out.get(name, "not chosen") for name in others},
         feature_names=list(features.names) if as_matrix else None,
+        recipe=selection.table.recipe,
     )
     if as_matrix:
         make = functools.partial(_as_matrix, "features" + "_" * sum(name.startswith("features") for name in others))

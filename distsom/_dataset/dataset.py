@@ -1,29 +1,35 @@
 """Data with a role for each column."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._data.cells import absent_names
+from .._data.columns import ROW
+from .._data.expression import parse
 from .._data.location import PathLike, StorageOptions
-from .._data.readers import open_table
-from .._data.readers.format import Request
+from .._data.readers.format import TEXT_OPTIONS, Request
+from .._data.recipe import Recipe
 from .._data.selection import Selection
 from .._errors import InputError, listing
 from .._execution.graphs import scan
 from .._numerics import Array
 from .convert import convert
+from .opening import Opened, open_raw
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from .._data.readers.field import FieldTable
 
+_NAMING = ("features", "label", "weight", "id", "sample_dims")  # The options that hold names.
+
 Names: TypeAlias = str | Sequence[str]
 # Whatever holds rows: a dataset, a path, or any library's array or frame.
-Data: TypeAlias = "Dataset | PathLike | ArrayLike | pd.DataFrame"
+Data: TypeAlias = "Dataset | PathLike | Sequence[PathLike] | ArrayLike | pd.DataFrame"
 
 
 @runtime_checkable
@@ -46,8 +52,13 @@ class Dataset:
         For each column that is no feature, the reason.
     """
 
-    def __init__(self, selection: Selection) -> None:
-        self._selection, self._table = selection, selection.table
+    def __init__(self, opened: Opened) -> None:
+        self._opened, self._selection = opened, opened.selection()
+        self._table = self._selection.table
+
+    def _preparation(self) -> dict[str, object]:
+        recipe, where = self._table.recipe, self._opened.where
+        return ({"recipe": recipe.arguments()} if recipe else {}) | ({"where": where.text} if where else {})
 
     @property
     def feature_names(self) -> list[str]:
@@ -75,6 +86,7 @@ class Dataset:
             "left_out": self.left_out,
             "n_blocks": self.n_blocks,
             **self._table.details,
+            **self._preparation(),
         }
 
     def write(self, path: PathLike, *, verbose: bool = False, storage_options: StorageOptions = None) -> None:
@@ -84,9 +96,9 @@ class Dataset:
     def _field(self) -> "FieldTable":
         from .._data.readers.field import FieldTable
 
-        if not isinstance(self._table, FieldTable):
+        if not isinstance(table := self._table.innermost, FieldTable):
             raise InputError(f"{self._table.name} is no gridded field. Open one with sample_dims.")
-        return self._table
+        return table
 
     def unstack_features(self, values: HasPrototypes | ArrayLike) -> "xr.Dataset | xr.DataArray":
         """For a gridded field: a model's prototypes as xarray patterns, with NaN in masked cells.
@@ -97,14 +109,17 @@ class Dataset:
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        return self._field().unstack_features(values, names)
+        return self._field().unstack_features(values, names, self._table.made_like)
 
     def unstack_samples(self, values: ArrayLike) -> "xr.DataArray":
         """For a gridded field: one value per row, as from `predict`, on the sample coordinates."""
         stays_lazy = hasattr(values, "dask") and np.shape(values) == (self.n_samples,)
         if np.shape(values := values if stays_lazy else np.asarray(values)) != (self.n_samples,):
             raise InputError(f"Expected one value for each of {self.n_samples:,} rows, not {np.shape(values)}.")
-        return self._field().unstack_samples(values)
+        if not self._table.filters_rows:
+            return self._field().unstack_samples(values)
+        rows = np.concatenate([part[ROW] for part in scan(self._table, "find-rows", [ROW], dict)])
+        return self._field().unstack_samples(values, rows)
 
     def __repr__(self) -> str:
         rows, features = "unknown" if self.n_samples is None else f"{self.n_samples:,}", self._selection.features
@@ -112,12 +127,17 @@ class Dataset:
         text += f"\n  features ({len(features):,}): {listing(features.names)}"
         if left_out := [f"{name!r} ({reason})" for name, reason in self.left_out.items()]:
             text += "\n  left out: " + ", ".join(left_out[:20]) + ", …" * (len(left_out) > 20)
-        return text
+        text += f"\n  recipe: {self._table.recipe}" if self._table.recipe else ""
+        return text + (f"\n  where: {self._opened.where.text}" if self._opened.where else "")
 
 
 def selection_of(data: Dataset) -> Selection:
     """What the rest of the package works with, in place of the dataset."""
     return data._selection
+
+
+def opened_of(data: Dataset) -> Opened:
+    return data._opened
 
 
 def as_names(value: Names | int) -> list[str]:
@@ -132,6 +152,12 @@ def open_dataset(
     weight: str | None = None,
     id: str | None = None,
     sample_dims: Names | None = None,
+    samples: "Data | None" = None,
+    missing_values: float | str | Sequence[float | str] | None = None,
+    derive: Mapping[str, str] | None = None,
+    where: str | None = None,
+    rescale: str | Mapping[str, str] | None = None,
+    categorical: Names | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -144,8 +170,8 @@ def open_dataset(
     Parameters
     ----------
     source
-        A file, folder, glob or fsspec URL of Parquet, Zarr, `.npy`, NetCDF or delimited text. Also an array,
-        a frame or an xarray object, to give its columns roles.
+        A file, folder, glob or fsspec URL of Parquet, Zarr, `.npy`, NetCDF or delimited text, or a list of them. Also
+        an array, a frame or an xarray object, to give its columns roles.
     features
         Column names. By default: every numeric column but the label, weight, id and a row index.
     label
@@ -156,6 +182,18 @@ def open_dataset(
         The column that is copied into per-row results, as "id".
     sample_dims
         For a gridded field, the dimensions that count samples. The others become features.
+    samples
+        A table with one row for each file, whose columns join that file's rows. One of them names the files.
+    missing_values
+        Numbers or words that mean a missing cell, such as `[99, "n.d."]`.
+    derive
+        New columns, such as `{"ug": "u - g"}`.
+    where
+        The condition on which a row is kept, such as `"CD45 > 100 and batch != 'pilot'"`.
+    rescale
+        An expression in `x` for every measured or derived column, such as `"arcsinh(x / 5)"`, or a dict by column.
+    categorical
+        Columns to use as one feature of 0 or 1 for each level.
     separator, decimal, header
         For text, in place of what is found. A space as separator stands for any run of blanks.
     encoding
@@ -165,16 +203,35 @@ def open_dataset(
     storage_options
         Passed to fsspec.
     """
-    given = {"label": label, "weight": weight, "id": id}
+    options = {name: value for name, value in locals().items() if name != "source"}
+    return open_source(source, options, Recipe(), {}, None)
+
+
+def open_source(
+    source: Data,
+    options: Mapping[str, Any],
+    stored: Recipe,
+    recalled: Mapping[str, Sequence[str]],
+    model_features: Sequence[str] | None,
+) -> Dataset:
+    """`open_dataset`, for a model that has a `stored` recipe, and roles that are `recalled` if their columns exist."""
+    names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
+    roles: dict[str, Sequence[str]] = {role: names[role] for role in ("label", "weight", "id") if role in names}
+    recipe = Recipe.parse(*map(options.get, ("missing_values", "derive", "rescale", "categorical")))
+    where = None if options.get("where") is None else parse(options["where"], "where")
     request = Request(
         scan=scan,
-        features=None if features is None else as_names(features),
-        roles={role: as_names(names) for role, names in given.items() if names is not None},
-        sample_dims=None if sample_dims is None else as_names(sample_dims),
-        separator=separator,
-        decimal=decimal,
-        header=header,
-        encoding=encoding,
-        scratch=scratch,
+        recipe=stored or recipe,
+        needed=[*(stored or recipe).needed, *(where.columns if where else ())],
+        features=names.get("features"),
+        roles={**recalled, **roles},
+        sample_dims=names.get("sample_dims"),
+        **{name: options[name] for name in TEXT_OPTIONS if name in options},
     )
-    return Dataset(Selection.of(open_table(source, request, storage_options), request.features, **request.roles))
+    samples = options.get("samples")
+    sheet = selection_of(samples).table if isinstance(samples, Dataset) else samples
+    raw = open_raw(source, request, sheet, options.get("storage_options"))
+    if raw.named:
+        roles = {role: own for role, own in recalled.items() if not absent_names(raw, own)} | roles
+    opened = Opened(raw, recipe, where, request.features, roles)
+    return Dataset(opened.for_model(stored, model_features) if stored else opened)

@@ -14,7 +14,9 @@ from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._statistics.base import Statistic, Together, compute
-from .base import FittedValue, Model, fitted_value, matching_rows
+from .._statistics.skipped import Skipped
+from .base import FittedValue, Model, fitted_value
+from .recall import matching_rows
 
 
 def _columns(selection: Selection, statistics: Sequence[Statistic]) -> dict[str, Cells]:
@@ -75,8 +77,10 @@ def aggregate(
     targets = None if layout.classes else selection.role("label")
     blocks = Blocks.of(replace(layout, targets=targets, columns=_columns(selection, parts)))
     with Progress(verbose) as progress:
-        results = compute(blocks, _Checked(*parts), quantizer, progress, feature_names=selection.features.names)
-    return results if isinstance(statistic, list | tuple) else results[0]
+        results = compute(
+            blocks, _Checked(*parts, Skipped()), quantizer, progress, feature_names=selection.features.names
+        )
+    return results[:-1] if isinstance(statistic, list | tuple) else results[0]
 
 
 class _Checked(Together):

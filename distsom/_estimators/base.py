@@ -4,11 +4,12 @@ import copy
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -27,27 +28,33 @@ from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
 from .._numerics import Array
-from .._persistence import format1
+from .._persistence import format1, format2
 from .._persistence.archive import write_archive
 from .._persistence.checkpoint import CheckpointFile
 from .._persistence.exchange import write_som_pak
 from .._quantizer.attributes import as_attributes, from_attributes
+from .._quantizer.feature_weights import plain_weights, resolve_weights
 from .._quantizer.fitted import Fitted, Origin
 from .._quantizer.normalizations import parse_normalization
 from .._quantizer.quantizer import Arguments
 from .._training.loop import Outcome, State, Trainer, train
-from .starts import in_feature_order
+from .recall import matching_rows
+from .starts import STARTS, carried_over, earlier_model, in_feature_order
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+FeatureWeights: TypeAlias = str | Mapping[str, float] | ArrayLike | None
+Start: TypeAlias = str | ArrayLike | BaseEstimator
 FittedValue = TypeVar("FittedValue", bound=Fitted)
-_Model = TypeVar("_Model", bound="Model[Any]")
 _Class = TypeVar("_Class", bound=type)
+MODELS: dict[str, type] = {}  # The public ones, by name.
+
 _FOLLOW_SET_PARAMS = ("missing", "verbose")  # These say how rows are taken in, and are no part of what was learnt.
 
 
 def public(model: _Class) -> _Class:
     """Marks a model of ours, as against a user's subclass, and has pickles name it by its public path."""
     model.__module__ = "distsom"
+    MODELS[model.__name__] = model
     return model
 
 
@@ -97,22 +104,58 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         arguments = {name: getattr(self, name, default) for name, default in default_arguments(type(self)).items()}
         if not isinstance(arguments["random_state"], int | np.integer):
             arguments["random_state"] = None
-        for name in {"init", "centers"} & arguments.keys():
-            arguments[name] = in_feature_order(name, arguments[name], selection)
+        for name in arguments.keys() & STARTS:
+            start = arguments[name]
+            arguments[name] = in_feature_order(name, start._fitted() if isinstance(start, Model) else start, selection)
+        if "feature_weights" in arguments:
+            arguments["feature_weights"] = plain_weights(arguments["feature_weights"])
         return copy.deepcopy(arguments)
 
-    def _new_origin(self, arguments: Arguments) -> Origin:
-        normalization = parse_normalization(arguments.get("normalization", "none"))()
-        return Origin(model=public_base(type(self)).__name__, arguments=arguments, normalization=normalization)
+    def __sklearn_clone__(self) -> Self:
+        """A model to start from stays fitted."""
+        twin = super().__sklearn_clone__()
+        for name in STARTS:
+            if isinstance(start := getattr(self, name, None), Model):
+                setattr(twin, name, copy.copy(start))
+        return twin
+
+    def _new_origin(self, selection: Selection | None = None) -> Origin:
+        """What the arguments, and the data if there is any, settle before the first pass."""
+        arguments = self._arguments(selection)
+        features = selection.features if selection else getattr(self, "n_features_in_", 0)
+        origin = Origin(
+            model=public_base(type(self)).__name__,
+            arguments=arguments,
+            normalization=parse_normalization(arguments.get("normalization", "none"))(),
+            feature_weights=resolve_weights(arguments.get("feature_weights"), features),
+        )
+        if selection is None:
+            return origin
+        dims = {"sample_dims": list(selection.table.coordinates)} if selection.table.coordinates else {}
+        return carried_over(replace(origin, recipe=selection.table.recipe, roles=selection.role_names | dims))
+
+    def _training_rows(
+        self, X: Data, y: "Data | None", weight: "Data | None", checkpoint: PathLike | None, options: StorageOptions
+    ) -> tuple[Selection, Origin]:
+        if options and checkpoint is None and not is_path(X):
+            raise InputError("storage_options applies to a URL only, and this fit has none.")
+        check_arguments(self)
+        if earlier := earlier_model(self._arguments()):
+            label = "needed" if self.__sklearn_tags__().target_tags.required else "optional"
+            selection = matching_rows(earlier, X, y, weight, options, label=label)
+        else:
+            selection = select(X, y, weight, options)
+        return selection, self._new_origin(selection)
 
     def _train(
         self,
         trainer: Trainer[State],
         blocks: Blocks,
+        origin: Origin,
         checkpoint: PathLike | None,
         storage_options: StorageOptions,
     ) -> Outcome:
-        origin, seed, file = self._new_origin(trainer.arguments), _seed(self.random_state), None
+        seed, file = _seed(self.random_state), None
         if checkpoint is not None:
             at, defaults = Location.of(checkpoint, storage_options), default_arguments(type(self))
             file = CheckpointFile(at, origin, defaults, type(self).__name__, blocks, seed)
@@ -137,7 +180,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """The model as one immutable value, with whatever has been assigned to its fitted attributes."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit, or distsom.load_model.")
-        origin = self._origin or self._new_origin(self._arguments())  # None, if every attribute was set by hand.
+        origin = self._origin or self._new_origin()  # None, if every attribute was set by hand.
         live = {
             name: getattr(self, name, origin.arguments[name]) for name in _FOLLOW_SET_PARAMS if name in origin.arguments
         }
@@ -149,7 +192,8 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         state, origin = dict(super().__getstate__()), self._origin
         if origin is not None:
             normalization = format1.encode_normalization(origin.normalization)
-            state["_origin"] = (dict(origin.arguments), normalization, origin.empty_features)
+            arguments = _with_estimators(origin.arguments)
+            state["_origin"] = (arguments, normalization, origin.empty_features, format2.encode_extras(origin))
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -157,15 +201,17 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         stored, first_release = state.pop("_origin", None), state.pop("_normalizer", None)
         super().__setstate__({**defaults, **state})
         if first_release is not None:  # Its models followed their live arguments.
-            stored = self._arguments(), first_release._asdict(), ()
+            stored = self._arguments(), first_release._asdict(), (), {}
         if stored is not None:
-            arguments, normalization, empty_features = stored
-            self._origin = Origin(
+            arguments, normalization, empty_features, extras = stored
+            given = {name: value._fitted() if isinstance(value, Model) else value for name, value in arguments.items()}
+            origin = Origin(
                 model=public_base(type(self)).__name__,
-                arguments={**defaults, **arguments},
+                arguments={**defaults, **given},
                 normalization=format1.decode_normalization(normalization),
                 empty_features=empty_features,
             )
+            self._origin = format2.with_extras(origin, extras)
 
     def _per_row(self, X: Data, function: Callable[[FittedValue, Block], Array], task: str) -> ArrayResult:
         fitted = self._fitted()
@@ -182,7 +228,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         return map_to_frame(*self._identified(matching_rows(fitted, X), fitted), f"{self._task_prefix}-assign")
 
     def prototypes(self) -> Array:
-        """The nodes or centres in the original units. After a per-row normalisation there are none: they are as is."""
+        """The nodes or centres in the data's units, after the recipe. A per-row normalisation cannot be undone."""
         return self._fitted().prototypes()
 
     def predict_to(self, X: Data, path: PathLike, *, storage_options: StorageOptions = None) -> None:
@@ -200,7 +246,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         if target.suffix in (".cod", ".json"):
             write_som_pak(fitted, target)
         else:
-            write_archive(target, "model", format1.encode_model(fitted), 1)
+            write_archive(target, "model", *format2.encode_model(fitted))
 
 
 def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:
@@ -216,36 +262,22 @@ def fitted_value(model: Model[FittedValue]) -> FittedValue:
     return model._fitted()
 
 
-def from_fitted(kind: type[_Model], fitted: Fitted) -> _Model:
-    model = kind(**copy.deepcopy(fitted.origin.arguments))
+def _with_estimators(arguments: Arguments) -> dict[str, object]:
+    return {name: from_fitted(value) if isinstance(value, Fitted) else value for name, value in arguments.items()}
+
+
+def from_fitted(fitted: Fitted) -> Any:
+    model = MODELS[fitted.origin.model](**_with_estimators(copy.deepcopy(fitted.origin.arguments)))
     check_arguments(model)
     return model._adopt(Outcome(fitted))
 
 
 def check_arguments(model: Model[FittedValue]) -> None:
     """Refuse bad arguments now, before any data is opened."""
-    model._parse(model._arguments())
+    arguments = model._arguments()
+    parse_normalization(arguments.get("normalization", "none"))
+    model._parse(arguments)
 
 
 def is_verbose(model: object) -> bool:
     return bool(getattr(model, "verbose", False))
-
-
-def matching_rows(
-    fitted: Fitted,
-    X: Data,
-    y: "Data | None" = None,
-    sample_weight: "Data | None" = None,
-    storage_options: StorageOptions = None,
-) -> Selection:
-    """New data, with the features that the model was fitted on."""
-    selection = select(X, y, sample_weight, storage_options)
-    return selection.matching(fitted.feature_names, fitted.n_features, fitted.origin.model)
-
-
-def training_rows(
-    X: Data, y: "Data | None", sample_weight: "Data | None", checkpoint: PathLike | None, options: StorageOptions
-) -> Selection:
-    if options and checkpoint is None and not is_path(X):
-        raise InputError("storage_options applies to a URL only, and this fit has none.")
-    return select(X, y, sample_weight, options)

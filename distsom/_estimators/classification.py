@@ -12,7 +12,7 @@ from .._data.block import Block
 from .._data.cells import Cells
 from .._data.columns import Columns
 from .._data.layout import Layout
-from .._dataset.arguments import beside, select
+from .._dataset.arguments import as_dataset, beside
 from .._dataset.dataset import Data
 from .._errors import InputError, listing
 from .._execution.blocks import Blocks
@@ -23,6 +23,7 @@ from .._quantizer.fitted import FittedMap
 from .._quantizer.normalizations import Normalization
 from .base import fitted_value
 from .evaluation import evaluate_map
+from .recall import through_recipe
 from .som import SOM
 
 _AMBER_ATTRIBUTES = ("weights", "map_size", "neighbourhood", "distance", "dtw_band", "transform")
@@ -95,7 +96,7 @@ class Classification:
         verbose: bool = False,
     ) -> None:
         self._fitted = fitted = fitted_value(som) if isinstance(som, SOM) else _from_amber(som)
-        selection = select(classification_data)
+        selection = through_recipe(fitted, as_dataset(classification_data))
         if tagged and not selection.role("label"):
             first = Cells.whole(selection.table).names[0]
             selection = selection.with_role("label", Cells.named(selection.table, [first]))

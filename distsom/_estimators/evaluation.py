@@ -17,6 +17,7 @@ from .._statistics.labels import LabelCounts, LabelsByNode
 from .._statistics.maps import MapMetrics, with_agreement
 from .._statistics.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality
 from .._statistics.scores import ClassScores, TargetScores
+from .._statistics.skipped import Skipped
 
 _Quality = TypeVar("_Quality")
 
@@ -31,9 +32,12 @@ def weighted_rows(fitted: Fitted, selection: Selection) -> Layout:
     return Layout.weighted(selection, fitted.quantizer.matching.missing)
 
 
-def one_pass(fitted: Fitted, layout: Layout, statistics: Sequence[Statistic], verbose: bool) -> list[Any]:
+def one_pass(
+    fitted: Fitted, layout: Layout, statistics: Sequence[Statistic], verbose: bool, *, is_first: bool = True
+) -> list[Any]:
+    together = Together(*statistics, *[Skipped()] * is_first)
     with Progress(verbose) as progress:
-        return compute(Blocks.of(layout), Together(*statistics), fitted.quantizer, progress)
+        return compute(Blocks.of(layout), together, fitted.quantizer, progress)[: len(statistics)]
 
 
 def evaluate_map(
@@ -49,12 +53,12 @@ def evaluate_clusters(
 ) -> Evaluation[ClusterQuality]:
     first = [ClusterMoments(fitted.quantizer.nodes), LabelsByNode(), *others]
     total, labels, *results = one_pass(fitted, layout, first, verbose)
-    [scatter] = one_pass(fitted, replace(layout, classes=None), [Scatter(total.moments.mean)], verbose)
+    [scatter] = one_pass(fitted, replace(layout, classes=None), [Scatter(total.moments.mean)], verbose, is_first=False)
     return Evaluation(cluster_quality(total, scatter, labels, bool(layout.weight)), labels, results)
 
 
 def labelled_rows(model: str, selection: Selection, missing: MissingCells, classifies: bool) -> Layout:
-    layout, label = Layout.weighted(selection, missing), selection.role("label")
+    layout, label = replace(Layout.weighted(selection, missing), learns_labels=True), selection.role("label")
     if label is None:
         raise InputError(
             f"{model} requires y to be passed, but the target y is None. Pass y, or name the label column."

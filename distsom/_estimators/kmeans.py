@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Self
 
-from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
 from .._data.block import Block
@@ -19,8 +18,10 @@ from .._statistics.results import ClusterQuality
 from .._statistics.training import Inertia
 from .._training.kmeans import BestOfRuns, KMeansSettings
 from .._training.loop import training_blocks
-from .base import RandomState, is_verbose, matching_rows, public, training_rows
+from .base import FeatureWeights, RandomState, Start, is_verbose, public
 from .evaluation import evaluate_clusters, one_pass, weighted_rows
+from .recall import matching_rows
+from .starts import with_points
 from .unsupervised import Unsupervised, unsupervised
 
 
@@ -33,7 +34,8 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     n_clusters
         The number of centres.
     init
-        "k-means||", "random" for random rows, or centres. "k-means++" is another name for its scalable form, the first.
+        "k-means||", "random" for random rows, centres in normalised units, or a fitted model, as for `SOM`.
+        "k-means++" is another name for its scalable form, the first.
     n_init
         The number of starts. The one that ends with the least inertia is kept. "auto" is 10 for "random", else 1.
     max_iter
@@ -43,6 +45,10 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     n_passes
         The most times that `fit` reads the data, at least 2. The starts then run on a sample, and only the best
         goes on. 6 is as a rule enough.
+    distance
+        "euclidean", or "cosine" to cluster directions.
+    normalization, feature_weights, missing
+        As for `SOM`.
     random_state
         The seed of the start.
     verbose
@@ -51,7 +57,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     Attributes
     ----------
     cluster_centers_
-        (clusters, features).
+        (clusters, features), in normalised units.
     inertia_
         The weighted sum of squared distances from the training rows to the final centres. With `n_passes=2` no
         pass is left to measure it, and it is a close upper bound.
@@ -70,11 +76,15 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         self,
         n_clusters: int = 8,
         *,
-        init: str | ArrayLike = "k-means||",
+        init: Start = "k-means||",
         n_init: int | str = 1,
         max_iter: int = 300,
         tol: float = 1e-4,
         n_passes: int | None = None,
+        distance: str = "euclidean",
+        normalization: str = "none",
+        feature_weights: FeatureWeights = None,
+        missing: str = "error",
         random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
@@ -84,6 +94,10 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         self.max_iter = max_iter
         self.tol = tol
         self.n_passes = n_passes
+        self.distance = distance
+        self.normalization = normalization
+        self.feature_weights = feature_weights
+        self.missing = missing
         self.random_state = random_state
         self.verbose = verbose
 
@@ -100,10 +114,10 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         storage_options: StorageOptions = None,
     ) -> Self:
         """Find the centres. With a `checkpoint` path, the same call resumes a fit that was cut off."""
-        selection = training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
-        settings = KMeansSettings.parse(self._arguments(selection))
+        selection, origin = self._training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
+        settings = KMeansSettings.parse(with_points(origin))
         blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
-        return self._adopt(self._train(BestOfRuns(settings, blocks), blocks, checkpoint, storage_options))
+        return self._adopt(self._train(BestOfRuns(settings, blocks), blocks, origin, checkpoint, storage_options))
 
     def assign(self, X: Data) -> FrameResult:
         """A frame of each row's `id` (if the data has one), `cluster` and `distance`."""

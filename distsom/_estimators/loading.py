@@ -4,17 +4,13 @@ from typing import Any
 
 from .._data.location import Location, PathLike, StorageOptions
 from .._errors import InputError
-from .._persistence import format1
+from .._persistence import format2
 from .._persistence.archive import read_archive
 from .._persistence.exchange import read_amber, read_som_pak
-from .base import Model, default_arguments, from_fitted
-from .kmeans import KMeans
-from .rbf import RBFClassifier, RBFNetwork, RBFRegressor
-from .som import SOM, adopt_foreign
+from . import kmeans, rbf  # noqa: F401  (Importing a model adds it to MODELS.)
+from .base import MODELS, default_arguments, from_fitted
+from .som import adopt_foreign
 
-_MODELS: dict[str, type[Model[Any]]] = {
-    model.__name__: model for model in (SOM, KMeans, RBFRegressor, RBFClassifier, RBFNetwork)
-}
 _FOREIGN = {".cod": read_som_pak, ".json": read_amber}
 
 
@@ -25,7 +21,6 @@ def load_model(path: PathLike, *, storage_options: StorageOptions = None) -> Any
     try:
         if not isinstance(stored, dict):
             return adopt_foreign(stored)
-        kind = _MODELS[format1.model_name(stored)]
-        return from_fitted(kind, format1.decode_model(stored, default_arguments(kind)))
-    except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
+        return from_fitted(format2.decode_model(stored, lambda name: default_arguments(MODELS[name])))
+    except (ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError) as error:
         raise InputError(f"{file} is a damaged model file: {str(error).rstrip('.')}.") from None

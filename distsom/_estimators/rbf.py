@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._data.block import Block
@@ -11,7 +10,7 @@ from .._errors import InputError
 from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._quantizer.fitted import FittedNetwork
-from .base import RandomState, public
+from .base import FeatureWeights, RandomState, Start, public
 from .rbf_base import RBF
 
 _ARGUMENTS = """
@@ -25,9 +24,9 @@ _ARGUMENTS = """
     ridge
         The penalty on the weights, which spares the bias, or "auto" for generalised cross-validation.
     centers
-        "kmeans", "random" for random rows, or centres in normalised units.
-    normalization
-        As for `SOM`.
+        "kmeans", "random" for random rows, centres in normalised units, or a fitted model, as `init` of `SOM`.
+    normalization, feature_weights, missing
+        As for `SOM`. "skip" also leaves out a row that has no label.
     n_passes
         The most times that `fit` reads the data, at least 2. The centres are then placed on a sample.
     random_state
@@ -53,8 +52,10 @@ class _FreeBias(RBF):
         *,
         width_scaling: float = 2.0,
         ridge: float | str = "auto",
-        centers: str | ArrayLike = "kmeans",
+        centers: Start = "kmeans",
         normalization: str = "none",
+        feature_weights: FeatureWeights = None,
+        missing: str = "error",
         n_passes: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
@@ -64,6 +65,8 @@ class _FreeBias(RBF):
         self.ridge = ridge
         self.centers = centers
         self.normalization = normalization
+        self.feature_weights = feature_weights
+        self.missing = missing
         self.n_passes = n_passes
         self.random_state = random_state
         self.verbose = verbose
@@ -134,7 +137,7 @@ class RBFNetwork(RBF):
         ridge: float = 1e-6,
         random_state: RandomState = None,
         *,
-        centers: str | ArrayLike = "kmeans",
+        centers: Start = "kmeans",
     ) -> None:
         self.n_centers = n_centers
         self.width_scaling = width_scaling

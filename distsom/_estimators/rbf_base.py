@@ -15,12 +15,15 @@ from .._errors import warn
 from .._execution.per_row import ArrayResult, FrameResult
 from .._numerics import Array
 from .._quantizer.fitted import FittedNetwork
+from .._quantizer.network import best_places
 from .._quantizer.quantizer import Arguments
 from .._statistics.results import ClassificationQuality, RegressionQuality
 from .._training.loop import training_blocks
 from .._training.rbf import LeastSquaresRbf, RbfSettings
-from .base import Model, is_verbose, matching_rows, training_rows
+from .base import Model, is_verbose
 from .evaluation import evaluate_network, labelled_rows
+from .recall import matching_rows
+from .starts import with_points
 
 
 class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork]):
@@ -41,6 +44,7 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
         tags.estimator_type = "classifier" if classifies else "regressor"
         tags.classifier_tags, tags.regressor_tags = (ClassifierTags(), None) if classifies else (None, RegressorTags())
         tags.target_tags.required, tags.target_tags.multi_output = True, not classifies
+        tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
         return tags
 
     @property
@@ -60,13 +64,13 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
         storage_options: StorageOptions = None,
     ) -> Self:
         """Place the centres and solve for the weights. With a `checkpoint` path, the same call resumes."""
-        selection = training_rows(X, y, sample_weight, checkpoint, storage_options)
-        settings = self._parse(self._arguments(selection))
+        selection, origin = self._training_rows(X, y, sample_weight, checkpoint, storage_options)
+        settings = self._parse(with_points(origin))
         layout = labelled_rows(type(self).__name__, selection, settings.matching.missing, settings.classifies)
         if layout.classes and layout.classes.argument and layout.classes.runs[0].elements is not None:
             warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
         blocks = training_blocks(layout)
-        return self._adopt(self._train(LeastSquaresRbf(settings, blocks), blocks, checkpoint, storage_options))
+        return self._adopt(self._train(LeastSquaresRbf(settings, blocks), blocks, origin, checkpoint, storage_options))
 
     def predict(self, X: Data) -> ArrayResult:
         """Each row's class, or its target: flat for one, (rows, targets) for several."""
@@ -94,14 +98,16 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
             return dict(zip(names, fitted.network.outputs(block.rows).T, strict=True))
         chances = fitted.network.probabilities(block.rows)
         by_class = {f"probability_{label}": column for label, column in zip(fitted.classes, chances.T, strict=True)}
-        return {"prediction": fitted.classes[chances.argmax(axis=1)]} | by_class
+        return {"prediction": fitted.predicted_classes(best_places(chances))} | by_class
 
     def evaluate(
         self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None
     ) -> ClassificationQuality | RegressionQuality:
         """Compare the predictions with the labels or targets, in one pass."""
         fitted = self._fitted()
-        return evaluate_network(fitted, matching_rows(fitted, X, y, sample_weight), is_verbose(self)).quality
+        return evaluate_network(
+            fitted, matching_rows(fitted, X, y, sample_weight, label="needed"), is_verbose(self)
+        ).quality
 
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """The accuracy, or for regression R²."""
@@ -119,6 +125,6 @@ def _probabilities(fitted: FittedNetwork, block: Block) -> Array:
 
 def _predictions(fitted: FittedNetwork, block: Block) -> Array:
     if fitted.classes is not None:
-        return fitted.classes[fitted.network.best_outputs(block.rows)]
+        return fitted.predicted_classes(fitted.network.best_outputs(block.rows))
     outputs = fitted.network.outputs(block.rows)
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -26,16 +26,18 @@ from .._statistics.results import MapQuality, NodeStatistics
 from .._training.loop import training_blocks
 from .._training.som import BatchSom, SomSettings
 from .base import (
+    FeatureWeights,
     RandomState,
+    Start,
     check_arguments,
     default_arguments,
     from_fitted,
     is_verbose,
-    matching_rows,
     public,
-    training_rows,
 )
 from .evaluation import evaluate_map, one_pass, weighted_rows
+from .recall import matching_rows
+from .starts import with_points
 from .unsupervised import Unsupervised, unsupervised
 
 
@@ -56,20 +58,23 @@ class SOM(Unsupervised[FittedMap]):
         The neighbourhood's radius, in nodes, in the first and last epoch. By default a quarter of the
         longer side (at least 1), and 0.7 (1 for the bubble).
     init
-        "pca", "sample", "random", or a codebook.
+        "pca", "sample", "random", a codebook, or a fitted model, whose nodes, normalisation and recipe carry over.
     distance
         "euclidean", "manhattan", "chebyshev", "cosine", "correlation", "dtw" or "cross_correlation".
     dtw_band
         How many steps "dtw" may shift a point. None is no limit.
     normalization
-        "none"; per column "zscore", "robust" or "01scale"; per row "zscore_sample", "robust_sample",
-        "minmax_sample" or "l2".
+        "none"; per column "zscore", "robust" or "01scale"; "zscore_variable", with one scale for all cells of a
+        variable or vector; per row "zscore_sample", "robust_sample", "minmax_sample" or "l2".
+    feature_weights
+        What multiplies each feature's squared difference, after normalisation: an array, a dict by name, or "area"
+        for the cosine of each cell's latitude.
     topology, toroidal
         "rectangular" or "hexagonal", and whether the edges wrap.
     neighborhood
         "gaussian" or "bubble".
     missing
-        "error", or "ignore" to match and learn from the cells that a row has.
+        "error"; "ignore" to match and learn from the cells that a row has; or "skip" to leave such a row out.
     random_state
         The seed of the "sample" and "random" starts.
     verbose
@@ -98,10 +103,11 @@ class SOM(Unsupervised[FittedMap]):
         n_passes: int | None = None,
         sigma_start: float | None = None,
         sigma_end: float | None = None,
-        init: str | ArrayLike = "pca",
+        init: Start = "pca",
         distance: str = "euclidean",
         dtw_band: int | None = None,
         normalization: str = "none",
+        feature_weights: FeatureWeights = None,
         topology: str = "rectangular",
         toroidal: bool = False,
         neighborhood: str = "gaussian",
@@ -118,6 +124,7 @@ class SOM(Unsupervised[FittedMap]):
         self.distance = distance
         self.dtw_band = dtw_band
         self.normalization = normalization
+        self.feature_weights = feature_weights
         self.topology = topology
         self.toroidal = toroidal
         self.neighborhood = neighborhood
@@ -137,8 +144,8 @@ class SOM(Unsupervised[FittedMap]):
     @codebook_.setter
     def codebook_(self, codebook: ArrayLike) -> None:
         self._codebook = checked_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
-        self._origin = replace(self._origin or self._new_origin(self._arguments()), empty_features=())
         self.n_features_in_, self.history_ = self._codebook.shape[2], []
+        self._origin = replace(self._origin or self._new_origin(), empty_features=(), usual_distance=None)
         for stale in ("labels_", "node_groups_"):
             self.__dict__.pop(stale, None)
 
@@ -163,10 +170,10 @@ class SOM(Unsupervised[FittedMap]):
         storage_options: StorageOptions = None,
     ) -> Self:
         """Train the map. With a `checkpoint` path, the same call resumes a fit that was cut off."""
-        selection = training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
-        settings = SomSettings.parse(self._arguments(selection))
+        selection, origin = self._training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
+        settings = SomSettings.parse(with_points(origin))
         blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
-        return self._adopt(self._train(BatchSom(settings, blocks), blocks, checkpoint, storage_options))
+        return self._adopt(self._train(BatchSom(settings, blocks), blocks, origin, checkpoint, storage_options))
 
     def assign(self, X: Data) -> FrameResult:
         """A frame of each row's `id` (if the data has one), `node`, `row`, `column`, `distance` and `group`."""
@@ -249,6 +256,4 @@ def adopt_foreign(foreign: ForeignMap) -> SOM:
     arguments = {**default_arguments(SOM), "shape": codebook.shape[:2], **foreign.arguments}
     origin = Origin(model="SOM", arguments=arguments, normalization=foreign.normalization)
     quantizer, grid = quantizer_of(origin, codebook), parse_grid(arguments, codebook.shape[:2])
-    return from_fitted(
-        SOM, FittedMap(origin=origin, feature_names=foreign.feature_names, quantizer=quantizer, grid=grid)
-    )
+    return from_fitted(FittedMap(origin=origin, feature_names=foreign.feature_names, quantizer=quantizer, grid=grid))

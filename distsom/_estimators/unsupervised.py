@@ -9,11 +9,14 @@ from sklearn.utils import Tags
 from .._data.block import Block
 from .._data.location import PathLike, StorageOptions
 from .._data.readers import is_path
-from .._dataset.dataset import Data, open_dataset
+from .._dataset.arguments import as_dataset
+from .._dataset.dataset import Data
 from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._quantizer.fitted import Fitted
 from .base import FittedValue, Model
+from .recall import open_for
+from .starts import earlier_model
 
 
 def unsupervised(y: "Data | None") -> str | None:
@@ -64,7 +67,9 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
     ) -> ArrayResult:
         """`fit`, then `predict` on the same rows."""
         if is_path(X):  # It is opened once for both.
-            X = open_dataset(X, label=unsupervised(y), storage_options=storage_options)
+            options = {"label": unsupervised(y), "storage_options": storage_options}
+            earlier = earlier_model(self._arguments())
+            X = open_for(earlier, X, options) if earlier else as_dataset(X, y, storage_options)
             storage_options = storage_options if checkpoint else None
         self.fit(X, y, sample_weight, checkpoint=checkpoint, storage_options=storage_options)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)

@@ -13,11 +13,11 @@ from .._data.block import Block
 from .._data.columns import Columns
 from .._data.notes import Notes
 from .._data.writers import Output
-from .._errors import InputError
+from .._errors import InputError, warn_of_skipped
 from .._numerics import Array
 from .blocks import Blocks
 from .graphs import unique_name
-from .progress import Progress
+from .progress import Pass, Progress
 
 if TYPE_CHECKING:
     from dask.array import Array as DaskArray
@@ -32,6 +32,20 @@ def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -
     return function(block)
 
 
+def _counting(function: Callable[[int, Block], _Result], number: int, block: Block) -> tuple[_Result, int, int]:
+    return function(number, block), block.n_skipped, len(block.rows)
+
+
+def _map_now(
+    blocks: Blocks, function: Callable[[int, Block], _Result], task_name: str, current: Pass | None = None
+) -> list[_Result]:
+    results, skipped, lengths = zip(
+        *blocks.map(functools.partial(_counting, function), task_name, current), strict=True
+    )
+    warn_of_skipped(sum(skipped), sum(lengths))
+    return list(results)
+
+
 def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Columns], number: int, block: Block) -> None:
     write(number, make(block))
 
@@ -39,7 +53,7 @@ def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Column
 def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str) -> ArrayResult:
     numbered = functools.partial(_of_block, function)
     if blocks.table.in_memory:
-        return np.concatenate(blocks.map(numbered, task_name))
+        return np.concatenate(_map_now(blocks, numbered, task_name))
     from dask.array import Array as DaskArray
 
     name, empty = unique_name(task_name), function(blocks.layout.empty_block())
@@ -84,7 +98,7 @@ def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name
     """The index is that of an input frame, or else it counts the rows."""
     numbered = functools.partial(_of_block, functools.partial(_frame, function))
     if blocks.table.in_memory:
-        return pd.concat(blocks.map(numbered, task_name))
+        return pd.concat(_map_now(blocks, numbered, task_name))
     from dask.dataframe import from_graph
 
     empty = _frame(function, blocks.layout.empty_block())
@@ -107,5 +121,5 @@ def map_to_file(
     name = output.writer.task_name
     with output.written(notes, empty, blocks.starts) as write:
         with Progress(verbose) as progress, progress.one_pass(name, blocks.n_blocks, blocks.n_rows) as current:
-            blocks.map(functools.partial(_write, write, function), name, current)
+            _map_now(blocks, functools.partial(_write, write, function), name, current)
         blocks.check_unchanged()

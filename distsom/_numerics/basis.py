@@ -9,6 +9,8 @@ from . import Array
 from .jit import kernel
 from .rounding import first_copies
 from .search import EuclideanSearch
+from .search.missing import has_gap
+from .search.sweep import CellSearch
 from .simd import LANES, fma, load, maximum, minimum, power_of_two, splat, store
 
 TILE_ROWS = 2048
@@ -43,8 +45,9 @@ def widths(centers: Array, scaling: float, n_rows: int = 1, *, merge: bool = Fal
 
 
 class Basis:
-    def __init__(self, centers: Array, sigmas: Array) -> None:
-        self.centers, self.sigmas = centers, sigmas
+    def __init__(self, centers: Array, sigmas: Array, ignores_gaps: bool = False) -> None:
+        """A row with missing cells is measured on the others if it `ignores_gaps`, and otherwise has NaN for all."""
+        self.centers, self.sigmas, self.ignores_gaps = centers, sigmas, ignores_gaps
         self.origin = centers.mean(axis=0)
 
     def _exponent_matrix(self) -> Array | None:
@@ -74,7 +77,13 @@ class Basis:
                 x = np.subtract(rows[run], self.origin, out=inputs[:count, :-2])
                 inputs[:count, -2] = np.einsum("ij,ij->i", x, x)
                 np.matmul(inputs[:count], matrix, out=design)
+            gappy = np.flatnonzero(has_gap(rows[run]))
+            if len(gappy) and self.ignores_gaps:
+                distances = CellSearch(self.centers, "euclidean").distances(rows[run][gappy].astype(np.float64))
+                design[gappy, :-1], design[gappy, -1] = -0.5 * (distances / self.sigmas) ** 2, 0
+                gappy = gappy[np.isnan(distances[:, 0])]
             _exponentiate(buffer[: -(-design.size // LANES) * LANES])
+            design[gappy] = np.nan
             yield run, design
 
     def features(self, rows: Array) -> Array:

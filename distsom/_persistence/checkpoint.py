@@ -1,6 +1,7 @@
 """The state of a fit, stored after each pass together with what it depends on."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import TypeVar, cast
 
 import numpy as np
@@ -10,11 +11,11 @@ from .._data.location import Location, reading
 from .._errors import InputError, warn
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
-from .._quantizer.fitted import Origin
+from .._quantizer.fitted import Fitted, Origin
 from .._quantizer.quantizer import Arguments
 from .._statistics.checksums import Checksums
 from .._statistics.results import plain
-from . import format1
+from . import format1, format2
 from .archive import read_archive, write_archive
 
 _State = TypeVar("_State")
@@ -24,12 +25,16 @@ def _digest(values: ArrayLike) -> str:
     return hashlib.sha256(np.asarray(values, "<f8").tobytes()).hexdigest()[:16]
 
 
+def _setting(value: object) -> object:
+    if isinstance(value, Fitted):
+        return f"a model with the hash {_digest(np.append(value.quantizer.nodes, value.prototypes()))}"
+    if isinstance(value, Mapping):
+        return [list(pair) for pair in sorted(value.items())]
+    return f"an array with the hash {_digest(value)}" if np.ndim(value) > 1 else plain(value)  # type: ignore[arg-type]
+
+
 def _settings(arguments: Arguments) -> dict[str, object]:
-    return {
-        name: f"an array with the hash {_digest(value)}" if np.ndim(value) > 1 else plain(value)
-        for name, value in arguments.items()
-        if name != "verbose"
-    }
+    return {name: _setting(value) for name, value in arguments.items() if name != "verbose"}
 
 
 class CheckpointFile:
@@ -43,7 +48,9 @@ class CheckpointFile:
         self.file, self.seed, self.model = file, seed, origin.model
         later = format1.later_arguments(origin)
         self.settings = _settings({**format1.encode_arguments(origin), **later})
-        self.version = 2 if later else 1  # The first release would resume without them.
+        self.version = (
+            2 if later or format2.needs_version_2(origin) else 1
+        )  # The first release would resume without them.
         self.data = {
             "schema": format1.encode_schema(blocks.layout),
             "number of rows": blocks.n_rows,

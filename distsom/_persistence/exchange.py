@@ -31,7 +31,12 @@ def write_som_pak(fitted: Fitted, target: Location) -> None:
     if not isinstance(fitted, FittedMap) or target.suffix != ".cod":
         raise InputError(f"Cannot write a {fitted.origin.model} to {target}. Use .npz, or for a map .cod.")
     arguments, usual = fitted.origin.arguments, {"distance": "euclidean", "normalization": "none", "toroidal": False}
-    if lost := [f"{name}={arguments[name]!r}" for name, value in usual.items() if arguments[name] != value]:
+    arguments = {**arguments, "normalization": fitted.origin.normalization.name}
+    lost = [f"{name}={arguments[name]!r}" for name, value in usual.items() if arguments[name] != value]
+    lost += ["feature_weights"] * (fitted.origin.feature_weights is not None) + ["a recipe"] * bool(
+        fitted.origin.recipe
+    )
+    if lost:
         warn(f"A .cod file cannot record {', '.join(lost)}, so rows may match other nodes.")
     rows, columns, width = fitted.codebook.shape
     header = f"{width} {arguments['topology'][:4]} {columns} {rows} {arguments['neighborhood']}"

@@ -7,7 +7,7 @@ from .._data.cells import Cells
 from .._data.layout import Layout
 from .._errors import InputError
 from .._numerics.ridge import Gram
-from .._quantizer.attributes import as_attributes, from_attributes
+from .._quantizer.attributes import as_attributes
 from .._quantizer.fitted import (
     Fitted,
     Origin,
@@ -22,11 +22,12 @@ from .._training.som import MapState
 Content: TypeAlias = Mapping[str, Any]  # A file's header, with its arrays in place.
 MODELS = ("SOM", "KMeans", "RBFRegressor", "RBFClassifier", "RBFNetwork")
 # The arguments that the first release lacks, each with the value at which a model behaves as it did then.
+_ON_ALL: Arguments = {"n_passes": None, "feature_weights": None}
 _LATER: dict[str, Arguments] = {
-    "SOM": {"n_passes": None},
-    "KMeans": {"n_passes": None},
-    "RBFRegressor": {"n_passes": None},
-    "RBFClassifier": {"n_passes": None},
+    "SOM": _ON_ALL,
+    "KMeans": {**_ON_ALL, "distance": "euclidean", "normalization": "none", "missing": "error"},
+    "RBFRegressor": {**_ON_ALL, "missing": "error"},
+    "RBFClassifier": {**_ON_ALL, "missing": "error"},
 }
 
 
@@ -84,7 +85,7 @@ def model_name(content: Content) -> str:
     return "RBFNetwork" if "ridge_" not in stored else "RBFClassifier" if "classes_" in stored else "RBFRegressor"
 
 
-def decode_model(content: Content, defaults: Arguments) -> Fitted:
+def decode_origin(content: Content, defaults: Arguments) -> Origin:
     """An argument that the file lacks has its default. Those that only a subclass had are dropped."""
     name, given = model_name(content), {**content["arguments"], **content.get("arguments_as_given", {})}
     if name == content["model"] and (unknown := given.keys() - defaults.keys()):
@@ -92,13 +93,12 @@ def decode_model(content: Content, defaults: Arguments) -> Fitted:
     arguments = {key: given.get(key, default) for key, default in defaults.items()}
     if name == "RBFNetwork" and "task" not in given and "classes_" in content["fitted"]:
         arguments["task"] = "classification"
-    origin = Origin(
+    return Origin(
         model=name,
         arguments=arguments,
         normalization=decode_normalization(content["normalizer"]),
         empty_features=tuple(content.get("empty_features", ())),
     )
-    return from_attributes(origin, content["fitted"])
 
 
 def _schema_names(cells: Cells | None) -> list[str]:

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from .._data.columns import Numbered
+from .._data.recipe import Recipe
 from .._errors import InputError, check_choice
 from .._numerics import Array
 from .._numerics.basis import Basis
 from .._numerics.grid import Grid
 from .network import Network
-from .normalizations import Normalization, PerColumn
+from .normalizations import Normalization, PerColumn, Weighted
 from .quantizer import Arguments, Matching, Quantizer
 
 History: TypeAlias = Sequence[Mapping[str, float]]
@@ -33,6 +34,18 @@ def checked_points(name: str, value: object, n_features: int | None, dimensions:
     return points
 
 
+def with_gaps(values: Array, places: Array) -> Array:
+    """The values at these places, where the place -1 stands for none.
+
+    That is -1 among whole numbers that are not negative, NaN among other numbers, and else None.
+    """
+    if values.dtype.kind in "iu" and values.min(initial=0) >= 0:
+        return np.append(values.astype(np.int64), -1)[places]
+    if values.dtype.kind in "iufM":
+        return np.append(values, np.datetime64("NaT") if values.dtype.kind == "M" else np.nan)[places]
+    return np.append(values.astype(object), np.array(None))[places]
+
+
 def parse_grid(arguments: Arguments, shape: Sequence[int]) -> Grid:
     check_choice("topology", arguments["topology"], ("rectangular", "hexagonal"))
     check_choice("toroidal", arguments["toroidal"], (False, True))
@@ -50,6 +63,17 @@ class Origin:
     arguments: Arguments
     normalization: Normalization = field(default_factory=Normalization)
     empty_features: tuple[int, ...] = ()  # Those that had no value in any training row.
+    feature_weights: Array | None = None
+    recipe: Recipe = field(default_factory=Recipe)
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Also "sample_dims".
+    usual_distance: float | None = None  # The mean from a training row to its node, on a sample.
+
+    @property
+    def scaling(self) -> Normalization:
+        """The whole way from a prepared row to the units of the nodes."""
+        if self.feature_weights is None:
+            return self.normalization
+        return Weighted.around(self.normalization, self.feature_weights)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,6 +97,17 @@ class Fitted:
             raise InputError("The model's normalisation does not fit its features.")
         if len(self.names) != self.n_features or any(not 0 <= i < self.n_features for i in self.origin.empty_features):
             raise InputError("The model's feature names do not fit its features.")
+        weights = self.origin.feature_weights
+        if weights is not None and (
+            weights.shape != (self.n_features,) or not 0 <= weights.min() < weights.sum() + weights.max() < np.inf
+        ):
+            raise InputError("The model's feature weights do not fit its features.")
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    def __str__(self) -> str:
+        return f"a fitted {self.origin.model} of {len(self.quantizer.nodes):,} nodes"
 
     @property
     def n_features(self) -> int:
@@ -84,11 +119,11 @@ class Fitted:
         return Numbered("", range(self.n_features)) if self.feature_names is None else self.feature_names
 
     def prototypes(self) -> Array:
-        return self.origin.normalization.invert(self.quantizer.nodes)
+        return self.origin.scaling.invert(self.quantizer.nodes)
 
 
 def quantizer_of(origin: Origin, nodes: Array) -> Quantizer:
-    return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), origin.normalization, Matching.parse(origin.arguments))
+    return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), origin.scaling, Matching.parse(origin.arguments))
 
 
 def default_sigma(shape: Sequence[int]) -> float:
@@ -139,7 +174,11 @@ class FittedNetwork(Fitted):
         if self.sigmas.shape != (k,) or self.weights.shape != (k + 1, outputs) or self.sigmas.min() <= 0:
             raise InputError(f"sigmas_ and weights_ do not fit {k} centres and {outputs} outputs.")
 
+    def predicted_classes(self, places: Array) -> Array:
+        assert self.classes is not None
+        return with_gaps(self.classes, places) if self.quantizer.matching.has_gaps else self.classes[places]
+
     @property
     def network(self) -> Network:
-        basis = Basis(self.quantizer.nodes, self.sigmas)
-        return Network(self.origin.normalization, basis, self.weights, self.temperature or 1.0)
+        basis = Basis(self.quantizer.nodes, self.sigmas, self.quantizer.matching.missing == "allow")
+        return Network(self.origin.scaling, basis, self.weights, self.temperature or 1.0)

@@ -35,4 +35,9 @@ class Network(NamedTuple):
         return scores
 
     def best_outputs(self, rows: Array) -> Array:
-        return np.concatenate([self.outputs(rows[run]).argmax(axis=1) for run in self.runs(len(rows))])
+        return np.concatenate([best_places(self.outputs(rows[run])) for run in self.runs(len(rows))])
+
+
+def best_places(scores: Array) -> Array:
+    """The place of each row's highest score, or -1 for a row that has none."""
+    return np.where(np.isnan(scores[:, 0]), -1, scores.argmax(axis=1))

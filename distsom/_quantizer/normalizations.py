@@ -1,11 +1,13 @@
 """The normalisations. To add one, subclass `PerColumn` or `PerRow` and list it in `NORMALIZATIONS`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from .._data.columns import variables_of
 from .._errors import check_choice
 from .._numerics import Array
 from .._numerics.normalize import column_quartiles, row_quartiles, shift_and_scale, usable_scale
@@ -19,6 +21,7 @@ class Profile(NamedTuple):
     range: Range | None
     rows: Array  # A sample.
     weights: Array
+    names: Sequence[str] = ()  # Those of the features.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,10 @@ class Normalization:
 
     def __call__(self, rows: Array) -> Array:
         return rows
+
+    def variance(self, raw: Array) -> Array:
+        """Each column's variance after this, from that before it. A per-row kind must be given it as it is after."""
+        return raw / self.scale**2 if len(self.scale) else raw
 
     def invert(self, points: Array, like: Array | None = None) -> Array:
         """Back to the original units. A per-row kind has those only beside the raw rows `like`."""
@@ -66,6 +73,19 @@ class ZScore(PerColumn):
     def center_and_spread(profile: Profile) -> tuple[Array, Array]:
         assert profile.moments
         return profile.moments.mean[0], np.sqrt(profile.moments.variance[0])
+
+
+class VariableZScore(PerColumn):
+    """Each cell less its own mean, over the pooled spread of its variable, so that a pattern keeps its shape."""
+
+    name, needs = "zscore_variable", "moments"
+
+    @staticmethod
+    def center_and_spread(profile: Profile) -> tuple[Array, Array]:
+        assert profile.moments
+        variable, has_values = variables_of(profile.names)[1], profile.moments.weight[0] > 0
+        pooled = divide(np.bincount(variable, profile.moments.variance[0]), np.bincount(variable, has_values), 0.0)
+        return profile.moments.mean[0], np.sqrt(pooled)[variable]
 
 
 class Robust(PerColumn):
@@ -149,8 +169,32 @@ class UnitLength(PerRow):
         return np.zeros(length.shape), length * np.sqrt(divide(np.array(cells.shape[1]), _n_present(cells), 1.0))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Weighted(Normalization):
+    """Another normalisation, and then factors whose squares are the features' weights."""
+
+    inner: Normalization
+    divisors: Array
+
+    @classmethod
+    def around(cls, inner: Normalization, weights: Array) -> "Weighted":
+        """A weight of 0 becomes one too small to matter, so that the feature's prototypes are still learnt."""
+        return cls(inner=inner, divisors=1 / np.sqrt(np.maximum(weights, weights.max() * 2.0**-120)))
+
+    def __call__(self, rows: Array) -> Array:
+        if isinstance(self.inner, PerColumn):
+            return shift_and_scale(rows, self.inner.center, self.inner.scale * self.divisors)
+        return shift_and_scale(self.inner(rows), np.zeros(len(self.divisors)), self.divisors)
+
+    def variance(self, raw: Array) -> Array:
+        return self.inner.variance(raw) / self.divisors**2
+
+    def invert(self, points: Array, like: Array | None = None) -> Array:
+        return self.inner.invert(points * self.divisors, like)
+
+
 _KINDS: tuple[type[Normalization], ...] = (
-    Normalization, ZScore, Robust, UnitRange, RowZScore, RowRobust, RowRange, UnitLength,
+    Normalization, ZScore, VariableZScore, Robust, UnitRange, RowZScore, RowRobust, RowRange, UnitLength,
 )  # fmt: skip
 NORMALIZATIONS = {kind.name: kind for kind in _KINDS} | {"fwn": ZScore, "euclidean": UnitLength}  # AMBER's names.
 

@@ -12,6 +12,7 @@ from .._errors import InputError, check_choice
 from .._numerics import Array
 from .._numerics.jit import frozen
 from .._numerics.search import Match, Search
+from .._numerics.search.missing import SkippingSearch
 from .distances import Distance, Euclidean, parse_distance
 from .normalizations import Normalization
 
@@ -29,14 +30,23 @@ class Matching:
     def parse(cls, arguments: Arguments) -> "Matching":
         """A model that lacks one of these arguments has its plainest value."""
         distance = parse_distance(arguments.get("distance", "euclidean"), arguments.get("dtw_band"))
+        if arguments.get("feature_weights") is not None and not distance.takes_missing_cells:
+            raise InputError(
+                f"distance={distance.name!r} shifts a series along its features, so it refuses feature_weights."
+            )
         if "missing" not in arguments:
             return cls(distance)
-        check_choice("missing", arguments["missing"], ("error", "ignore"))
+        check_choice("missing", arguments["missing"], ("error", "ignore", "skip"))
         if arguments["missing"] == "error":
-            return cls(distance, "suggest" if distance.takes_missing_cells else "refuse")
-        if not distance.takes_missing_cells:
+            return cls(distance, "suggest" if distance.takes_missing_cells else "suggest skipping")
+        if arguments["missing"] == "ignore" and not distance.takes_missing_cells:
             raise InputError(f'distance={distance.name!r} needs whole series, so it refuses missing="ignore".')
-        return cls(distance, "allow")
+        return cls(distance, "allow" if arguments["missing"] == "ignore" else "skip")
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether rows may have missing cells, and so perhaps no node."""
+        return self.missing in ("allow", "skip")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +61,14 @@ class Quantizer:
     def of(cls, nodes: Array, normalization: Normalization, matching: Matching) -> "Quantizer":
         nodes, distance = frozen(np.array(nodes, np.float64)), matching.distance
         search = distance.search_with_gaps(nodes) if matching.missing == "allow" else distance.search(nodes)
-        return cls(normalization, matching, search)
+        return cls(normalization, matching, SkippingSearch(search) if matching.missing == "skip" else search)
 
     @classmethod
     def after(
         cls, previous: Search | None, nodes: Array, normalization: Normalization, matching: Matching
     ) -> "Quantizer":
         """One of a series whose nodes move little, so that each search can build on the `previous` one."""
-        if matching.missing == "allow":
+        if matching.has_gaps:
             return cls.of(nodes, normalization, matching)
         return cls(normalization, matching, matching.distance.search_after(nodes, previous))
 

@@ -10,9 +10,10 @@ from .._data.staging import written_whole
 from .._dataset.dataset import Data
 from .._drawing import check_image_shape
 from .._errors import InputError
-from .._estimators.base import fitted_value, matching_rows
+from .._estimators.base import fitted_value
 from .._estimators.kmeans import KMeans
 from .._estimators.rbf_base import RBF
+from .._estimators.recall import matching_rows
 from .._estimators.som import SOM
 from .._quantizer.fitted import Fitted, FittedMap
 from .._statistics.results import shown
@@ -36,7 +37,9 @@ def write_report(
     if not isinstance(model, SOM | KMeans | RBF):
         raise InputError(f"A report needs a distsom model, not {type(model).__name__}.")
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
-    data, target = matching_rows(fitted, X, y, sample_weight, storage_options), Location.of(path, storage_options)
+    label = "needed" if isinstance(model, RBF) else "wanted"
+    data = matching_rows(fitted, X, y, sample_weight, storage_options, label=label)
+    target = Location.of(path, storage_options)
     data.inputs.check_output(target)
     if image_shape is not None:
         if not isinstance(model, SOM):
@@ -49,13 +52,14 @@ def write_report(
     # The page may be sent on, so it names no folders.
     table, names = data.table, data.features.names
     source = table.name.rstrip("/").rpartition("/")[2] if table.inputs.places else table.details["format"]
+    used = {"shape": fitted.grid.shape} if isinstance(fitted, FittedMap) else {}
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
     pages.filters["shown"] = shown
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = pages.get_template("page.html").render(
         kind=type(model).__name__,
         version=__version__,
-        settings={**fitted.origin.arguments, **({"shape": fitted.grid.shape} if isinstance(fitted, FittedMap) else {})},
+        settings={**fitted.origin.arguments, **used, **fitted.origin.recipe.arguments()},
         n_features=len(names),
         left_out=data.left_out,
         source=source,

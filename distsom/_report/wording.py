@@ -54,9 +54,9 @@ def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Se
                 f"The topographic error is high: for {quality.topographic_error:.0%} of the rows, the two nearest "
                 "nodes are not neighbours, so nearness on the map can mislead. Try more epochs or a larger sigma_end."
             )
-    variance = summary.moments.variance[0]
+    variance = fitted.origin.scaling.variance(summary.moments.variance[0])
     if len(variance) > 1 and not isinstance(fitted.origin.normalization, PerColumn):
-        top = variance.argmax()
+        top = int(variance.argmax())
         if variance[top] > 0.5 * variance.sum() and variance[top] > 10 * np.delete(variance, top).mean():
             remedy = (
                 'fit with normalization="zscore"' if "normalization" in fitted.origin.arguments else "scale the columns"

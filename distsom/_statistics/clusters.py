@@ -14,6 +14,11 @@ from .results import ClusterQuality, as_counts
 from .rows import Rows
 
 
+def _as_averaged(rows: Rows) -> Array:
+    """Under the cosine, a cluster is one of directions."""
+    return rows.quantizer.matching.distance.starting_rows(rows.normalized)
+
+
 class ClusterSums(NamedTuple):
     n_rows: int
     sizes: Array
@@ -32,7 +37,7 @@ class ClusterMoments(Statistic):
     def chunk(self, rows: Rows) -> ClusterSums:
         node, weights, k = rows.node, rows.weights, self.k
         sizes, inertia = count_by_node(node, weights, k), count_by_node(node, weights * rows.distance**2, k)
-        return ClusterSums(len(rows), sizes, inertia, moments(rows.normalized, weights, node, k))
+        return ClusterSums(len(rows), sizes, inertia, moments(_as_averaged(rows), weights, node, k))
 
     def finalize(self, total: ClusterSums) -> ClusterSums:
         if not total.sizes.sum() > 0:
@@ -49,7 +54,7 @@ class Scatter(Statistic):
         self.means = means
 
     def chunk(self, rows: Rows) -> Array:
-        lengths = residuals(rows.normalized, self.means, rows.node, rows.weights)[3]
+        lengths = residuals(_as_averaged(rows), self.means, rows.node, rows.weights)[3]
         return count_by_node(rows.node, rows.weights * lengths, len(self.means))
 
 

@@ -84,11 +84,12 @@ class TargetScores(Statistic):
 
     def chunk(self, rows: Rows) -> TargetSums:
         assert rows.labels is not None
-        outputs, weights = self.network.outputs(rows.features), rows.weights
-        errors = rows.labels - outputs
+        used = np.flatnonzero(rows.weights) if rows.block.n_skipped else slice(None)
+        outputs, weights, labels = self.network.outputs(rows.features[used]), rows.weights[used], rows.labels[used]
+        errors = labels - outputs
         pairs = zip(outputs.T[:_MOST_PLOTTED], errors.T, strict=False)
         residuals = tuple(Histogram.of(output, error, weights) for output, error in pairs)
-        truth = moments(rows.labels, weights)
+        truth = moments(labels, weights)
         return TargetSums(len(rows), truth, weights @ errors**2, weights @ np.abs(errors), residuals)
 
     def finalize(self, total: TargetSums) -> RegressionQuality:

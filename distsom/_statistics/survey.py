@@ -1,5 +1,6 @@
 """The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._execution.blocks import Blocks
 from .._numerics import Array
 from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
-from .._quantizer.normalizations import Normalization, Profile
+from .._quantizer.normalizations import Normalization, PerRow, Profile
 from .base import Statistic
 from .labels import Classes, required_labels
 from .rows import Rows
@@ -23,6 +24,7 @@ class Counts(NamedTuple):
     """A part that the fit does not need is None."""
 
     n_rows: int  # Those that have weight.
+    n_skipped: int
     weight: float
     moments: Moments | None
     range: Range | None
@@ -48,9 +50,9 @@ class Census(NamedTuple):
             weights = np.maximum(weights, 1 / self.sample.keys[count])
         return rows, weights, *labels
 
-    def profile(self) -> Profile:
+    def profile(self, names: Sequence[str]) -> Profile:
         rows, weights, *_ = self.drawn(self.sample.size - 1)
-        return Profile(self.counts.moments, self.counts.range, rows, weights)
+        return Profile(self.counts.moments, self.counts.range, rows, weights, names)
 
 
 class Survey(Statistic):
@@ -59,10 +61,11 @@ class Survey(Statistic):
         layout, needs = blocks.layout, normalization.needs
         self.seed, self.source, self.has_targets = seed, blocks.table.name, bool(layout.targets)
         self.spread, self.range, self.gaps = spread or needs == "moments", needs == "range", layout.missing == "allow"
+        self.per_row = normalization() if issubclass(normalization, PerRow) else Normalization()
         self.size = 1 + max(size, exact_quartile_rows(len(layout.features)) if needs == "sample" else 0)
         # Where all rows weigh the same, all but a few keys are known beforehand to be too high.
         share = (self.size + 8 * np.sqrt(self.size) + 30) / max(blocks.n_rows or 0, 1)
-        self.below = np.inf if layout.weight or self.gaps else share
+        self.below = np.inf if layout.weight or self.gaps or layout.missing == "skip" else share
         n_drawn = min(self.size, max(blocks.lengths) * min(self.below, 1) + 1)
         self.partial_bytes = int(n_drawn * (layout.row_bytes + 24))
 
@@ -80,8 +83,9 @@ class Survey(Statistic):
         keys = priority_keys(self.seed, rows.block.start, weights)
         counts = Counts(
             n_rows=int(np.count_nonzero(weights)),
+            n_skipped=rows.block.n_skipped,
             weight=weights.sum(),
-            moments=moments(cells, weights) if self.spread else None,
+            moments=moments(self.per_row(cells), weights) if self.spread else None,
             range=Range.of(cells[weights > 0]) if self.range else None,
             classes=classes,
             targets=targets,
@@ -94,5 +98,7 @@ class Survey(Statistic):
     def finalize(self, total: tuple[Counts, Drawing]) -> Census:
         counts, drawing = total
         if not counts.n_rows:
-            raise InputError(f"{self.source} has no row to learn from: each is empty, or its weight is zero.")
+            raise InputError(
+                f"{self.source} has no row to learn from: each is empty or skipped, or its weight is zero."
+            )
         return Census(counts, drawing.finished())

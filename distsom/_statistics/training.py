@@ -120,14 +120,15 @@ class GramSums(Statistic):
         roots = np.sqrt(rows.weights)
         weighted = (roots != 1).any()
         if self.classes is None:
-            targets = (rows.labels - self.offset) * roots[:, None]
-            squares = np.vdot(targets, targets)
+            targets = np.where(roots[:, None] > 0, (rows.labels - self.offset) * roots[:, None], 0)
+            squares = float(np.vdot(targets, targets))
         else:
             found, codes = required_labels(rows)
             codes, squares = np.append(np.searchsorted(self.classes, found), -1)[codes], rows.weights.sum()
         for run, tile in self.basis.tiles(rows.normalized):
             if weighted:
                 tile *= roots[run, None]
+                tile[roots[run] == 0] = 0  # A skipped row is NaN.
             design += tile.T @ tile
             if self.classes is None:
                 cross += targets[run].T @ tile

@@ -77,7 +77,7 @@ class FewPasses:
             centers, error = self._on_sample()
         else:
             centers, error = state.centers, history[-1]["inertia"] / self.job.census.counts.weight
-        quantizer = Quantizer.after(state.search, centers, self.job.origin.normalization, self.job.matching)
+        quantizer = Quantizer.after(state.search, centers, self.job.origin.scaling, self.job.matching)
         statistic = NodeSums("kmeans-step", centers, squared_error=True, beyond=_FAR * float(np.sqrt(error)))
         update = functools.partial(self._iterate, state, quantizer)
         return Step(statistic, quantizer, update, len(history) + 1, self._n_iterations)
@@ -106,5 +106,6 @@ class FewPasses:
         )
         if exchanged is None and len(history) < self._n_iterations and shift > self.tolerance:
             centers = quantizer.nodes + _STRIDE * moves
-        bound = max(float(sums.squared - (sums.counts * moves**2).sum()), 0.0)
+        gain = (sums.counts * moves**2).sum() if self.job.matching.distance.name == "euclidean" else 0.0
+        bound = max(float(sums.squared - gain), 0.0)
         return LloydState(centers=centers, history=history, search=quantizer.search, inertia_bound=bound)

@@ -12,8 +12,8 @@ from .._execution.blocks import Blocks
 from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.rounding import first_copies
+from .._numerics.sums import moments
 from .._quantizer.fitted import FittedClusters, History, checked_points
-from .._quantizer.normalizations import Normalization
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.base import Together
 from .._statistics.training import EveryNode, Inertia
@@ -28,7 +28,6 @@ _RANDOM_STARTS = 10  # What n_init="auto" means for random rows, as in scikit-le
 
 @dataclass(frozen=True, kw_only=True)
 class KMeansSettings:
-    arguments: Arguments
     n_clusters: int
     init: str | Array
     n_init: int
@@ -40,6 +39,7 @@ class KMeansSettings:
     @classmethod
     def parse(cls, arguments: Arguments) -> "KMeansSettings":
         init, n_init = arguments["init"], arguments["n_init"]
+        check_choice("distance", arguments["distance"], ("euclidean", "cosine"))
         if isinstance(init, str):
             check_choice("init", init, ("k-means||", "k-means++", "random"))
             init = "random" if init == "random" else "k-means||"
@@ -48,7 +48,6 @@ class KMeansSettings:
         if check_count('n_init, if not "auto",', n_init) != 1 and not isinstance(init, str):
             raise InputError(f"n_init={n_init} would repeat the same given centres. Leave it at 1.")
         return cls(
-            arguments=arguments,
             n_clusters=check_count("n_clusters", arguments["n_clusters"]),
             init=init,
             n_init=n_init,
@@ -74,10 +73,9 @@ class KMeansState:
 
 
 class BestOfRuns(Trainer[KMeansState]):
-    initial, normalization = KMeansState(), Normalization
+    initial = KMeansState()
 
     def __init__(self, settings: KMeansSettings, blocks: Blocks) -> None:
-        self.arguments = settings.arguments
         self.settings, self.in_memory, self.init = settings, blocks.table.in_memory, settings.init
         k, width, n_rows = settings.n_clusters, len(blocks.layout.features), blocks.n_rows or 0
         if not isinstance(self.init, str):
@@ -91,7 +89,7 @@ class BestOfRuns(Trainer[KMeansState]):
             self.saving = (1 + settings.n_init * (settings.max_iter + 4), 6) if settings.max_iter >= 10 else None
         else:
             size, n_points = few_passes.sample_size(blocks, k), 4 * k
-        self.needs = SurveyNeeds(size, variance=settings.tol > 0)
+        self.needs = SurveyNeeds(size, variance=settings.tol > 0, seeded_quartiles=True)
         require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
         if n_rows < k:
             raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
@@ -103,9 +101,16 @@ class BestOfRuns(Trainer[KMeansState]):
             return KMeansState(state.n_finished + 1, run, labels=np.asarray(results[1]) if self.in_memory else None)
         return KMeansState(state.n_finished + 1, state.best, labels=state.labels)
 
+    def _variance(self, job: Job) -> Array:
+        """That of each feature, in the units of the centres."""
+        if job.matching.distance.name == "cosine":
+            return moments(*job.points(256)).variance
+        assert job.census.counts.moments
+        return job.origin.scaling.variance(job.census.counts.moments.variance)
+
     def _run(self, job: Job, number: int) -> Lloyd | FewPasses:
-        settings, moments, k = self.settings, job.census.counts.moments, self.settings.n_clusters
-        tolerance = settings.tol * moments.variance.mean() if moments else 0.0
+        settings, k = self.settings, self.settings.n_clusters
+        tolerance = settings.tol * self._variance(job).mean() if settings.tol else 0.0
         if self.passes is None:
             return Lloyd(job, k, self.init, settings.max_iter, tolerance, number)
         max_iter = min(settings.max_iter, max(self.passes - 1, 1))  # The last pass measures the inertia.

@@ -57,15 +57,15 @@ class Lloyd:
         if state.centers is not None or not isinstance(self.init, str):
             return np.asarray(self.init) if state.centers is None else state.centers
         if self.init == "random":
-            return draw_rows(*self.job.sample(sample_size(self.k)), self.k, self._rng())
+            return draw_rows(*self.job.points(sample_size(self.k)), self.k, self._rng())
         if self.job.census.n_rows <= sample_size(self.k):
-            return condense(*self.job.sample(sample_size(self.k)), self.k, self._rng())
+            return condense(*self.job.points(sample_size(self.k)), self.k, self._rng())
         return None
 
     def step(self, state: LloydState) -> Step[LloydState] | None:
         if state.unfinished:
             quantizer, sums = state.unfinished
-            far = FarRows("kmeans-refill", int((sums.counts[:, 0] == 0).sum()), quantizer.nodes.shape[1])
+            far = FarRows("kmeans-refill", int((sums.counts.max(axis=1) == 0).sum()), quantizer.nodes.shape[1])
             return Step(far, quantizer, functools.partial(self._refill, state, quantizer, sums))
         history = state.history
         if len(history) >= self.max_iter or (history and history[-1]["shift"] <= self.tolerance):
@@ -73,22 +73,28 @@ class Lloyd:
         centers = self.centers(state)
         if centers is None:
             return self._seeding_step(state)
-        quantizer = Quantizer.after(state.search, centers, self.job.origin.normalization, self.job.matching)
+        quantizer = Quantizer.after(state.search, centers, self.job.origin.scaling, self.job.matching)
         update = functools.partial(self._iterate, replace(state, centers=centers), quantizer)
         return Step(NodeSums("kmeans-step", centers, squared_error=True), quantizer, update, len(history) + 1)
+
+    def _as_points(self, drawn: Sample, centers: Array) -> Array:
+        """Far rows as places where centres could lie. A missing cell is that of the row's present centre."""
+        rows, _, node = drawn.fields
+        rows = self.job.matching.distance.starting_rows(rows)
+        return np.where(np.isnan(rows), centers[node], rows) if np.isnan(rows).any() else rows
 
     def _seeding_step(self, state: LloydState) -> Step[LloydState]:
         """k-means||: each round adds rows far from the candidates so far. A last pass weighs and centres them."""
         rng, number = self._rng(), state.rounds + 1
-        first = draw_rows(*self.job.sample(sample_size(self.k)), _per_round(self.k), rng)
+        first = draw_rows(*self.job.points(sample_size(self.k)), _per_round(self.k), rng)
         points = first if state.candidates is None else state.candidates
 
         def add_candidates(drawn: Sample) -> LloydState:
-            return LloydState(candidates=np.concatenate([points, drawn.fields[0]]), rounds=number)
+            return LloydState(candidates=np.concatenate([points, self._as_points(drawn, points)]), rounds=number)
 
         def reduce_candidates(sums: Sums) -> LloydState:
-            used = sums.counts[:, 0] > 0
-            return LloydState(centers=condense(sums.sums[used] / sums.counts[used], sums.counts[used, 0], self.k, rng))
+            weights, means = sums.counts.max(axis=1), divide(sums.sums, sums.counts, points)
+            return LloydState(centers=condense(means[weights > 0], weights[weights > 0], self.k, rng))
 
         if number <= _ROUNDS:
             draw = FarRows("kmeans-seed", _per_round(self.k), points.shape[1], self.job.seed(2, self.run, number))
@@ -97,7 +103,7 @@ class Lloyd:
         return Step(weigh, self.job.quantizer(points), reduce_candidates, number, _ROUNDS + 1)
 
     def _iterate(self, state: LloydState, quantizer: Quantizer, sums: Sums) -> LloydState:
-        if sums.squared > 0 and (sums.counts[:, 0] == 0).any():
+        if sums.squared > 0 and (sums.counts.max(axis=1) == 0).any():
             return replace(state, unfinished=(quantizer, sums))
         return self._moved(state, quantizer, sums)
 
@@ -110,11 +116,11 @@ class Lloyd:
     def _refill(self, state: LloydState, quantizer: Quantizer, found: Sums, far: Sample) -> LloydState:
         """Each empty cluster takes one of the farthest rows, unless that differs from its centre only by rounding."""
         sums, counts, centers = found.sums.copy(), found.counts.copy(), quantizer.nodes
-        rows, _, donors = far.fields
+        rows, (_, weights, donors) = self._as_points(far, centers), far.fields
         apart = (np.abs(rows - centers[donors]) > rounding_of_means(centers, self.job.census.n_rows)).any(axis=1)
-        empty = np.flatnonzero(counts[:, 0] == 0)
-        for cluster, row, weight, donor in zip(empty, *(field[apart] for field in far.fields), strict=False):
+        empty = np.flatnonzero(counts.max(axis=1) == 0)
+        for cluster, row, weight, donor in zip(empty, rows[apart], weights[apart], donors[apart], strict=False):
             sums[cluster], counts[cluster] = weight * row.astype(np.float64), weight
-            if counts[donor] > weight * (1 + 1e-9):
+            if counts[donor].min() > weight * (1 + 1e-9):
                 sums[donor], counts[donor] = sums[donor] - sums[cluster], counts[donor] - weight
         return self._moved(state, quantizer, found._replace(sums=sums, counts=counts))

@@ -1,26 +1,28 @@
 """The loop of every fit: survey the rows, then run the passes that a trainer asks for until it has no more."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from .._data.layout import Layout
-from .._errors import InputError, listing, warn
+from .._errors import InputError, listing, warn, warn_of_skipped
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._numerics import Array
 from .._numerics.sampling import child_seed
+from .._numerics.sums import distance_totals, filled_with_means, moments
 from .._numerics.threads import serial_blas
 from .._quantizer.fitted import Fitted, Origin
 from .._quantizer.normalizations import Normalization
-from .._quantizer.quantizer import Arguments, Matching, Quantizer
+from .._quantizer.quantizer import Matching, Quantizer
 from .._statistics.base import Statistic, Together, compute
 from .._statistics.checksums import Checksum, Checksums
 from .._statistics.survey import Census, Survey
 
+_NEARLY_ALL = 0.95
 _LONG_SECONDS, _MANY_ROWS = 5, 100_000  # A fit of either size is told what n_passes would save.
 
 State = TypeVar("State")
@@ -33,6 +35,7 @@ class SurveyNeeds(NamedTuple):
     sample_size: int
     seeded: bool = True  # A sample that only feeds statistics is not seeded, and so is the same in every fit.
     variance: bool = False
+    seeded_quartiles: bool = False  # Whether the sample is seeded even where it gives quartiles.
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,15 @@ class Job:
     def sample(self, count: int) -> tuple[Array, Array]:
         """Normalised rows, and weights that make them stand for all rows."""
         rows, weights, *_ = self.census.drawn(count)
-        return self.origin.normalization(rows), weights
+        return self.origin.scaling(rows), weights
 
     def quantizer(self, nodes: Array) -> Quantizer:
-        return Quantizer.of(nodes, self.origin.normalization, self.matching)
+        return Quantizer.of(nodes, self.origin.scaling, self.matching)
+
+    def points(self, count: int) -> tuple[Array, Array]:
+        """The sample as places where centres could lie: complete, and in the form that the distance averages."""
+        rows, weights = self.sample(count)
+        return filled_with_means(self.matching.distance.starting_rows(rows), weights)[0], weights
 
 
 @dataclass(frozen=True)
@@ -81,10 +89,8 @@ class Outcome(NamedTuple):
 class Trainer(ABC, Generic[State]):
     """An algorithm. It holds its settings and never changes: all that changes is in its immutable state."""
 
-    arguments: Arguments
     initial: State
     needs: SurveyNeeds
-    normalization: type[Normalization]
     # The most passes that it may make, and an `n_passes` that would give a like result. None if that is no saving.
     saving: tuple[int, int] | None = None
 
@@ -107,10 +113,16 @@ class Checkpoint(Protocol):
     def save(self, state: object) -> None: ...
 
 
-def _survey(trainer: Trainer[State], blocks: Blocks, seed: int) -> Survey:
-    needs, kind = trainer.needs, trainer.normalization
-    seeded = needs.seeded and kind.needs != "sample"
-    return Survey(blocks, child_seed(seed, 0) if seeded else 0, needs.sample_size, kind, needs.variance)
+def _n_checked(blocks: Blocks) -> int:
+    """The number of sampled rows on which a fit is checked."""
+    return min(1024, 2**21 // len(blocks.layout.features) + 1)
+
+
+def _survey(trainer: Trainer[State], blocks: Blocks, kind: type[Normalization], seed: int) -> Survey:
+    needs = trainer.needs
+    seeded = needs.seeded and (needs.seeded_quartiles or kind.needs != "sample")
+    size = max(needs.sample_size, _n_checked(blocks))
+    return Survey(blocks, child_seed(seed, 0) if seeded else 0, size, kind, needs.variance)
 
 
 def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
@@ -119,6 +131,18 @@ def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
         names = listing([blocks.layout.features.names[place] for place in empty])
         warn(f"These features have no value in any row, so the model learns nothing about them: {names}.")
     return empty
+
+
+def _warn_of_one_column(job: Job, names: Sequence[str], n_rows: int) -> None:
+    origin = job.origin
+    if "normalization" not in origin.arguments or origin.normalization.name != "none" or job.census.n_rows < 20:
+        return
+    variance = moments(*job.sample(n_rows)).variance[0]
+    if np.count_nonzero(variance) > 1 and (share := variance.max() / variance.sum()) > _NEARLY_ALL:
+        warn(
+            f"Column {names[int(variance.argmax())]!r} holds {min(share, 0.999):.1%} of the variance, so the "
+            'others count for next to nothing. Unless that is meant, pass normalization="zscore".'
+        )
 
 
 def _advice(most: int, enough: int, seconds: float) -> str:
@@ -141,16 +165,22 @@ def train(
     trainer: Trainer[State], blocks: Blocks, origin: Origin, seed: int, checkpoint: Checkpoint | None, verbose: bool
 ) -> Outcome:
     blocks, state = blocks.keep(), trainer.initial
+    kind = type(origin.normalization)
     with Progress(verbose) as progress, serial_blas():
         if checkpoint is None:
-            census = compute(blocks, _survey(trainer, blocks, seed), None, progress)
+            census = compute(blocks, _survey(trainer, blocks, kind, seed), None, progress)
         else:
             seed = checkpoint.seed
-            census, checksums = compute(blocks, Together(_survey(trainer, blocks, seed), Checksum()), None, progress)
+            census, checksums = compute(
+                blocks, Together(_survey(trainer, blocks, kind, seed), Checksum()), None, progress
+            )
             state = checkpoint.resume(state, checksums, progress)
-        normalization = trainer.normalization.learn(census.profile())
+        warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
+        names, is_learnt = blocks.layout.features.names, len(origin.normalization.center) > 0
+        normalization = origin.normalization if is_learnt else kind.learn(census.profile(names))
         origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
         job = Job(census, origin, Matching.parse(origin.arguments), seed, progress)
+        _warn_of_one_column(job, names, _n_checked(blocks))
         saving = trainer.saving
         while step := trainer.step(state, job):
             state = step.update(compute(blocks, step.statistic, step.quantizer, progress, step.number, step.of))
@@ -160,4 +190,7 @@ def train(
             if checkpoint is not None:
                 checkpoint.save(state)
         blocks.check_unchanged()
-        return trainer.outcome(state, job)
+        fitted, labels = trainer.outcome(state, job)
+        rows, weights = job.sample(_n_checked(blocks))
+        weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
+        return Outcome(replace(fitted, origin=replace(fitted.origin, usual_distance=distance / weight)), labels)

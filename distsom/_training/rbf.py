@@ -12,7 +12,6 @@ from .._numerics.basis import TILE_ROWS, Basis, widths
 from .._numerics.ridge import FreeBiasRidge, Gram, softmax_temperature, solve_penalizing_bias
 from .._numerics.sums import moments
 from .._quantizer.fitted import FittedNetwork, checked_points
-from .._quantizer.normalizations import Normalization, parse_normalization
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.training import GramSums
 from . import few_passes
@@ -27,14 +26,12 @@ _MAX_ITER, _TOL = 50, 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class RbfSettings:
-    arguments: Arguments
     n_centers: int
     width_scaling: float
     ridge: float | None  # None asks for generalised cross-validation.
     centers: str | Array
     n_passes: int | None
     matching: Matching
-    normalization: type[Normalization]
     classifies: bool
     n_classes: int | None  # Only scratchkit's network has this.
 
@@ -52,14 +49,12 @@ class RbfSettings:
             check_choice("task", arguments["task"], ("regression", "classification"))
             n_classes, ridge = check_count("n_classes", arguments["n_classes"]), check_number("ridge", ridge)
         return cls(
-            arguments=arguments,
             n_centers=check_count("n_centers", arguments["n_centers"]),
             width_scaling=check_number("width_scaling", arguments["width_scaling"], positive=True),
             ridge=None if isinstance(ridge, str) and ridge == "auto" else check_number('ridge, if not "auto",', ridge),
             centers=centers,
             n_passes=parse_passes(arguments),
             matching=Matching.parse(arguments),
-            normalization=parse_normalization(arguments.get("normalization", "none")),
             classifies=classifies,
             n_classes=n_classes,
         )
@@ -75,8 +70,7 @@ class LeastSquaresRbf(Trainer[NetworkState]):
     initial = NetworkState()
 
     def __init__(self, settings: RbfSettings, blocks: Blocks) -> None:
-        self.arguments = settings.arguments
-        self.settings, self.normalization, self.init = settings, settings.normalization, settings.centers
+        self.settings, self.init = settings, settings.centers
         width, n_rows, targets = len(blocks.layout.features), blocks.n_rows or 0, blocks.layout.targets
         self.target_names = np.array(list(targets.names), object) if targets else None
         k, size = min(settings.n_centers, n_rows), 1
@@ -122,7 +116,8 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         centers = self._placing(job).centers(state.placing)
         assert centers is not None
         n_summed = census.n_rows if isinstance(self.init, str) else 1
-        basis = Basis(centers, widths(centers, settings.width_scaling, n_summed, merge=not settings.as_scratchkit))
+        sigmas = widths(centers, settings.width_scaling, n_summed, merge=not settings.as_scratchkit)
+        basis = Basis(centers, sigmas, job.matching.missing == "allow")
         if census.counts.targets is None:
             return GramSums(basis, classes, np.zeros(len(() if classes is None else classes)))
         # The targets' mean is taken off before they are summed, unless the bias is penalised for holding it.
@@ -144,7 +139,7 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         assert sums.classes is not None
         rows, weights, labels = job.census.drawn(_CALIBRATION_ROWS)
         truth, own_weights = np.searchsorted(sums.classes, labels), job.census.sample.fields[1][: len(rows)]
-        features = sums.basis.features(job.origin.normalization(rows))
+        features = sums.basis.features(job.origin.scaling(rows))
         scores = solution.left_out(features, truth[:, None] == np.arange(len(sums.classes)), own_weights)
         return softmax_temperature(scores, truth, weights)
 

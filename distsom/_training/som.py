@@ -11,7 +11,6 @@ from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.sums import divide
 from .._quantizer.fitted import FittedMap, History, checked_points, default_sigma, parse_grid
-from .._quantizer.normalizations import Normalization, parse_normalization
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.training import EveryNode, NodeSums, Sums
 from .budget import parse_passes, passes_after_survey
@@ -36,7 +35,6 @@ class SomSettings:
     init: str | Array
     bubble: bool
     matching: Matching
-    normalization: type[Normalization]
 
     @classmethod
     def parse(cls, arguments: Arguments) -> "SomSettings":
@@ -65,7 +63,6 @@ class SomSettings:
             init=init,
             bubble=arguments["neighborhood"] == "bubble",
             matching=Matching.parse(arguments),
-            normalization=parse_normalization(arguments["normalization"]),
         )
 
     def schedule(self, shape: tuple[int, int]) -> list[float]:
@@ -92,8 +89,7 @@ class BatchSom(Trainer[MapState]):
     initial = MapState()
 
     def __init__(self, settings: SomSettings, blocks: Blocks) -> None:
-        self.arguments = settings.arguments
-        self.settings, self.normalization, self.in_memory = settings, settings.normalization, blocks.table.in_memory
+        self.settings, self.in_memory = settings, blocks.table.in_memory
         width, n_rows, init = len(blocks.layout.features), blocks.n_rows or 0, settings.init
         self.given = given = None if isinstance(init, str) else checked_points("init", init, width, (2, 3))
         shape = settings.shape or (given.shape[:2] if given is not None and given.ndim == 3 else default_shape(n_rows))

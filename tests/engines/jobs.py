@@ -36,12 +36,17 @@ def whole_job(folder, out):
     som.assign(data).to_parquet(out / "lazy")
     som.predict_to(data, out / "nodes.zarr")
     frame = dd.read_parquet(folder / "data.parquet", split_row_groups=True).drop(columns=["kind", "key"])
+    recipe = {"derive": {"r": "log(x0)"}, "rescale": "arcsinh(x)", "categorical": "kind", "missing_values": 7}
+    raw = distsom.open_dataset(folder / "data.parquet", id="key", where="x1 > 0 and file != 'x'", **recipe)
+    prepared = distsom.KMeans(3, max_iter=2, missing="ignore", normalization="zscore", random_state=0)
     return bits([
         *results,
         distsom.KMeans(3, max_iter=2, random_state=0).fit(frame - frame.mean()),
         distsom.SOM((2, 2), n_epochs=2).fit(blobs(20_000)[0]).labels_,
         distsom.SOM((6, 6), n_passes=3).fit(data),
         distsom.KMeans(9, n_passes=4, random_state=0).fit(data),
+        prepared.fit(raw).evaluate(folder / "data.parquet"),
+        prepared.assign(folder / "data.parquet").compute().to_numpy(float),
         pd.read_parquet(out / "lazy").sort_values("id").distance.to_numpy(),
         zarr.open(out / "nodes.zarr")["node"][:],
         som.predict(data).compute(),

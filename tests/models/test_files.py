@@ -1,6 +1,7 @@
 import datetime
 import json
 import os
+import pickle
 import shutil
 import zipfile
 
@@ -12,7 +13,7 @@ from sklearn.base import clone
 import distsom
 from distsom._errors import InputError
 from distsom._persistence import archive
-from tests.samples.record_formats import TABLE, cases
+from tests.samples.record_formats import TABLE, cases, cases_of
 from tests.support import SAMPLES, before_each_pass, bits, blobs, damaged, interrupted, ragged, refused
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -28,10 +29,15 @@ def test_a_model_comes_back_whole(name):
 @pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
 @pytest.mark.parametrize("name", cases())
 def test_every_format_version_opens_and_resumes(version, name):
-    folder, (model, label) = SAMPLES / f"format-{version}", cases()[name]
-    data, outputs = distsom.open_dataset(TABLE, label=label), np.load(folder / "outputs.npz")
+    folder, (model, data) = SAMPLES / f"format-{version}", cases_of(version)[name]
+    outputs, pickled = np.load(folder / "outputs.npz"), folder.glob(f"{name}.pickle")
     resumed = model.fit(data, checkpoint=shutil.copy(folder / f"{name}.ckpt", "."))
-    for found in (distsom.load_model(folder / f"{name}.npz"), resumed):
+    assert json.loads(np.load(folder / f"{name}.npz")["header"].tobytes())["version"] == version
+    for found in (
+        distsom.load_model(folder / f"{name}.npz"),
+        resumed,
+        *(pickle.loads(p.read_bytes()) for p in pickled),
+    ):
         np.testing.assert_allclose(found.transform(data), outputs[f"{name}.transform"], atol=1e-9)
         assert found.score(data) == pytest.approx(outputs[f"{name}.score"])
 

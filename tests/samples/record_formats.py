@@ -4,6 +4,8 @@ Run it once when the format's version goes up: `.venv/bin/python -m tests.sample
 Earlier folders stay as they are.
 """
 
+import pickle
+
 import numpy as np
 
 import distsom
@@ -24,17 +26,38 @@ def cases():
     }
 
 
+def cases_of(version):
+    """For each name: a model and its data. Those of version 2 use what version 1 cannot hold."""
+    if version == 1:
+        return {name: (model, distsom.open_dataset(TABLE, label=label)) for name, (model, label) in cases().items()}
+    recipe = {"missing_values": [99, "n.d."], "derive": {"lean": "abs(tilt) + 1"}, "rescale": "arcsinh(x / 5)"}
+    plain, found = distsom.open_dataset(TABLE, label="name", **recipe), {}
+    start = distsom.SOM((1, 2), n_epochs=2, normalization="zscore_variable", feature_weights={"lean": 2}).fit(plain)
+    changes = {
+        "som": {"shape": None, "init": start, "normalization": "none", "missing": "skip", "n_passes": 3},
+        "kmeans": {"init": "k-means||", "distance": "cosine", "normalization": "zscore", "random_state": 0},
+        "regressor": {"missing": "ignore", "feature_weights": {"name": 0.5}},
+        "classifier": {"n_passes": 4},
+        "network": {},
+    }
+    for name, (model, label) in cases().items():
+        options = {"label": "mass", "categorical": "name"} if label == "tilt" else {"label": "name"}
+        found[name] = model.set_params(**changes[name]), distsom.open_dataset(TABLE, **options, **recipe)
+    return found
+
+
 if __name__ == "__main__":
     folder = SAMPLES / f"format-{VERSION}"
     folder.mkdir()
     outputs = {}
-    for name, (model, label) in cases().items():
-        data = distsom.open_dataset(TABLE, label=label)
+    for name, (model, data) in cases_of(VERSION).items():
         with interrupted(after=2):
             model.fit(data, checkpoint=folder / f"{name}.ckpt")
         model.fit(data)
         if name == "som":
             model.cluster_nodes(2)
         model.save(folder / f"{name}.npz")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
         outputs |= {f"{name}.transform": np.asarray(model.transform(data)), f"{name}.score": model.score(data)}
+    data.write(folder / "converted.parquet")
     np.savez(folder / "outputs.npz", **outputs)

@@ -1,10 +1,13 @@
 """The formats, and the choice of the one that reads a source."""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._errors import InputError, listing, warn
-from ..inputs import Inputs
-from ..location import Location, StorageOptions, reading
+from ..inputs import Inputs, glob_root
+from ..location import Location, StorageOptions, common_folder, reading
 from ..table import Table
 from .entries import find_entries
 from .format import TEXT_OPTIONS, Format, Request
@@ -22,7 +25,9 @@ _FOREIGN = (".xls", ".xlsx", ".ods", ".npz", ".json", ".fcs", ".h5", ".hdf5", ".
 
 
 def is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
+    """Whether this is a path, or a list of them."""
+    values = value if isinstance(value, list | tuple) and value else [value]
+    return all(isinstance(item, str | os.PathLike) for item in values)
 
 
 def _format(file: Location) -> Format | None:
@@ -38,8 +43,18 @@ def _format(file: Location) -> Format | None:
     return next((kind for kind in FORMATS if kind.magic and first_bytes.startswith(kind.magic)), _TEXT)
 
 
-def _find(at: Location) -> tuple[Format, list[Location]]:
-    files, passed_over = find_entries(at)
+def _find(at: Location, sources: Sequence[Location], others: Sequence[Location]) -> tuple[Format, list[Location]]:
+    files: list[Location] = []
+    passed_over: list[Location] = []
+    taken = {other.real_path for other in others}
+    for source in sources:
+        entries = find_entries(source)
+        if len(sources) > 1 and not entries.files:
+            raise InputError(f"{source} matches no data file.")
+        files += [file for file in entries.files if not taken or file.real_path not in taken]
+        passed_over += entries.passed_over
+    if twice := [path for path, count in Counter(file.path for file in files).items() if count > 1]:
+        raise InputError(f"{next(file for file in files if file.path == twice[0])} is among the files twice.")
     kinds = list(map(_format, files))
     if _PARQUET in kinds:  # Notes and schemas often lie beside Parquet files.
         passed_over += [file for file, kind in zip(files, kinds, strict=True) if kind is not _PARQUET]
@@ -65,13 +80,28 @@ def _check_options(request: Request, allowed: tuple[str, ...]) -> None:
         raise InputError("sample_dims applies to xarray objects, NetCDF and Zarr only.")
 
 
-def open_table(source: object, request: Request, storage_options: StorageOptions = None) -> Table:
+def _standing_for(sources: Sequence[Location]) -> Location:
+    """The common folder of several sources, under a name that lists them."""
+    if len(sources) == 1:
+        return sources[0]
+    if len({type(source.fs) for source in sources}) > 1:
+        raise InputError(f"The paths {listing(sources)} are on different kinds of storage.")
+    common = common_folder([f"{glob_root(source)}/" for source in sources])
+    return Location(sources[0].fs, common or "/", f"{sources[0]} and {len(sources) - 1:,} more")
+
+
+def open_table(
+    source: object, request: Request, storage_options: StorageOptions = None, sheet: Location | None = None
+) -> Table:
+    """A `sheet` is no part of the data, even in its folder. It takes the text options that the data has no use for."""
     if is_path(source):
-        at = Location.of(source, storage_options)
-        kind, files = _find(at)
-        _check_options(request, kind.options)
-        table = kind.open(at, files, request)
-        table.inputs = Inputs(tuple(files) if files == [at] else (at, *files))
+        paths = source if isinstance(source, list | tuple) else [source]
+        sources = [Location.of(path, storage_options) for path in paths]
+        at = _standing_for(sources)
+        kind, files = _find(at, sources, [sheet] if sheet else [])
+        _check_options(request, (*kind.options, *(TEXT_OPTIONS if sheet else ())))
+        table = kind.open(at, files, replace(request, sources=sources))
+        table.inputs, table.files = Inputs(tuple(dict.fromkeys([*sources, *files]))), files
         return table
     if storage_options:
         raise InputError("storage_options applies to a URL only.")
@@ -83,4 +113,4 @@ def open_table(source: object, request: Request, storage_options: StorageOptions
         table.inputs = Inputs(objects=(source,))
         return table
     _check_options(request, ())
-    return from_object(source, "the data")
+    return from_object(source, "the data").for_recipe(request.recipe)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -22,12 +23,15 @@ try:
 except ImportError:
     raise missing_extra("Reading a gridded field", "xarray") from None
 
+_LATITUDE = re.compile(r"(nav_|grid_)?lat(itude)?|degrees?_?n(orth)?", re.IGNORECASE)
+
 
 class Files(NamedTuple):
     """What the files of a field say about its steps along the first sample dimension."""
 
     stamps: Callable[[int, int], Sequence[Stamp]]  # Those of the files that hold a run of steps.
     marks: Callable[[str], tuple[list[Marks], Array]]  # Each file's marks for a variable, and each step's file.
+    owners: Array  # For each step, the place among all files of the first that holds it.
 
 
 def variable_marks(variable: xr.Variable, *, netcdf: bool = False) -> Marks:
@@ -129,12 +133,21 @@ class FieldTable(Table):
         if isinstance(field, xr.DataArray):
             field = field.to_dataset(name=field.name or "value")
         with_role = [key for names in request.roles.values() for key in names if key in field.variables]
-        chosen, aside = self._choose_variables(field, dims, request.features, with_role)
+        needed = [key for key in request.needed if key in field.variables]
+        features = None
+        if request.features:
+            features = [key for key in request.features if key not in request.recipe.derive]
+            features += [key for key in needed if key not in features and set(dims) < set(field[key].dims)]
+        # A coordinate along the samples, such as a season, can be named later, and is read only then.
+        along = [str(key) for key, values in field.coords.items() if values.dims and set(values.dims) <= set(dims)]
+        extra = [key for key in [*needed, *along] if set(field[key].dims) <= set(dims) and key not in with_role]
+        chosen, aside = self._choose_variables(field, dims, features, with_role)
+        extra = [key for key in extra if key not in (*chosen, *aside)]
         # A template has a variable's coordinates, but for those that count samples.
         self._templates = {key: field[key].isel(dict.fromkeys(dims, slice(0))).sum(dims) for key in [*chosen, *aside]}
         self._axes = {dim: field[dim].to_numpy() for dim in dims}
         variables = {key: field[key].variable for key in self._templates}
-        for key in (key for key in with_role if key not in dims):
+        for key in (key for key in [*with_role, *extra] if key not in dims):
             if not set(field[key].dims) <= set(dims):
                 raise InputError(f"{key!r} in {name} must vary along {listing(dims)} only.")
             variables[key] = field[key].variable.set_dims({dim: field.sizes[dim] for dim in dims})
@@ -152,8 +165,10 @@ class FieldTable(Table):
                     self._cells[key] = np.unpackbits(ever, count=len(elements)).astype(bool)
                     elements = list(itertools.compress(elements, self._cells[key]))
             self.columns[key] = Column(variable.dtype, elements, aside.get(key))
+            if key in extra:
+                self.columns[key] = Column(variable.dtype, aside="coordinate", hidden=True)
         self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self._axes.items()}
-        self.coordinates = tuple(dims)
+        self.coordinates, self._files = tuple(dims), files
         counts = [int(np.unpackbits(samples).sum()) for samples in self._samples]
         starts = itertools.accumulate(counts, initial=0)
         self.partitions = [Partition(count, name, start) for count, start in zip(counts, starts, strict=False)]
@@ -188,13 +203,33 @@ class FieldTable(Table):
         cells = self._all.read(number, [name for name in names if name not in self._axes])
         return Read(_unmasked, cells, names, self._all.starts[number], self._samples[number], self._cells, self._axes)
 
-    def unstack_features(self, values: Array, feature_names: Sequence[str]) -> xr.Dataset | xr.DataArray:
+    def _kept(self, number: int) -> Array:
+        return np.unpackbits(self._samples[number], count=self._all.partitions[number].n_rows).astype(bool)
+
+    def files_in(self, number: int) -> tuple[Sequence[int], Sequence[int]] | None:
+        if self._files is None:
+            return None
+        per_step = math.prod(len(axis) for axis in list(self._axes.values())[1:])
+        lengths, first = self._kept(number).reshape(-1, per_step).sum(axis=1), self._all.starts[number] // per_step
+        return self._files.owners[first : first + len(lengths)].tolist(), lengths.tolist()
+
+    def latitudes(self, name: str) -> Array | None:
+        template = self._templates.get(name)
+        for key, values in () if template is None else template.coords.items():
+            described = {str(key), str(values.attrs.get("standard_name")), str(values.attrs.get("units"))}
+            if any(_LATITUDE.fullmatch(word) for word in described):
+                return values.broadcast_like(template).to_numpy().ravel()[self._cells.get(name, slice(None))]
+        return None
+
+    def unstack_features(
+        self, values: Array, feature_names: Sequence[str], made_like: Mapping[str, str]
+    ) -> xr.Dataset | xr.DataArray:
         """Put each value in the cell that its name says. A cell that is not named is NaN."""
         position = {name: i for i, name in enumerate(feature_names)}
         leading = {1: (), 2: ("node",), 3: ("row", "column")}[values.ndim]
         padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
         patterns = {}
-        for key, template in self._templates.items():
+        for key, template in (self._templates | {key: self._templates[raw] for key, raw in made_like.items()}).items():
             places = np.array([position.pop(name, -1) for name in _cell_names(key, template)])
             if (places >= 0).any():
                 shaped = padded[..., places].reshape(values.shape[:-1] + template.shape)
@@ -203,9 +238,11 @@ class FieldTable(Table):
             raise InputError(f"The model has features that are no cells of {self.name}: {listing(position)}.")
         return xr.Dataset(patterns) if len(patterns) > 1 else patterns.popitem()[1]
 
-    def unstack_samples(self, values: ArrayLike) -> xr.DataArray:
-        pairs = zip(self._samples, self._all.partitions, strict=True)
-        kept = np.concatenate([np.unpackbits(packed, count=whole.n_rows) for packed, whole in pairs]).astype(bool)
+    def unstack_samples(self, values: ArrayLike, rows: Array | None = None) -> xr.DataArray:
+        """`rows` are the numbers of the rows that have a value, if not all do."""
+        kept = np.concatenate([self._kept(number) for number in range(len(self.partitions))])
+        if rows is not None:
+            kept[kept] = np.isin(np.arange(kept.sum()), rows)
         flat = xr.Variable("sample", values).isel(sample=np.maximum(np.cumsum(kept) - 1, 0))
         flat = flat if kept.all() else flat.where(xr.Variable("sample", kept))
         shape = [len(axis) for axis in self._axes.values()]

@@ -76,7 +76,8 @@ def _joined(pieces: list[_Piece], kind: str, request: Request) -> FieldTable:
         pairs = zip(series.values(), owners, strict=True)
         return [stamp for group, owner in pairs for i in np.unique(owner[start:stop]) for stamp in group[i].stamps[:1]]
 
-    table = FieldTable(whole, name, kind, request, Files(stamps_of, marks_of))
+    places = [place for place, piece in enumerate(pieces) if any(piece is own for own in next(iter(series.values())))]
+    table = FieldTable(whole, name, kind, request, Files(stamps_of, marks_of, np.array(places)[owners[0]]))
     table.stamps = [stamp for piece in pieces for stamp in piece.stamps]
     return table
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ..location import Location, PathLike
+from ..recipe import Recipe
 from ..table import Scan, Table
 
 TEXT_OPTIONS = ("separator", "decimal", "header", "encoding", "scratch")
@@ -16,6 +17,9 @@ class Request:
     """The arguments of `open_dataset` that matter to a reader, and a way to make a pass for those that need one."""
 
     scan: Scan
+    sources: Sequence[Location] = ()  # The files, folders and globs that were given.
+    recipe: Recipe = field(default_factory=Recipe)
+    needed: Sequence[str] = ()  # Further columns that will be read, if they exist.
     features: Sequence[str] | None = None
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     sample_dims: Sequence[str] | None = None

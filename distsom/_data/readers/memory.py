@@ -1,5 +1,6 @@
 """Arrays and frames in the caller's memory."""
 
+import copy
 import re
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ..._numerics import Array
 from ..columns import ARRAY, INDEX, Column, Columns, array_column, check_names
+from ..recipe import Recipe
 from ..table import Read, Table, even_partitions, rows_per_block
 
 # The names under which pandas and Dask store an index that has none.
@@ -31,9 +33,9 @@ def describe_frame(table: Table, frame: pd.DataFrame) -> None:
         table.columns[str(label)] = Column(dtype, aside="row index" if STORED_INDEX.fullmatch(str(label)) else None)
 
 
-def _is_mostly_numbers(series: pd.Series) -> bool:
+def _is_mostly_numbers(series: pd.Series, missing_words: Sequence[str] = ()) -> bool:
     """Whether a column of text or objects holds mostly numbers, and so is a numeric one with bad cells."""
-    cells = series.iloc[:1000].dropna()
+    cells = (series[~series.isin(missing_words)] if missing_words else series).iloc[:1000].dropna()
     return len(cells) > 0 and pd.to_numeric(cells.astype(str), errors="coerce").notna().mean() >= 0.5
 
 
@@ -56,6 +58,15 @@ class MemoryTable(Table):
             row_bytes = max(data.itemsize, 4) * self.columns[ARRAY].width
         self.partitions = even_partitions(len(data), rows_per_block(len(data), row_bytes), name)
         self.details = {"format": "data in memory"}
+
+    def for_recipe(self, recipe: Recipe) -> Table:
+        twin = copy.copy(self)
+        twin.columns = dict(self.columns)
+        for name, column in self.columns.items():
+            if pd.api.types.is_string_dtype(column.dtype) and column.elements is None:
+                is_numeric = _is_mostly_numbers(pd.Series(self._data[name]), recipe.missing_words)
+                twin.columns[name] = column._replace(numeric_text=is_numeric and name not in recipe.categorical)
+        return twin if recipe else self
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         return self.read_rows(self.starts[number], self.starts[number + 1], names)

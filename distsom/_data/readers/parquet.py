@@ -79,7 +79,7 @@ def _check_no_part_is_lost(at: Location, footers: list[Footer]) -> None:
     found = {footer.file.path for footer in footers}
     ours = {footer.file.parent.path: footer for footer in footers if footer.file.name.startswith("part-")}
     is_pattern = is_glob(at)
-    for footer in ours.values() if found != {at.path} else ():
+    for footer in ours.values():
         parts = (footer.file.parent / notes.part_name(number) for number in range(footer.notes.n_parts or 0))
         absent = (part for part in parts if part.path not in found)
         if lost := [part.name for part in absent if not is_pattern or matches_glob(part, at)]:
@@ -176,7 +176,7 @@ class ParquetTable(Table):
         super().__init__(str(footer.file))
         self.columns, self.named, self.roles = columns, footer.notes.named, dict(footer.notes.roles)
         self.stamps, self.file_sizes, self._keys = [footer.stamp], [footer.stamp.size or 0], footer.keys
-        self.details = {"format": "Parquet"}
+        self.details, self.recipe = {"format": "Parquet"}, footer.notes.recipe
         self._groups: list[range] = []
         first, first_row, n_rows = 0, 0, 0
         for group, following in enumerate([*footer.groups, None]):
@@ -199,7 +199,9 @@ class Parquet(Format):
         root = glob_root(at)
         with ThreadPoolExecutor(16) as pool:
             footers = list(pool.map(lambda file: read_footer(file, root), files))
-        _check_no_part_is_lost(at, footers)
+        for source in request.sources:
+            below = f"{glob_root(source)}/"
+            _check_no_part_is_lost(source, [footer for footer in footers if footer.file.path.startswith(below)])
         columns = _common_columns(footers)
         row_bytes = sum(max(getattr(c.number_type, "itemsize", 8), 4) * max(c.width, 1) for c in columns.values())
         step = rows_per_block(sum(sum(footer.groups) for footer in footers), row_bytes)

@@ -77,6 +77,7 @@ class ZarrTable(Table):
         along = [key for key in along if len({*_dimensions(members[key])[:1], *_dimensions(largest)[:1]} - {None}) < 2]
         self._arrays = {key: (members[key], _marks(members[key])) for key in along}
         self.named, self.roles = ARRAY not in members and own.named, dict(own.roles)
+        self.recipe = own.recipe
         for key in along:
             column = self._column(key, members[key], own)
             self.columns[key] = own.applied(key, column._replace(aside=described.get(key)))

@@ -20,6 +20,10 @@ def _has_gap(rows: Array) -> Array:
     return found
 
 
+def has_gap(rows: Array) -> Array:
+    return _has_gap(frozen(rows))
+
+
 class MissingSearch(Search):
     """Whole rows take the fast search, and the others one that skips cells."""
 
@@ -28,8 +32,8 @@ class MissingSearch(Search):
         self.whole, self.gappy = whole, gappy
 
     def _split(self, rows: Array) -> list[tuple[Search, Array]]:
-        has_gap = _has_gap(frozen(rows))
-        return [(self.whole, np.flatnonzero(~has_gap)), (self.gappy, np.flatnonzero(has_gap))]
+        is_gappy = has_gap(rows)
+        return [(self.whole, np.flatnonzero(~is_gappy)), (self.gappy, np.flatnonzero(is_gappy))]
 
     def _match(self, rows: Array, hints: Hints, find: Callable[[Search, Array, Hints], Match]) -> Match:
         hints.parts, out = (own := hints.parts or (Hints(), Hints())), Match.empty(len(rows))
@@ -62,3 +66,22 @@ class MissingSearch(Search):
 
     def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
         return sum_present_by_node(self.whole.aligned(rows, node), node, weights, len(self.nodes))
+
+
+class _NoSearch(Search):
+    def nearest(self, rows: Array, *, second: bool = False) -> Match:
+        return Match(np.full(len(rows), -1), np.full(len(rows), np.nan), np.full(len(rows), -1))
+
+    def distances(self, rows: Array) -> Array:
+        return np.full((len(rows), len(self.nodes)), np.nan, rows.dtype)
+
+
+class SkippingSearch(MissingSearch):
+    """A row with a missing cell has no node."""
+
+    def __init__(self, whole: Search) -> None:
+        super().__init__(whole, _NoSearch(whole.nodes))
+
+    def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
+        kept = slice(None) if node.min(initial=0) >= 0 else np.flatnonzero(node >= 0)
+        return self.whole.sums(rows[kept], node[kept], weights[kept])

@@ -192,15 +192,15 @@ def _take_lowest(table: Table, tile: Tile, n_slots: int, rank: int) -> None:
         lowest = minimum(minima, lowest)
     store(tile.scratch, 0, where)
     for lane in range(LANES):
-        slot = np.uint64(np.int32(tile.scratch[lane]))  # An unsigned index needs no check for being negative.
-        best, rest, position = tile.bounds[slot, 0, lane], INFINITY, 0
+        own = np.uint64(np.int32(tile.scratch[lane]))  # An unsigned index needs no check for being negative.
+        best, rest, position = tile.bounds[own, 0, lane], INFINITY, 0
         for k in range(1, GROUP):
-            bound = tile.bounds[slot, k, lane]
+            bound = tile.bounds[own, k, lane]
             position = k if bound < best else position
             other, best = bound if bound > best else best, bound if bound < best else best
             rest = other if other < rest else rest
-        tile.bounds[slot, position, lane], tile.minima[slot, lane] = INFINITY, rest
-        tile.node[rank, lane] = table.labels[np.uint64(tile.groups[slot]), position] if best < INFINITY else NO_NODE
+        tile.bounds[own, position, lane], tile.minima[own, lane] = INFINITY, rest
+        tile.node[rank, lane] = table.labels[np.uint64(tile.groups[own]), position] if best < INFINITY else NO_NODE
 
 
 @helper

@@ -2,7 +2,7 @@
 
 import codecs
 import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -12,6 +12,7 @@ from ...._errors import InputError, check_choice
 from ...columns import Columns, check_names, check_same_names
 from ...inputs import Inputs, is_glob
 from ...location import Location
+from ...recipe import Recipe
 from ...stamps import Stamp, check_stamps, unchanged
 from ...table import Partition, Read, Table
 from ..format import TEXT_OPTIONS, Format, Request
@@ -35,9 +36,10 @@ def _check_options(request: Request) -> None:
 class TextTable(Table):
     def __init__(self, name: str, files: list[Location], request: Request) -> None:
         super().__init__(name)
-        self._files, self._request = files, request
+        self.files, self._request = files, request
         self._parsed = [Stamp.of(file) for file in files]  # Once they are parsed, the files may change freely.
         self._by_label: dict[str, TextTable] = {}
+        self._by_recipe: dict[Hashable, TextTable] = {}
         with unchanged(self._parsed):
             self._spill = spill = self._parse()
         shape, columns = spill.shape, spill.columns()
@@ -60,18 +62,18 @@ class TextTable(Table):
     def _parse(self) -> Spill:
         request = self._request
         spill: Spill | None = None
-        options = request.separator, request.decimal, request.header, request.encoding
+        options = request.separator, request.decimal, request.header, request.encoding, request.recipe.missing_words
 
         def expect() -> Expected | None:
             return spill.expected() if spill else None
 
         try:
-            for file in self._files:
+            for file in self.files:
                 for batch in read_batches(file, *options, expect):
                     if batch.first_row == 0:
                         check_names(batch.shape.names[: -2 if batch.shape.open_ended else None], file)
                         spill = spill or Spill(batch, request)
-                        check_same_names(self._files[0], spill.shape.names, file, batch.shape.names)
+                        check_same_names(self.files[0], spill.shape.names, file, batch.shape.names)
                     assert spill is not None
                     spill.add(batch)
                     self.partitions.append(Partition(len(batch.lines), str(file), batch.first_row))
@@ -96,8 +98,23 @@ class TextTable(Table):
             except InputError:  # The text is gone, and the numbers are all that is left of it.
                 return self
             request = replace(self._request, roles={**self._request.roles, "label": [name]})
-            self._by_label[name] = TextTable(self.name, self._files, request)
+            self._by_label[name] = self._parsed_again(request)
         return self._by_label[name]
+
+    def _parsed_again(self, request: Request) -> "TextTable":
+        table = TextTable(self.name, self.files, request)
+        table.inputs = self.inputs
+        return table
+
+    def for_recipe(self, recipe: Recipe) -> Table:
+        own = self._request.recipe
+        if own.missing_words == recipe.missing_words and set(own.categorical) == set(recipe.categorical):
+            return self
+        key = (recipe.missing_words, tuple(recipe.categorical))
+        if key not in self._by_recipe:
+            check_stamps(self._parsed)
+            self._by_recipe[key] = self._parsed_again(replace(self._request, recipe=recipe))
+        return self._by_recipe[key]
 
     def with_classes(self, name: str, *, as_text: bool = False) -> Table:
         if self.columns[name].number_type is None:
@@ -124,6 +141,7 @@ class Text(Format):
         if request.separator == r"\t":  # This is how a tab is typed in a shell.
             request = replace(request, separator="\t")
         _check_options(request)
-        if request.scratch is not None and not is_glob(at) and at.is_folder():
-            Inputs((at,)).check_output(Location.of(request.scratch) / "distsom-scratch")
+        if request.scratch is not None:
+            folders = tuple(source for source in request.sources if not is_glob(source) and source.is_folder())
+            Inputs(folders).check_output(Location.of(request.scratch) / "distsom-scratch")
         return TextTable(str(at), files, request)

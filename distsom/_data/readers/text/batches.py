@@ -48,6 +48,7 @@ def read_batches(
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    missing_words: Sequence[str] = (),
     expect: Callable[[], Expected | None] = lambda: None,
 ) -> Iterator[Batch]:
     """`expect` says what the batches so far have shown, so that clean pieces can be parsed straight into numbers."""
@@ -56,7 +57,8 @@ def read_batches(
         shape = None
         if separator is None and header is None:
             shape = esom_shape(sample, file) or som_pak_shape(sample, file)
-        shape = shape or find_shape(sample, file, separator, decimal, header)
+        shape = shape or find_shape(sample, file, separator, decimal, header, missing_words)
+        shape.missing = (*shape.missing, *missing_words)
         lines.put_back(sample[shape.skip :])
         n_rows, first_cells, last_line = 0, [""], 0
         with closing(CleanPieces(lines, shape, expect)) as clean:

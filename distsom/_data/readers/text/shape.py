@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...._errors import InputError
@@ -64,7 +65,7 @@ def _body(rows: list[tuple[int, list[str]]]) -> list[list[str]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    shares = {}
+    shares, between_words, blanks_fit = {}, [], False
     for separator in ("\t", ";", "|", ",", BLANKS):
         rows = _rows(lines[:200], separator)
         body = _body(rows)
@@ -75,6 +76,12 @@ def _find_separator(lines: list[str]) -> str:
             if separator not in (",", BLANKS) and (2 * len(body) > len(rows) or len(rows[-1][1]) > 1):
                 return separator
             shares[separator] = share
+            blanks_fit = separator == BLANKS and share >= 0.5 and len(body) >= len(rows) - 1
+        elif separator != BLANKS and body and len(body[0]) > 1 and 3 * len(body) > 2 * len(rows):
+            between_words.append(separator)
+    # A table of words alone, such as a sample sheet, may have a number between two blanks by chance.
+    if between_words and set(shares) <= {BLANKS} and not blanks_fit:
+        return between_words[0]
     return max(shares, key=shares.__getitem__, default=",")
 
 
@@ -168,7 +175,12 @@ def _name_columns(cells: list[str]) -> list[str]:
 
 
 def find_shape(
-    lines: list[str], file: object, separator: str | None, decimal: str | None, header: bool | None
+    lines: list[str],
+    file: object,
+    separator: str | None,
+    decimal: str | None,
+    header: bool | None,
+    missing_words: Sequence[str] = (),
 ) -> Shape:
     """Work out a delimited table from its first lines."""
     guessed = separator is None
@@ -180,7 +192,10 @@ def find_shape(
         raise InputError(f"{file} is empty.")
     body = _body(rows)
     check_names([str(i) for i in range(len(body[0]))], file)
-    cells, first = _find_header(rows, header, file)
+    # The user's words for a missing cell must not make a first row of data look like a header.
+    plain = [(above, ["NA" if cell.strip() in missing_words else cell for cell in row]) for above, row in rows]
+    cells, first = _find_header(plain, header, file)
+    cells = _find_header(rows, True, file)[0] if cells and plain[first - 1] != rows[first - 1] else cells
     if first >= len(rows):
         raise InputError(f"{file} has a header but no rows.")
     pairs = len(body[0]) == 2 and all(re.fullmatch(r"[+-]?\d+,\d+", ",".join(row)) for row in body)

@@ -20,7 +20,7 @@ from ...columns import MAX_CLASSES, Column, Columns
 from ...location import PathLike, writing
 from ..format import Request
 from .batches import Batch
-from .cells import MISSING, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
+from .cells import WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
 from .clean import Expected, Parsed
 
 _SAMPLE_CELLS = 100_000
@@ -71,6 +71,7 @@ class Spill:
         self.scratch, self.decimal, self.shape = Scratch(request.scratch), request.decimal, first.shape
         roles = {role: [name] for role, name in first.shape.roles.items()} | dict(request.roles)
         self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
+        self.spelt = {*self.ids, *request.recipe.categorical}  # These are never floats.
         self.kept: dict[str, _Kept] = {}
         names = first.shape.names
         assert not isinstance(first.cells, Parsed)
@@ -80,7 +81,7 @@ class Spill:
             numeric = mostly_numeric(cells, self._missing(name))
             too_long = any(len(cell) > 15 and cell.strip(" -").isdigit() for cell in cells)  # A float would round it.
             is_label = [name] == list(self.labels)
-            if not numeric or too_long or is_label or name in self.ids or name in first.shape.aside:
+            if not numeric or too_long or is_label or name in self.spelt or name in first.shape.aside:
                 self.kept[name] = _Kept(numeric, spellings=set() if is_label else None)
         self.numeric = [name for name in names if name not in self.kept]
         self.problems: dict[str, str] = {}
@@ -89,7 +90,9 @@ class Spill:
 
     def _missing(self, name: str) -> Sequence[str]:
         """An id may be any text, and SOM_PAK's `x` is missing only among the numbers."""
-        return [""] if name in self.ids else MISSING if name == self.shape.roles.get("label") else self.shape.missing
+        if name == self.shape.roles.get("label"):
+            return [word for word in self.shape.missing if word != "x"]
+        return [""] if name in self.ids else self.shape.missing
 
     def _parse(self, batch: Batch, cells: pa.Array, names: Sequence[str], votes: bool) -> tuple[Array, dict[str, str]]:
         """Cells of these columns, row after row, as a matrix, and the first bad cell of each column."""
@@ -139,7 +142,7 @@ class Spill:
                 kept.numeric = mostly_numeric(cells.drop_null()[:1000].to_pylist())
             kept.whole = kept.whole and _are_whole(cells)
             if kept.problem is None and not kept.whole:
-                votes = bool(kept.numeric) and name not in self.ids
+                votes = bool(kept.numeric) and name not in self.spelt
                 kept.problem = self._parse(batch, cells, [name], votes)[1].get(name)
             if kept.spellings is not None:
                 kept.spellings.update(pc.unique(cells).drop_null()[: MAX_CLASSES + 1].to_pylist())
@@ -162,8 +165,8 @@ class Spill:
             found[name] = Column(dtype, problem=self.problems.get(name)), Stored(dtype, place)
         for place, (name, kept) in enumerate(self.kept.items()):
             is_weight = name == self.shape.roles.get("weight")
-            # An id is never a float. A label that is not all numbers is text.
-            as_text = name in self.ids or not kept.numeric or ([name] == list(self.labels) and kept.problem)
+            # A label that is not all numbers is text.
+            as_text = name in self.spelt or not kept.numeric or ([name] == list(self.labels) and kept.problem)
             kind = pa.int64() if kept.whole and kept.numeric else pa.large_string() if as_text else pa.float64()
             aside = self.shape.aside.get(name)
             column = Column(pd.ArrowDtype(kind), aside=aside, guessed=aside == "row index", problem=kept.problem)

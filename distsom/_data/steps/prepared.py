@@ -1,0 +1,228 @@
+"""A table after `missing_values`, `derive`, `where` and `rescale`."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..._errors import InputError
+from ..._numerics.search.base import tiles
+from ..cells import Cells, Run, absent_names, cell_names
+from ..columns import ROW, Column, Columns, Numbered
+from ..expression import Expression, nearest_name
+from ..recipe import Recipe
+from ..selection import why_no_feature
+from ..table import Derived, Partition, Read, Scan, Table
+from .cells import Reference, as_floats, float_type, marked_column, without_marks
+from .evaluate import evaluate_condition, evaluate_numbers
+
+_NOT_MEASURED = ("time", "Time", "TIME", "event")
+
+
+class Formula(NamedTuple):
+    expression: Expression
+    references: list[Reference]
+
+    @property
+    def sources(self) -> list[str]:
+        return [reference.run.column for reference in self.references]
+
+
+@dataclass(frozen=True, repr=False)
+class Preparation:
+    """The steps that some columns need. It holds no table, so it is small enough for a task."""
+
+    names: Sequence[str]
+    recipe: Recipe
+    marked: Mapping[str, Column]  # The raw columns that may hold a missing value.
+    derived: Mapping[str, tuple[Formula, np.dtype, tuple[int, ...]]]
+    where: Formula | None
+    rescaled: Mapping[str, tuple[np.dtype, list[tuple[Run, Expression]]]]
+
+    def __call__(self, partition: Partition, raw: Columns) -> Columns:
+        columns, n_rows = dict(raw), len(next(iter(raw.values())))
+        for name, column in self.marked.items():
+            columns[name] = without_marks(raw[name], column, self.recipe, name, partition)
+        for name, ((expression, references), dtype, shape) in self.derived.items():
+            operands = {reference.name: reference.operand(columns, partition) for reference in references}
+            columns[name] = evaluate_numbers(expression, operands, (n_rows, *shape), dtype)
+        if self.where:
+            operands = {reference.name: reference.operand(columns, partition) for reference in self.where.references}
+            kept = np.flatnonzero(evaluate_condition(self.where.expression, operands, n_rows))
+            columns = {name: columns[name][kept] for name in self.names if name != ROW}
+            columns[ROW] = partition.first_row + kept
+            partition = partition._replace(numbers=columns[ROW])
+        for name, (dtype, runs) in self.rescaled.items():
+            cells = as_floats(columns[name], dtype, name, partition)
+            is_whole = cells.ndim == 1 or sum(run.width for run, _ in runs) == cells.shape[1]
+            columns[name] = out = np.empty(cells.shape, dtype) if is_whole else cells.copy()
+            for (_, elements), expression in runs:
+                for tile in tiles(len(cells), len(elements or [0]), 1 << 16):  # Each step then stays in the cache.
+                    at = tile if elements is None else (tile, slice(elements.start, elements.stop))
+                    out[at] = evaluate_numbers(expression, {"x": cells[at]}, cells[at].shape, dtype)
+        return {name: columns[name] for name in self.names}
+
+
+def _n_kept(columns: Columns) -> int:
+    return len(columns[ROW])
+
+
+def require_columns(table: Table, names: Sequence[str], argument: str) -> None:
+    for name in absent_names(table, names):
+        raise InputError(
+            f"{argument} names {name!r}, but {table.name} has no such column.{nearest_name(name, cell_names(table))}"
+        )
+
+
+class PreparedTable(Derived):
+    """`spared` are the columns with a role, and `measured` are known to be measurements whatever their names say."""
+
+    def __init__(
+        self,
+        base: Table,
+        recipe: Recipe,
+        where: Expression | None,
+        scan: Scan,
+        ids: Collection[str] = (),
+        spared: Collection[str] = (),
+        measured: Sequence[str] = (),
+    ) -> None:
+        super().__init__(base)
+        self._steps, self._scan, self._ids, self._measured, self.view_type = recipe, scan, ids, measured, None
+        self._marked: dict[str, Column] = {}
+        self._derived: dict[str, Formula] = {}
+        if recipe.missing_numbers or recipe.missing_words:
+            self._mark_missing_values()
+        for name, expression in recipe.derive.items():
+            self._derive(name, expression)
+        self._where = self._bind(where) if where else None
+        self._unscaled = self.columns
+        require_columns(self, list(recipe.rescale), "rescale")
+        self.plan_rescaling([*ids, *spared])
+        self._try_on_no_rows()
+        if where:
+            self.filters_rows = True
+            self.partitions = [partition._replace(n_rows=None) for partition in base.partitions]
+            if not base.is_callers_chunks:
+                counts = scan(self, "count-rows", [ROW], _n_kept)
+                self.partitions = [p._replace(n_rows=count) for p, count in zip(base.partitions, counts, strict=True)]
+
+    def _mark_missing_values(self) -> None:
+        for name, column in self.base.columns.items():
+            reason = why_no_feature(self.base, name)
+            is_number_of_row = reason is not None and reason.text in ("row index", "coordinate", "file", "key")
+            if name not in self._ids and not is_number_of_row:
+                self._marked[name], self.columns[name] = (
+                    column._replace(elements=column.elements and ()),
+                    marked_column(column),
+                )
+
+    def _bind(self, expression: Expression) -> Formula:
+        for step in expression.steps:
+            if step.operation == "column" and absent_names(self, [name := str(step.value)]):
+                problem = f"{self.name} has no column {name!r}.{nearest_name(name, cell_names(self))}"
+                raise expression.mistake(step.position, problem)
+        runs = {name: Cells.named(self, [name]).runs for name in expression.columns}
+        references = [Reference.to(name, run, self.columns[run.column]) for name, (run,) in runs.items()]
+        for reference in references:
+            if reference.column.problem and reference.column.number_type is not None:
+                raise InputError(reference.column.problem)
+        return Formula(expression, references)
+
+    def _derive(self, name: str, expression: Expression) -> None:
+        if not absent_names(self, [name]):
+            raise InputError(f"derive makes new columns, but {self.name} has a column {name!r} already.")
+        self._derived[name] = formula = self._bind(expression)
+        vectors = {
+            r.name: e for r in formula.references if r.run.elements is None and (e := self.columns[r.name].elements)
+        }
+        elements = [_renamed(source, names, name) for source, names in vectors.items()]
+        if any(other != elements[0] for other in elements):
+            raise expression.mistake(0, f"the vectors {', '.join(map(repr, vectors))} do not have the same cells.")
+        dtype = np.result_type(np.float32, *(float_type(reference.column) for reference in formula.references))
+        self.columns[name] = Column(dtype, elements[0] if elements else None, made_by=expression.text)
+        if source := next(iter(vectors), None):
+            self.made_like[name] = self.made_like.get(source, source)
+
+    def _existing(self, names: Collection[str]) -> Cells:
+        absent = set(absent_names(self, names))
+        return Cells.named(self, [name for name in names if name not in absent])
+
+    def plan_rescaling(self, spared: Sequence[str]) -> None:
+        """Settle which cells are rescaled. This is for a table that is not yet in use."""
+        recipe, self._spared, self.columns = self._steps, spared, dict(self._unscaled)
+        pairs = [(run, text) for name, text in recipe.rescale.items() for run in Cells.named(self, [name]).runs]
+        if recipe.rescale_all:
+            numeric = Cells.whole(
+                self, [name for name, column in self.columns.items() if column.number_type is not None]
+            )
+            aside = Cells.whole(self, [name for name in numeric.columns if why_no_feature(self, name)])
+            known = self._existing(self._measured)
+            doubtful = [cells.without([known]) for cells in (aside, self._existing([*_NOT_MEASURED, *spared]))]
+            measured = numeric.without([*doubtful, self._existing([*recipe.spared, *recipe.categorical])])
+            pairs = [(run, recipe.rescale_all) for run in measured.runs]
+            recipe = replace(recipe, spared=tuple(_briefly(numeric.without([measured]))))
+        self._rescaled: dict[str, list[tuple[Run, Expression]]] = {}
+        for run, expression in pairs:
+            column = self._unscaled[run.column]
+            if column.number_type is None and not pd.api.types.is_string_dtype(column.dtype):
+                raise InputError(f"rescale needs numbers, but column {run.column!r} holds {column.dtype}.")
+            self._rescaled.setdefault(run.column, []).append((run, expression))
+            texts = dict.fromkeys(filter(None, [column.made_by, *(e.text for _, e in self._rescaled[run.column])]))
+            self.columns[run.column] = column._replace(
+                dtype=float_type(column), numeric_text=False, made_by=" or ".join(texts)
+            )
+        self.recipe = recipe or self.base.recipe
+
+    def _preparation(self, names: Sequence[str]) -> tuple[Preparation, list[str]]:
+        """The steps for these columns, and the raw columns that they need."""
+        needed = dict.fromkeys([*names, *(self._where.sources if self._where else ())])
+        for name, formula in reversed(self._derived.items()):
+            needed |= dict.fromkeys(formula.sources if name in needed else ())
+        made = {name: self._unscaled[name] for name in self._derived if name in needed}
+        preparation = Preparation(
+            names=names,
+            recipe=Recipe(missing_numbers=self._steps.missing_numbers, missing_words=self._steps.missing_words),
+            marked={name: self._marked[name] for name in needed if name in self._marked},
+            derived={n: (self._derived[n], float_type(c), c.empty().shape[1:]) for n, c in made.items()},
+            where=self._where,
+            rescaled={n: (float_type(self.columns[n]), self._rescaled[n]) for n in names if n in self._rescaled},
+        )
+        raw = [name for name in needed if name not in made and name != ROW]
+        return preparation, raw or list(self.base.columns)[:1]
+
+    def _try_on_no_rows(self) -> None:
+        """This finds every mistake in an expression that does not depend on the values."""
+        preparation, raw = self._preparation([*self._derived, *list(self._rescaled)[: len(self._steps.rescale) or 1]])
+        preparation(Partition(0, self.name), {name: self.base.columns[name].empty() for name in raw})
+
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        preparation, raw = self._preparation(names)
+        return Read(preparation, self.base.partitions[number], self.base.read(number, raw))
+
+    def on(self, base: Table) -> "PreparedTable":
+        where = self._where.expression if self._where else None
+        return PreparedTable(base, self._steps, where, self._scan, self._ids, self._spared, self._measured)
+
+    def sparing(self, names: Sequence[str]) -> Self:
+        if not self._steps.rescale_all or set(names) <= set(self._spared):
+            return self
+        twin = copy.copy(self)
+        twin.plan_rescaling([*self._spared, *names])
+        return twin
+
+
+def _renamed(source: str, elements: Sequence[str], name: str) -> Sequence[str]:
+    """The names of a derived vector's elements, such as `speed[lat=5.0]` from `u[lat=5.0]`."""
+    if isinstance(elements, Numbered):
+        return Numbered(name, elements.numbers)
+    return [name + (cell.removeprefix(source) if cell.startswith(f"{source}[") else f"[{cell}]") for cell in elements]
+
+
+def _briefly(cells: Cells) -> list[str]:
+    """The names of the cells, with a whole vector under its own name."""
+    whole = {run.column for run in cells.runs if run.column and run.width == cells.table.columns[run.column].width}
+    return [name for run in cells.runs for name in ([run.column] if run.column in whole else cells.names_in(run))]
