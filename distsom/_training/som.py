@@ -21,7 +21,7 @@ from .series import search_series
 
 _LEAST_WEIGHT = 1e-290  # Below this, products of Gaussians lose their digits.
 # A sample has missed something if rows so many times as far as is usual hold this share of the squared error.
-_FAR, _MISSED_SHARE = 8, 0.005
+_FAR, _MISSED_SHARE = 8, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +103,8 @@ class BatchSom(Trainer[MapState]):
         passes = passes_after_survey(settings.n_passes, blocks)
         self.n_sampled_epochs = 0 if passes is None else max(settings.n_epochs - passes, 0)
         self.n_sampled = sample_size(blocks, grid.size) if self.n_sampled_epochs else 0
+        if self.n_sampled and not by_chance:  # The main axes need no more rows than the first epochs use.
+            self.n_starting = min(self.n_starting, self.n_sampled // 4)
         self.needs = SurveyNeeds(max(self.n_sampled, self.n_starting), seeded=by_chance)
         self.saving = (settings.n_epochs + 1, 3) if passes is None and settings.n_epochs >= 5 else None
         described = f"A codebook of {grid.shape[0]:,} × {grid.shape[1]:,} nodes and {width:,} features"
@@ -125,11 +127,11 @@ class BatchSom(Trainer[MapState]):
         entry = {"epoch": len(history) + 1, "sigma": sigma, "quantization_error": float(sums.distance / sums.weight)}
         return moved, (*history, entry)
 
-    def _on_sample(self, job: Job, sample: MapSample, n_epochs: int) -> tuple[MapState, float]:
+    def _on_sample(self, job: Job, sample: MapSample, nodes: Array, n_epochs: int) -> tuple[MapState, float]:
         """The state after the first epochs, and the root mean square distance in the last of them."""
         job.progress.say(f"som-epoch 1 to {n_epochs}: on a sample of {len(sample.rows):,} rows")
         history: History = ()
-        nodes, search_for = self._start(job), search_series(job, sample.rows, 6)
+        search_for = search_series(job, sample.rows, 6)
         with DriverThreads() as threads:
             for sigma in self.schedule[:n_epochs]:
                 # A node averages the rows of about sigma² others, so the rows that are needed fall in that proportion.
@@ -141,15 +143,15 @@ class BatchSom(Trainer[MapState]):
     def _first_full_epoch(self, job: Job) -> Step[MapState]:
         """If it meets far rows that the sample lacked, and another pass follows, the sample's epochs start over."""
         sample, done = MapSample.of(job, self.n_sampled), self.n_sampled_epochs
-        state, usual = self._on_sample(job, sample, done)
+        start = self._start(job)
+        state, usual = self._on_sample(job, sample, start, done)
         step = self._full_epoch(state, job, _FAR * usual if done + 1 < len(self.schedule) else np.inf)
 
         def update(sums: Sums) -> MapState:
             if sums.far is None or sums.far.squared <= _MISSED_SHARE * sums.squared:
                 return step.update(sums)
-            return self._on_sample(job, sample.with_far_rows(step.quantizer.search, _FAR * usual, sums.far), done + 1)[
-                0
-            ]
+            enriched = sample.with_far_rows(step.quantizer.search, _FAR * usual, sums.far)
+            return self._on_sample(job, enriched, start, done + 1)[0]
 
         return replace(step, update=update)
 

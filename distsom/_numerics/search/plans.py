@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
-from ..simd import GROUP, LANES
+from ..simd import GROUP, LANES, fma, lanes_at_most, load, minimum, splat
 from . import tile as steps
 from .base import Match
 from .hints import Hints
@@ -41,17 +41,27 @@ class Ranks(NamedTuple):
 @kernel
 def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile, out: Ranks) -> int:
     n_groups, measured, wanted = len(table.labels), 0, len(out.node)
+    fetches = -(-LANES // n_groups)
     coordinates = tile.projected if len(space.axes) else tile.coordinates
+    # Otherwise a group in which no row has its winner gives up its slot, so that the slots stay in the cache.
+    keeps_all = wanted > 1 or len(space.axes) > 0 or table.slack > 0.1
     for start in range(0, len(order), LANES):
         steps.take_members(tile, order, start)
         steps.load_rows(rows, table.frame, tile)
         steps.round_rows(table, tile)
         project(space, tile)
+        lowest, n_slots = splat(steps.INFINITY), 0
         for group in range(n_groups):
-            steps.bound_group(table, tile, coordinates, group, group)
-            for lane in range(group * LANES // n_groups, (group + 1) * LANES // n_groups):
+            steps.bound_group(table, tile, coordinates, group, n_slots)
+            minima = load(tile.minima, n_slots * LANES)
+            lowest, least = (
+                minimum(minima, lowest),
+                fma(load(tile.norms, 0), splat(np.float32(1 - table.slack)), minima),
+            )
+            n_slots += keeps_all or lanes_at_most(least, steps.reach(table, tile, lowest)) != 0
+            for lane in range(group * fetches, min((group + 1) * fetches, LANES)):
                 steps.expect(rows, order, start + LANES + lane)
-        measured += steps.settle(rows, table, tile, n_groups, wanted)
+        measured += steps.settle(rows, table, tile, n_slots, wanted)
         steps.write_out(tile, out.node, out.distance)
     return measured
 

@@ -154,6 +154,17 @@ def bound_group(table: Table, tile: Tile, coordinates: Array, group: int, slot: 
 
 
 @helper
+def reach(table: Table, tile: Tile, bound: Vector) -> Vector:
+    """More than the squared distance of a node with this stored bound b.
+
+    Such a node has |x - w|² <= b + (1 + slack) |x|² + 2 slack |w|², and with |w|² <= 2 |x|² + 2 |x - w|² that gives
+    |x - w|² <= (b + (1 + 5 slack) |x|²) / (1 - 4 slack). One more slack |x|², and 0.2%, cover the caller's rounding.
+    """
+    squared = fma(load(tile.norms, 0), splat(np.float32(1 + 6 * table.slack)), bound)
+    return fma(squared, splat(np.float32(1.002 / (1 - 4 * table.slack))), splat(np.float32(1e-20)))
+
+
+@helper
 def insert(tile: Tile, lane: int, node: int, squared: float, n_ranks: int) -> None:
     """Put a node in its place among a row's first ranks. The last of those is overwritten."""
     for rank in range(n_ranks - 1):
@@ -166,9 +177,9 @@ def insert(tile: Tile, lane: int, node: int, squared: float, n_ranks: int) -> No
 @helper
 def _set_limits(table: Table, tile: Tile, wanted: int) -> None:
     scale = splat(table.frame.scale)
-    reach = load(tile.squared, (wanted - 1) * LANES) * scale * scale * splat(1 + 4 * ROUNDING)
+    farthest = load(tile.squared, (wanted - 1) * LANES) * scale * scale * splat(1 + 4 * ROUNDING)
     # The constant covers float32 underflow, and the cap keeps padding out.
-    limits = reach - splat(1 - table.slack) * widen(load(tile.norms, 0)) + splat(1e-30)
+    limits = farthest - splat(1 - table.slack) * widen(load(tile.norms, 0)) + splat(1e-30)
     store(tile.limits, 0, narrow(minimum(limits, splat(3e38))))
 
 

@@ -4,13 +4,11 @@ Each branch has a box around its nodes' coordinates (w', |w"|) in a subspace. By
 node in it is nearer to a row than the box is to (x', |x"|). A branch is skipped when, for every row of the
 tile, that is farther than some node that has been seen.
 
-From a stored bound b, such a node has |x - w|² <= b + (1 + slack) |x|² + 2 slack |w|², and with
-|w|² <= 2 |x|² + 2 |x - w|² that gives |x - w|² <= (b + (1 + 5 slack) |x|²) / (1 - 4 slack). The box's distance
-g is computed with an error e of far less than |x| slack^½ / 32, and (g - e)² >= 0.999 g² - 1000 e². So
-`_reach` adds one more slack |x|², and 0.2%.
+`reach` gives that distance. The box's distance g is computed with an error e of far less than |x| slack^½ / 32, and
+(g - e)² >= 0.999 g² - 1000 e², which `reach` allows for.
 
 The nodes of a wide row are bounded in the subspace first, as in `ProjectedPlan`. That bound takes x" and w" to be
-parallel, and at worst they are opposed, so there 4 |x"||w"| is added to b.
+parallel, and at worst they are opposed, so there 4 |x"||w"| is added to it.
 """
 
 import numpy as np
@@ -81,12 +79,6 @@ def _box_distance(tree: Tree, tile: Tile, branch: int) -> Vector:
     return squared + other
 
 
-@helper
-def _reach(table: Table, tile: Tile, bound: Vector) -> Vector:
-    squared = fma(load(tile.norms, 0), splat(np.float32(1 + 6 * table.slack)), bound)
-    return fma(squared, splat(np.float32(1.002 / (1 - 4 * table.slack))), splat(np.float32(1e-20)))
-
-
 @kernel
 def _search(
     rows: Array, order: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, out: Ranks
@@ -124,7 +116,7 @@ def _search(
                 bound = load(tile.bounds, (n_slots * GROUP + k) * LANES) + opposed
                 third = minimum(maximum(bound, second), third)
                 lowest, second = minimum(bound, lowest), minimum(maximum(bound, lowest), second)
-            reach = _reach(table, tile, lowest if wanted == 1 else second if wanted == 2 else third)
+            reach = steps.reach(table, tile, lowest if wanted == 1 else second if wanted == 2 else third)
             n_slots += 1
         for lane in range(fetched, LANES):
             steps.expect(rows, order, start + LANES + lane)
