@@ -11,18 +11,9 @@ import click
 from tests.isolation import isolate
 
 USUAL = [
-    "som",
-    "kmeans",
-    "passes",
-    "rbf",
-    "distances",
-    "startup",
-    "reading",
-    "scaling",
-    "limits",
-    "cluster",
+    "som", "kmeans", "passes", "rbf", "distances", "startup", "reading", "scaling", "limits", "summaries", "cluster",
     "overhead",
-]
+]  # fmt: skip
 ON_REQUEST = ["published", "billion"]
 
 

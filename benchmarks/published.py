@@ -1,8 +1,9 @@
-"""Published results, on data in a folder that holds `mnist/`, `sipu/` and `spambase.csv`."""
+"""Published results, on the public data that docs/benchmarks.md lists."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from benchmarks.answers import automatic_widths, gates, label_layers, redshifts
 from benchmarks.measure import Figure
 from benchmarks.workloads import FASHION, idx_images
 from distsom import SOM, KMeans, RBFClassifier
@@ -43,3 +44,7 @@ def run(folder):
     yield purity("MNIST", folder / "mnist", 0.826)
     yield purity("Fashion-MNIST", FASHION, 0.717)
     yield from rbf_on_mnist(folder / "mnist")
+    yield from gates(folder / "cytometry")
+    yield from redshifts(folder / "sky")
+    yield from automatic_widths(folder)
+    yield from label_layers()

@@ -11,8 +11,10 @@ if _typing.TYPE_CHECKING:
     from ._estimators.classification import Classification
     from ._estimators.kmeans import KMeans
     from ._estimators.loading import load_model
+    from ._estimators.predicting import SOMClassifier, SOMRegressor
     from ._estimators.rbf import RBFClassifier, RBFNetwork, RBFRegressor
     from ._estimators.som import SOM
+    from ._estimators.sweep import sweep
     from ._execution.connection import Connection, connect
     from ._report import write_report
     from ._statistics.base import Statistic
@@ -22,13 +24,15 @@ if _typing.TYPE_CHECKING:
         MapQuality,
         NodeStatistics,
         RegressionQuality,
+        Transitions,
     )
 
 __version__ = "0.1.0"
 __all__ = [
     "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "InputError", "KMeans",
-    "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "Statistic",
-    "aggregate", "connect", "load_model", "open_dataset", "plot", "write_report",
+    "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier",
+    "SOMRegressor", "Statistic", "Transitions", "aggregate", "connect", "load_model", "open_dataset", "plot", "sweep",
+    "write_report",
 ]  # fmt: skip
 
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
@@ -41,9 +45,13 @@ _HOMES = {
     "_estimators.kmeans": "KMeans",
     "_estimators.loading": "load_model",
     "_estimators.rbf": "RBFClassifier RBFNetwork RBFRegressor",
+    "_estimators.predicting": "SOMClassifier SOMRegressor",
     "_estimators.som": "SOM",
+    "_estimators.sweep": "sweep",
     "_statistics.base": "Statistic",
-    "_statistics.results": "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality",
+    "_statistics.results": (
+        "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality Transitions"
+    ),
     "_report": "write_report",
 }
 

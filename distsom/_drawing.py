@@ -37,6 +37,16 @@ def literal(text: object, limit: int = 40) -> str:
     return (text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")
 
 
+def setting_text(value: object) -> str:
+    return (
+        " × ".join(map(str, value))
+        if isinstance(value, tuple)
+        else f"{value:g}"
+        if isinstance(value, float)
+        else str(value)
+    )
+
+
 @functools.cache
 def _fallback_fonts() -> list[str]:
     installed = {font.name for font in font_manager.fontManager.ttflist}

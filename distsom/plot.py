@@ -18,6 +18,7 @@ from ._statistics.results import residual_histograms as _residual_histograms
 if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
 
+    import pandas as pd
     from numpy.typing import ArrayLike
 
     from . import SOM, ClassificationQuality, ClusterQuality, KMeans, MapQuality, NodeStatistics, RegressionQuality
@@ -26,7 +27,7 @@ if _typing.TYPE_CHECKING:
 
 __all__ = [
     "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "history", "hits",
-    "labels", "node_values", "prototypes", "quantization_error", "residuals", "u_matrix",
+    "labels", "node_values", "prototypes", "quantization_error", "residuals", "sweep", "u_matrix",
 ]  # fmt: skip
 
 
@@ -204,4 +205,28 @@ def residuals(quality: RegressionQuality, *, target: int = 0, ax: Axes | None = 
     ax.axhline(0, color="0.4", linewidth=0.8)
     ax.set(xlabel="prediction", ylabel="truth − prediction")
     _drawing.color_bar(ax, mesh, "rows")
+    return ax
+
+
+def sweep(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """A metric of `distsom.sweep` against its first argument, with a line for each setting of the others."""
+    columns = list(table.columns)
+    if "n_samples" not in columns[1:]:
+        raise _InputError("This is no table of distsom.sweep, which has the settings and then n_samples.")
+    (first, *others), metrics = columns[: columns.index("n_samples")], columns[columns.index("n_samples") :]
+    metric = metric or next(name for name in ("quantization_error", "inertia", "accuracy", "r2") if name in metrics)
+    _place(metric, [name for name in metrics if name != "model"], "metric")
+    ax, texts = _drawing.axes(ax), table[[first, *others]].astype(object).map(_drawing.setting_text)
+    places, settings = texts[first].factorize()
+    lines = (
+        texts[others].apply(lambda row: ", ".join(f"{name}={row[name]}" for name in others), axis=1)
+        if others
+        else texts[first].str[:0]
+    )
+    for line in lines.unique():
+        ax.plot(places[lines == line], table[metric][lines == line], marker="o", label=_drawing.literal(line, 60))
+    _drawing.name_ticks(ax.xaxis, list(settings))
+    ax.set(xlabel=first, ylabel=metric.replace("_", " "))
+    if others:
+        ax.legend(fontsize="small")
     return ax

@@ -13,8 +13,9 @@ from distsom._cli.options import reads_data
 
 ORDER = [
     "open_dataset", "Dataset", "connect", "Connection", "SOM", "KMeans", "RBFRegressor", "RBFClassifier", "RBFNetwork",
-    "Classification", "load_model", "write_report", "aggregate", "Statistic", "InputError",
-    "MapQuality", "NodeStatistics", "ClusterQuality",
+    "SOMClassifier", "SOMRegressor", "sweep", "Classification", "load_model", "write_report", "aggregate",
+    "Statistic", "InputError",
+    "MapQuality", "NodeStatistics", "Transitions", "ClusterQuality",
     "ClassificationQuality", "RegressionQuality",
 ]  # fmt: skip
 
@@ -46,8 +47,12 @@ def listed(members):
 def members(cls):
     for name, member in inspect.getmembers(cls):
         ours = any(name in vars(base) and base.__module__.startswith("distsom") for base in cls.__mro__)
+        inherited = (
+            cls is not distsom.SOM and issubclass(cls, distsom.SOM) and member is getattr(distsom.SOM, name, None)
+        )
         if (
             ours
+            and not inherited
             and name != "progress_error"
             and not name.startswith("_")
             and not re.fullmatch(r"set_\w+_request", name)

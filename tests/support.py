@@ -4,6 +4,7 @@ import itertools
 import socket
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -18,7 +19,7 @@ from distsom._cli import cli
 from distsom._data.layout import Layout
 from distsom._dataset.arguments import select
 from distsom._execution.blocks import Blocks
-from distsom._training import loop
+from distsom._statistics import series
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -44,6 +45,17 @@ def ragged(array, seed=0, n_blocks=5):
     ]
     chunks = [tuple(np.diff([0, *cut, size]).tolist()) for cut, size in zip(cuts, array.shape, strict=True)]
     return da.from_array(array, chunks=tuple(chunks))
+
+
+def counting(rows):
+    """The rows as a Dask array, and how often each of its blocks has been read."""
+    reads = Counter()
+
+    def read(block, block_id):
+        reads[block_id] += 1
+        return block
+
+    return da.from_array(rows, (2500, -1)).map_blocks(read, meta=rows[:0]), reads
 
 
 def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
@@ -107,14 +119,14 @@ class Stopped(Exception):
 @contextmanager
 def before_each_pass(action):
     """Call `action` with the number of each pass of a fit, just before it."""
-    run_pass, numbers = loop.compute, itertools.count(1)
+    run_pass, numbers = series.compute, itertools.count(1)
 
     def run_after_action(blocks, statistic, *arguments):
         if statistic.task_name != "predict":  # That one only fills labels_, and no checkpoint keeps it.
             action(next(numbers))
         return run_pass(blocks, statistic, *arguments)
 
-    with mock.patch.object(loop, "compute", run_after_action):
+    with mock.patch.object(series, "compute", run_after_action):
         yield
 
 

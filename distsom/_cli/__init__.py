@@ -9,8 +9,10 @@ import click
 
 from .. import __version__
 from .._errors import InputError, redact
+from .answers import calibrate, group, summarize
 from .demo import demo
 from .fit import fit
+from .sweep import sweep
 from .use import convert, evaluate, info, predict, report
 
 
@@ -31,7 +33,9 @@ class _Commands(click.Group):
             raise click.ClickException(_as_flags(error) or type(error).__name__) from None
 
 
-@click.group(cls=_Commands, commands=[demo, fit, evaluate, predict, report, convert, info])
+@click.group(
+    cls=_Commands, commands=[demo, fit, sweep, group, calibrate, evaluate, predict, summarize, report, convert, info]
+)
 @click.version_option(__version__)
 def cli() -> None:
     """Self-organizing maps, k-means and RBF networks for data that does not fit in memory.

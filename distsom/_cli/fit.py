@@ -10,6 +10,7 @@ import click
 import distsom
 
 from .._errors import InputError
+from .answers import METHODS, TASKS
 from .options import (
     MODEL_SUFFIXES,
     Command,
@@ -37,7 +38,7 @@ def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None
         return text
 
 
-def _with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The options that were given, with starting points loaded from their files, and the paths of those files."""
     import numpy as np
 
@@ -67,7 +68,7 @@ def _feature_weights(ctx: click.Context, param: click.Parameter, text: str | Non
     return dict(zip(names, weights, strict=True)) if any(names) else weights
 
 
-_SHARED: Flags = {
+SHARED_FLAGS: Flags = {
     "normalization": {
         "help": "none (default), zscore, zscore_variable, robust, 01scale, or per row zscore_sample, robust_sample, "
         "minmax_sample, l2."
@@ -78,7 +79,7 @@ _SHARED: Flags = {
     "random_state": {"type": int, "help": "The seed."},
     "checkpoint": {"help": "A file to keep the state in. The same command then resumes a fit that was cut off."},
 }
-_SOM: Flags = {
+SOM_FLAGS: Flags = {
     "shape": {"callback": sides, "help": "Rows and columns, such as 30x30.  [default: by the number of rows]"},
     "n_epochs": {"type": int, "help": "Steps of the schedule.  [default: 20]"},
     "sigma_start": {"type": float, "help": "The first radius, in nodes.  [default: the longer side / 4]"},
@@ -89,10 +90,22 @@ _SOM: Flags = {
     "topology": {"help": "rectangular or hexagonal.  [default: rectangular]"},
     "toroidal": {"is_flag": True, "help": "Wrap the edges."},
     "neighborhood": {"help": "gaussian or bubble.  [default: gaussian]"},
-    "n_groups": {"type": click.IntRange(1), "help": "Group the nodes into this many metaclusters."},
-    "method": {"type": click.Choice(["ward", "kmeans"]), "help": "How to group them.  [default: ward]"},
 }
-_KMEANS: Flags = {
+_AFTER_A_MAP: Flags = {
+    "n_groups": {"type": click.IntRange(1), "help": "Group the nodes into this many metaclusters."},
+    "method": {"type": METHODS, "help": "How to group them.  [default: ward]"},
+    "task": {"type": TASKS, "help": "Make the nodes predict the label."},
+    "label_weight": {"type": float, "help": "How much the label shapes such a map.  [default: 0]"},
+}
+_OUTLIERS: Flags = {
+    "outliers": {
+        "type": click.FloatRange(0, 1, min_open=True),
+        "is_flag": False,
+        "flag_value": 0.99,
+        "help": "Mark rows beyond this quantile of their node's distances, or 0.99. It takes further passes.",
+    }
+}
+KMEANS_FLAGS: Flags = {
     "n_clusters": {"type": int, "help": "The number of centres.  [default: 8]"},
     "init": {"help": "k-means|| (or k-means++), random, a .npy of centres, or a model file.  [default: k-means||]"},
     "n_init": {"callback": _number_or_word, "help": "Starts, of which the best is kept, or auto.  [default: 1]"},
@@ -102,11 +115,14 @@ _KMEANS: Flags = {
 }
 _RBF: Flags = {
     "task": {
-        "type": click.Choice(["classification", "regression"]),
+        "type": TASKS,
         "help": "[default: classification for a label of text, regression for one of decimals]",
     },
     "n_centers": {"type": int, "help": "The number of basis functions.  [default: 100]"},
-    "width_scaling": {"type": float, "help": "Their width, in distances to the nearest centre.  [default: 2]"},
+    "width_scaling": {
+        "callback": _number_or_word,
+        "help": "Their width, in distances to the nearest centre, or auto.  [default: 2]",
+    },
     "ridge": {"callback": _number_or_word, "help": "The penalty, or auto.  [default: auto]"},
     "centers": {"help": "kmeans, random, a .npy of centres, or a model file.  [default: kmeans]"},
 }
@@ -124,7 +140,7 @@ def fit() -> None:
 
 def _command(options: Flags) -> Callable[[Command], click.Command]:
     def decorate(function: Command) -> click.Command:
-        with_options = output("The model file to write.")(flags(options | _SHARED)(reads_data(function)))
+        with_options = output("The model file to write.")(flags(options | SHARED_FLAGS)(reads_data(function)))
         return fit.command()(data_argument(with_options))
 
     return decorate
@@ -136,14 +152,15 @@ def _fit(
     output: str,
     options: dict[str, Any],
     kind: "type[_Model] | Callable[[distsom.Dataset], type[_Model]]",
-    finish: Callable[[_Model], object] | None = None,
+    finish: Callable[[_Model, "distsom.Dataset"], object] | None = None,
+    stand_in: type = object,
 ) -> None:
-    """`kind` is the model's class, or a function that chooses it by the data."""
+    """`kind` is the model's class, or chooses it by the data. Until then, `stand_in` checks the arguments."""
     from .._estimators.base import check_arguments
 
-    checkpoint = options.pop("checkpoint")
-    arguments, start_files = _with_arrays(options)
-    check_arguments((kind if isinstance(kind, type) else distsom.RBFRegressor)(**arguments))
+    checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
+    arguments, start_files = with_arrays(options)
+    check_arguments((kind if isinstance(kind, type) else stand_in)(**arguments))
     check_output(output, *paths, job.sheet, checkpoint, *start_files)
     start = arguments.get("init", arguments.get("centers"))
     with job.open(paths, start if hasattr(start, "prototypes") else None) as data:
@@ -151,13 +168,23 @@ def _fit(
         model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=job.verbose)
         model.fit(data, checkpoint=checkpoint)
         if finish:
-            finish(model)
+            finish(model, data)
+        if quantile:
+            model.fit_outliers(data, quantile)
         model.set_params(verbose=False).save(output)
     job.say(f"Saved {output}")
 
 
-@_command(_SOM)
-def som(job: Job, data: Sequence[str], output: str, n_groups: int | None, method: str | None, **options: Any) -> None:
+@_command(SOM_FLAGS | _AFTER_A_MAP | _OUTLIERS)
+def som(
+    job: Job,
+    data: Sequence[str],
+    output: str,
+    n_groups: int | None,
+    method: str | None,
+    task: str | None,
+    **options: Any,
+) -> None:
     """Train a self-organizing map.
 
     \b
@@ -169,14 +196,22 @@ def som(job: Job, data: Sequence[str], output: str, n_groups: int | None, method
     if n_groups and options["shape"] and n_groups > math.prod(options["shape"]):
         raise click.UsageError(f"--n-groups {n_groups} exceeds the number of nodes.")
 
-    def group(model: "distsom.SOM") -> None:
+    def group(model: "distsom.SOM", dataset: "distsom.Dataset") -> None:
+        from .._quantizer.groups import warn_of_empty_groups
+
         if n_groups:
-            model.cluster_nodes(n_groups, **given({"method": method}))
+            groups = model.cluster_nodes(n_groups, **given({"method": method}))
+            if model.n_passes is None:  # It takes one more pass to know.
+                warn_of_empty_groups(groups, model.summarize(dataset, statistics=())["count"].to_numpy())
 
-    _fit(job, data, output, options, distsom.SOM, group)
+    def choose(dataset: "distsom.Dataset") -> "type[distsom.SOM]":
+        return distsom.SOMClassifier if (task or _task(dataset)) == "classification" else distsom.SOMRegressor
+
+    predicts = task or options["label_weight"] is not None
+    _fit(job, data, output, options, choose if predicts else distsom.SOM, group, distsom.SOMClassifier)
 
 
-@_command(_KMEANS)
+@_command(KMEANS_FLAGS | _OUTLIERS)
 def kmeans(job: Job, data: Sequence[str], output: str, **options: Any) -> None:
     """Find k-means clusters.
 
@@ -192,7 +227,7 @@ def _task(data: "distsom.Dataset") -> str:
 
     cells = selection_of(data).role("label")
     if not cells:
-        raise InputError("An RBF network learns a label. Name its column in --label.")
+        raise InputError("This model learns a label. Name its column in --label.")
     dtype = cells.table.columns[cells.columns[0]].number_type
     if len(cells) == 1 and dtype is not None and dtype.kind in "iu":
         raise InputError(
@@ -213,4 +248,4 @@ def rbf(job: Job, data: Sequence[str], output: str, task: str | None, **options:
     def choose(dataset: "distsom.Dataset") -> "type[distsom.RBFClassifier | distsom.RBFRegressor]":
         return distsom.RBFClassifier if (task or _task(dataset)) == "classification" else distsom.RBFRegressor
 
-    _fit(job, data, output, options, choose)
+    _fit(job, data, output, options, choose, stand_in=distsom.RBFRegressor)

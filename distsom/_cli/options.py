@@ -37,7 +37,7 @@ def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> str 
 _ASSIGNMENT = re.compile(r"\s*(?:`([^`]+)`|([^=<>!]*[^=<>!\s]))\s*=(?!=)\s*(.*)", re.DOTALL)
 
 
-def _all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+def all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
     import csv
 
     return [name for row in csv.reader(texts, skipinitialspace=True) for name in row] or None
@@ -67,7 +67,7 @@ _DATA: Flags = {
     "samples": {"help": "A table with a row for each file, whose columns join that file's rows."},
     "missing_values": {
         "multiple": True,
-        "callback": _all_names,
+        "callback": all_names,
         "help": "Comma-separated numbers or words for a missing cell.",
     },
     "derive": {"multiple": True, "callback": _assignments, "help": 'A new column, such as "ug=u - g". Repeatable.'},
@@ -77,7 +77,7 @@ _DATA: Flags = {
         "callback": _assignments,
         "help": 'An expression for all measured columns, such as "arcsinh(x / 5)", or, repeatable, "name=log(x)".',
     },
-    "categorical": {"multiple": True, "callback": _all_names, "help": "Columns to use as one 0/1 feature per level."},
+    "categorical": {"multiple": True, "callback": all_names, "help": "Columns to use as one 0/1 feature per level."},
     "separator": {"help": "For text: the character between cells."},
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},

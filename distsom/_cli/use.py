@@ -9,13 +9,13 @@ import click
 
 import distsom
 
-from .options import MODEL_SUFFIXES, Job, check_output, data_argument, given, output, reads_data, sides
+from .options import MODEL_SUFFIXES, Job, all_names, check_output, data_argument, given, output, reads_data, sides
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @contextmanager
-def _new_rows(job: Job, paths: Sequence[str], model: Any) -> Iterator["distsom.Dataset"]:
+def new_rows(job: Job, paths: Sequence[str], model: Any) -> Iterator["distsom.Dataset"]:
     from .._estimators.likeness import warn_if_far
 
     with job.open(paths, model) as dataset:
@@ -37,9 +37,9 @@ def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: fl
       distsom evaluate som.npz events/ --label kind --json
     """
     fitted = job.load(model)
-    if sigma is not None and not isinstance(fitted, distsom.SOM):
+    if sigma is not None and type(fitted) is not distsom.SOM:
         raise click.UsageError("--sigma applies to a map only.")
-    with _new_rows(job, data, fitted) as dataset:
+    with new_rows(job, data, fitted) as dataset:
         quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
     click.echo(json.dumps(quality.to_dict()) if as_json else quality)
 
@@ -48,8 +48,9 @@ def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: fl
 @click.argument("model")
 @data_argument
 @output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files.")
+@click.option("--keep", multiple=True, callback=all_names, help="Further columns to put beside the results.")
 @reads_data
-def predict(job: Job, model: str, data: Sequence[str], output: str) -> None:
+def predict(job: Job, model: str, data: Sequence[str], output: str, keep: list[str] | None) -> None:
     """Write a result for every row, in the order of the data.
 
     \b
@@ -58,8 +59,8 @@ def predict(job: Job, model: str, data: Sequence[str], output: str) -> None:
     """
     fitted = job.load(model)
     check_output(output, model, *data, job.sheet, folder=True)
-    with _new_rows(job, data, fitted) as dataset:
-        fitted.predict_to(dataset, output)
+    with new_rows(job, data, fitted) as dataset:
+        fitted.predict_to(dataset, output, keep=keep)
     job.say(f"Wrote {output}")
 
 
@@ -78,7 +79,7 @@ def report(job: Job, model: str, data: Sequence[str], output: str, image_shape: 
     """
     fitted = job.load(model)
     check_output(output, model, *data, job.sheet)
-    with _new_rows(job, data, fitted) as dataset:
+    with new_rows(job, data, fitted) as dataset:
         distsom.write_report(fitted, dataset, output, image_shape=image_shape)
     job.say(f"Wrote {output}")
 

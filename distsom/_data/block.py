@@ -130,7 +130,8 @@ class Assembler:
     values: Picker | None
     columns: Mapping[str, Picker]
     skips: bool  # Whether a row with any missing feature is skipped.
-    learns_labels: bool  # Whether a row with no feature is skipped too or, where others are, a row with no label.
+    learns_labels: bool  # Whether a row with no feature at all is skipped.
+    unlabelled: str  # "refuse", "keep" or "skip".
 
     def __call__(self, partition: Partition, start: int, *sources: Columns) -> Block:
         partition = partition._replace(numbers=sources[0].get(ROW))
@@ -143,7 +144,7 @@ class Assembler:
         if self.classes:
             labels = as_labels(self.classes.values(sources))
         if self.targets:
-            labels = self.targets.numbers(sources, partition, np.float64, None if self.skips else "")
+            labels = self.targets.numbers(sources, partition, np.float64, "" if self.unlabelled == "refuse" else None)
         if self.values:
             values = self.values.numbers(sources, partition, np.float64, None)
         columns = {name: picker.values(sources) for name, picker in self.columns.items()}
@@ -153,11 +154,10 @@ class Assembler:
         return Block(rows, weights, labels, values, columns, sources[0].get(INDEX), start, partition, n_skipped)
 
     def _skipped(self, rows: Array, labels: Array | None) -> Array:
-        if not self.skips:
-            is_needed = self.learns_labels and self.advice is None
-            return np.asarray(np.isnan(rows).all(axis=1) if is_needed else np.zeros(0, bool))
-        skipped = has_gap(rows)
-        if self.learns_labels and labels is not None:
+        skipped = has_gap(rows) if self.skips else np.zeros(len(rows), bool)
+        if self.learns_labels and self.advice is None:
+            skipped |= np.isnan(rows).all(axis=1)
+        if self.unlabelled == "skip" and labels is not None:
             skipped |= pd.isna(labels) if labels.ndim == 1 else np.isnan(labels).any(axis=1)
         return skipped
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError, listing
-from .columns import Numbered
+from .columns import ARRAY, PLACE, Numbered
 from .table import Table
 
 
@@ -83,7 +83,7 @@ def absent_names(table: Table, names: Iterable[str]) -> list[str]:
 def cell_names(table: Table) -> list[str]:
     """The names of the columns and of the first elements of vectors, to choose a suggestion from."""
     elements = (element for column in table.columns.values() for element in (column.elements or ())[:1000])
-    return [*filter(None, table.columns), *itertools.islice(elements, 10_000)]
+    return [*(name for name in table.columns if name not in (ARRAY, PLACE)), *itertools.islice(elements, 10_000)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +128,10 @@ class Cells:
         for run in self.runs:
             places = [None] if run.elements is None else run.elements
             yield from ((name, run.column, place) for name, place in zip(self.names_in(run), places, strict=True))
+
+    def one_by_one(self) -> dict[str, "Cells"]:
+        runs = {name: Run(column, None if at is None else range(at, at + 1)) for name, column, at in self.singles()}
+        return {name: Cells(self.table, (run,)) for name, run in runs.items()}
 
     def without(self, others: Iterable["Cells"]) -> "Cells":
         gone: dict[str, list[Run]] = {}

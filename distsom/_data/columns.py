@@ -17,6 +17,7 @@ Columns: TypeAlias = dict[str, Values]
 ARRAY = ""  # The name of a bare array's only column.
 INDEX = "\0index"  # The name under which a frame's index is read. No file can have such a column.
 ROW = "\0row"  # Where some rows were left out, each row's number in its file is read under this name.
+PLACE = "\0place"  # And under this one, its number among the raw rows of all files, if those have been counted.
 
 MAX_COLUMNS = 100_000
 MAX_VECTOR = 10_000_000

@@ -38,6 +38,9 @@ class Layout:
     columns: Mapping[str, Cells] = field(default_factory=dict)
     index: bool = False
     learns_labels: bool = False
+    unlabelled: Literal["refuse", "keep", "skip"] = (
+        "refuse"  # What becomes of a row without a label, where that matters.
+    )
 
     def __post_init__(self) -> None:
         table, left_out = self.selection.table, self.selection.left_out
@@ -113,6 +116,7 @@ class Layout:
             columns={name: picker(cells) for name, cells in self.columns.items()},
             skips=self.missing == "skip",
             learns_labels=self.learns_labels,
+            unlabelled="skip" if self.missing == "skip" and self.learns_labels else self.unlabelled,
         )
 
     @property

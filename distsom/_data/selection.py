@@ -155,6 +155,14 @@ class Selection:
             raise InputError(f"{model} was fitted on {listing(names)}, not on {listing(own)}.")
         return self.with_features(names)
 
+    def columns(self, names: Sequence[str]) -> dict[str, Cells]:
+        """Any columns, each cell on its own. One of numbers that has a bad cell is refused."""
+        cells = Cells.named(self.table, names)
+        for column in map(self.table.columns.__getitem__, cells.columns):
+            if column.problem and column.number_type is not None:
+                raise InputError(column.problem)
+        return cells.one_by_one()
+
     def identifying_columns(self) -> dict[str, Cells]:
         """What per-row results carry, so that they join back to their rows."""
         carried = {}

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from .._data.block import Block
-from .._data.cells import Cells, Run
+from .._data.cells import Cells
 from .._data.columns import ARRAY, Columns
 from .._data.layout import Layout
 from .._data.location import PathLike, StorageOptions
@@ -27,19 +27,14 @@ def _as_columns(names: Sequence[str], block: Block) -> Columns:
     return dict(zip(names, block.rows.T, strict=True)) | block.columns
 
 
-def _one_by_one(cells: Cells) -> dict[str, Cells]:
-    runs = {name: Run(column, None if at is None else range(at, at + 1)) for name, column, at in cells.singles()}
-    return {name: Cells(cells.table, (run,)) for name, run in runs.items()}
-
-
 def _other_columns(selection: Selection) -> dict[str, Cells]:
     """Each column that is no feature, and each cell that has a role."""
     table, used = selection.table, {*selection.features.columns, ARRAY}
     others = {name: Cells.whole(table, [name]) for name in table.visible if name not in used}
-    others |= _one_by_one(Cells.named(table, table.recipe.categorical))
+    others |= Cells.named(table, table.recipe.categorical).one_by_one()
     label = Layout(selection).with_any_labels().classes
     for cells in filter(None, [*selection.roles.values(), label]):
-        others |= _one_by_one(cells)
+        others |= cells.one_by_one()
     for cells in others.values():
         column = cells.table.columns[cells.columns[0]] if cells else None
         if column and column.problem and column.number_type is not None:
@@ -70,7 +65,7 @@ def convert(selection: Selection, path: PathLike, storage_options: StorageOption
     else:  # Parquet has a type for each column, so a plain column keeps its own.
         plain = Cells(features.table, tuple(run for run in features.runs if run.elements is None))
         make = functools.partial(_as_columns, features.names)
-        layout = Layout(selection, "allow", columns=_one_by_one(plain) | others)
+        layout = Layout(selection, "allow", columns=plain.one_by_one() | others)
     blocks = Blocks.of(layout).counted()
     step = rows_per_block(blocks.n_rows or 0, 2 * (layout.row_bytes + 8 * len(others)))
     map_to_file(blocks.cut_evenly(step), make, output, notes, verbose)

@@ -1,6 +1,7 @@
 """Data with a role for each column."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -8,14 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._data.cells import absent_names
-from .._data.columns import ROW
+from .._data.columns import PLACE
 from .._data.expression import parse
 from .._data.location import PathLike, StorageOptions
 from .._data.readers.format import TEXT_OPTIONS, Request
 from .._data.recipe import Recipe
 from .._data.selection import Selection
+from .._data.table import Table
 from .._errors import InputError, listing
-from .._execution.graphs import scan
+from .._execution.graphs import counted, scan
 from .._numerics import Array
 from .convert import convert
 from .opening import Opened, open_raw
@@ -93,13 +95,6 @@ class Dataset:
         """Write every column as well-chunked `.zarr`, as one `.parquet` file, or as a folder of them (`name/`)."""
         convert(self._selection, path, storage_options, verbose)
 
-    def _field(self) -> "FieldTable":
-        from .._data.readers.field import FieldTable
-
-        if not isinstance(table := self._table.innermost, FieldTable):
-            raise InputError(f"{self._table.name} is no gridded field. Open one with sample_dims.")
-        return table
-
     def unstack_features(self, values: HasPrototypes | ArrayLike) -> "xr.Dataset | xr.DataArray":
         """For a gridded field: a model's prototypes as xarray patterns, with NaN in masked cells.
 
@@ -109,17 +104,14 @@ class Dataset:
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        return self._field().unstack_features(values, names, self._table.made_like)
+        return _field_of(self._table).unstack_features(values, names, self._table.made_like)
 
     def unstack_samples(self, values: ArrayLike) -> "xr.DataArray":
         """For a gridded field: one value per row, as from `predict`, on the sample coordinates."""
         stays_lazy = hasattr(values, "dask") and np.shape(values) == (self.n_samples,)
         if np.shape(values := values if stays_lazy else np.asarray(values)) != (self.n_samples,):
             raise InputError(f"Expected one value for each of {self.n_samples:,} rows, not {np.shape(values)}.")
-        if not self._table.filters_rows:
-            return self._field().unstack_samples(values)
-        rows = np.concatenate([part[ROW] for part in scan(self._table, "find-rows", [ROW], dict)])
-        return self._field().unstack_samples(values, rows)
+        return unstack_rows(self._table, values)
 
     def __repr__(self) -> str:
         rows, features = "unknown" if self.n_samples is None else f"{self.n_samples:,}", self._selection.features
@@ -131,6 +123,21 @@ class Dataset:
         return text + (f"\n  where: {self._opened.where.text}" if self._opened.where else "")
 
 
+def _field_of(table: Table) -> "FieldTable":
+    from .._data.readers.field import FieldTable
+
+    if not isinstance(field := table.innermost, FieldTable):
+        raise InputError(f"{table.name} is no gridded field. Open one with sample_dims.")
+    return field
+
+
+def unstack_rows(table: Table, values: ArrayLike) -> "xr.DataArray":
+    field, places = _field_of(table), None
+    if table.filters_rows:
+        places = np.concatenate([part[PLACE] for part in scan(table, "find-rows", [PLACE], dict)])
+    return field.unstack_samples(values, places)
+
+
 def selection_of(data: Dataset) -> Selection:
     """What the rest of the package works with, in place of the dataset."""
     return data._selection
@@ -138,6 +145,12 @@ def selection_of(data: Dataset) -> Selection:
 
 def opened_of(data: Dataset) -> Opened:
     return data._opened
+
+
+def counted_once(data: Dataset) -> Dataset:
+    """The same data with its raw rows counted, which takes a pass if it is a lazy frame."""
+    raw = data._opened.raw
+    return data if raw.n_rows is not None else Dataset(replace(data._opened, raw=counted(raw)))
 
 
 def as_names(value: Names | int) -> list[str]:

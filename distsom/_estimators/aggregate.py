@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._data.cells import Cells
-from .._data.columns import ARRAY
+from .._data.columns import ARRAY, PLACE
 from .._data.layout import Layout
 from .._data.selection import Selection
 from .._dataset.arguments import select
@@ -23,7 +23,7 @@ def _columns(selection: Selection, statistics: Sequence[Statistic]) -> dict[str,
     """The columns that the statistics name or, for one that names none, all that are no features and can be read."""
     table, found = selection.table, {}
     if any(statistic.columns is None for statistic in statistics):
-        features = {*selection.features.columns, ARRAY}
+        features = {*selection.features.columns, ARRAY, PLACE}
         usable = [name for name, column in table.columns.items() if not column.problem or column.number_type is None]
         found = {name: Cells.whole(table, [name]) for name in usable if name not in features}
         roles = [cells for cells in selection.roles.values() if cells.argument is None]

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -23,10 +24,11 @@ from .._data.readers import is_path
 from .._data.selection import Selection
 from .._data.writers import Output
 from .._dataset.arguments import select
-from .._dataset.dataset import Data
+from .._dataset.dataset import Data, Names, as_names
 from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
+from .._execution.progress import Progress
 from .._numerics import Array
 from .._persistence import format1, format2
 from .._persistence.archive import write_archive
@@ -37,7 +39,8 @@ from .._quantizer.feature_weights import plain_weights, resolve_weights
 from .._quantizer.fitted import Fitted, Origin
 from .._quantizer.normalizations import parse_normalization
 from .._quantizer.quantizer import Arguments
-from .._training.loop import Outcome, State, Trainer, train
+from .._statistics.series import run_together
+from .._training.loop import Outcome, Trainer, training
 from .recall import matching_rows
 from .starts import STARTS, carried_over, earlier_model, in_feature_order
 
@@ -46,15 +49,12 @@ FeatureWeights: TypeAlias = str | Mapping[str, float] | ArrayLike | None
 Start: TypeAlias = str | ArrayLike | BaseEstimator
 FittedValue = TypeVar("FittedValue", bound=Fitted)
 _Class = TypeVar("_Class", bound=type)
-MODELS: dict[str, type] = {}  # The public ones, by name.
-
 _FOLLOW_SET_PARAMS = ("missing", "verbose")  # These say how rows are taken in, and are no part of what was learnt.
 
 
 def public(model: _Class) -> _Class:
     """Marks a model of ours, as against a user's subclass, and has pickles name it by its public path."""
     model.__module__ = "distsom"
-    MODELS[model.__name__] = model
     return model
 
 
@@ -68,7 +68,7 @@ def default_arguments(model: type) -> Arguments:
     return {name: found.default for name, found in sorted(inspect.signature(public_base(model)).parameters.items())}
 
 
-def _seed(random_state: RandomState) -> int:
+def draw_seed(random_state: RandomState) -> int:
     try:
         if isinstance(random_state, np.random.Generator):
             return int(random_state.integers(2**31))
@@ -147,22 +147,25 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
             selection = select(X, y, weight, options)
         return selection, self._new_origin(selection)
 
+    @abstractmethod
+    def _trainer(self, selection: Selection, origin: Origin) -> tuple[Trainer[Any], Blocks]:
+        """The algorithm, and the blocks that it reads."""
+
     def _train(
-        self,
-        trainer: Trainer[State],
-        blocks: Blocks,
-        origin: Origin,
-        checkpoint: PathLike | None,
-        storage_options: StorageOptions,
+        self, selection: Selection, origin: Origin, checkpoint: PathLike | None, options: StorageOptions
     ) -> Outcome:
-        seed, file = _seed(self.random_state), None
+        (trainer, blocks), seed, file = self._trainer(selection, origin), draw_seed(self.random_state), None
         if checkpoint is not None:
-            at, defaults = Location.of(checkpoint, storage_options), default_arguments(type(self))
+            at, defaults = Location.of(checkpoint, options), default_arguments(type(self))
             file = CheckpointFile(at, origin, defaults, type(self).__name__, blocks, seed)
-        blocks.layout.selection.warn_of_guesses()
-        fitted, labels = train(trainer, blocks, origin, seed, file, is_verbose(self))
-        names = blocks.layout.features.names if blocks.table.named else None
-        return Outcome(replace(fitted, feature_names=names), labels)
+        selection.warn_of_guesses()
+        blocks = blocks.keep()
+        with Progress(is_verbose(self)) as progress:
+            [outcome] = run_together(blocks, [training(trainer, blocks, origin, seed, file, progress)], progress)
+            return self._after_training(outcome, blocks, progress)
+
+    def _after_training(self, outcome: Outcome, blocks: Blocks, progress: Progress) -> Outcome:
+        return outcome
 
     def _adopt(self, outcome: Outcome) -> Self:
         """Attributes change only here, so a fit that fails leaves the model as it was."""
@@ -218,26 +221,38 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         blocks = Blocks.of(Layout(matching_rows(fitted, X), fitted.quantizer.matching.missing))
         return map_to_array(blocks, functools.partial(function, fitted), f"{self._task_prefix}-{task}")
 
-    def _identified(self, selection: Selection, fitted: FittedValue) -> tuple[Blocks, Callable[[Block], Columns]]:
-        missing = fitted.quantizer.matching.missing
-        layout = Layout(selection, missing, columns=selection.identifying_columns(), index=True)
-        return Blocks.of(layout), functools.partial(_beside_their_ids, self._row_results, fitted)
+    def _identified(
+        self, selection: Selection, fitted: FittedValue, keep: Names | None
+    ) -> tuple[Blocks, Callable[[Block], Columns]]:
+        carried, kept = selection.identifying_columns(), selection.columns(() if keep is None else as_names(keep))
+        layout = Layout(selection, fitted.quantizer.matching.missing, columns=carried, index=True)
+        results = functools.partial(_beside_their_ids, self._row_results, fitted)
+        if kept:
+            taken = results(layout.empty_block())
+            kept = {
+                f"{name}_input" if name in taken else name: cells
+                for name, cells in kept.items()
+                if name not in carried or name == "id"
+            }
+        return Blocks.of(replace(layout, columns=carried | kept)), results
 
-    def _assign(self, X: Data) -> FrameResult:
+    def _assign(self, X: Data, keep: Names | None) -> FrameResult:
         fitted = self._fitted()
-        return map_to_frame(*self._identified(matching_rows(fitted, X), fitted), f"{self._task_prefix}-assign")
+        return map_to_frame(*self._identified(matching_rows(fitted, X), fitted, keep), f"{self._task_prefix}-assign")
 
     def prototypes(self) -> Array:
         """The nodes or centres in the data's units, after the recipe. A per-row normalisation cannot be undone."""
         return self._fitted().prototypes()
 
-    def predict_to(self, X: Data, path: PathLike, *, storage_options: StorageOptions = None) -> None:
+    def predict_to(
+        self, X: Data, path: PathLike, *, keep: Names | None = None, storage_options: StorageOptions = None
+    ) -> None:
         """Write the columns of `assign` for each row, in order, to `.parquet`, `.zarr`, `.csv` or a folder/."""
         fitted = self._fitted()
         selection = matching_rows(fitted, X, storage_options=storage_options)
         output = Output.of(path, storage_options, ("parquet", "zarr", "csv"), selection.inputs)
         map_to_file(
-            *self._identified(selection, fitted), output, Notes(kind="results", complete=True), is_verbose(self)
+            *self._identified(selection, fitted, keep), output, Notes(kind="results", complete=True), is_verbose(self)
         )
 
     def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
@@ -266,8 +281,16 @@ def _with_estimators(arguments: Arguments) -> dict[str, object]:
     return {name: from_fitted(value) if isinstance(value, Fitted) else value for name, value in arguments.items()}
 
 
+def model_class(name: str) -> type:
+    """A public model, by the name that a file or a fitted value has for it."""
+    found = getattr(sys.modules["distsom"], name, None)
+    if not isinstance(found, type) or not issubclass(found, Model):
+        raise InputError(f"it holds no known model, but {name!r}")
+    return found
+
+
 def from_fitted(fitted: Fitted) -> Any:
-    model = MODELS[fitted.origin.model](**_with_estimators(copy.deepcopy(fitted.origin.arguments)))
+    model = model_class(fitted.origin.model)(**_with_estimators(copy.deepcopy(fitted.origin.arguments)))
     check_arguments(model)
     return model._adopt(Outcome(fitted))
 

@@ -9,10 +9,12 @@ from .._data.block import Block
 from .._data.columns import Columns
 from .._data.layout import Layout
 from .._data.location import PathLike, StorageOptions
-from .._dataset.dataset import Data
+from .._data.selection import Selection
+from .._dataset.dataset import Data, Names
+from .._execution.blocks import Blocks
 from .._execution.per_row import FrameResult
 from .._numerics import Array
-from .._quantizer.fitted import FittedClusters
+from .._quantizer.fitted import FittedClusters, Origin
 from .._quantizer.quantizer import Arguments
 from .._statistics.results import ClusterQuality
 from .._statistics.training import Inertia
@@ -22,7 +24,7 @@ from .base import FeatureWeights, RandomState, Start, is_verbose, public
 from .evaluation import evaluate_clusters, one_pass, weighted_rows
 from .recall import matching_rows
 from .starts import with_points
-from .unsupervised import Unsupervised, unsupervised
+from .unsupervised import Unsupervised, outliers, unsupervised
 
 
 @public
@@ -115,18 +117,24 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     ) -> Self:
         """Find the centres. With a `checkpoint` path, the same call resumes a fit that was cut off."""
         selection, origin = self._training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
+        return self._adopt(self._train(selection, origin, checkpoint, storage_options))
+
+    def _trainer(self, selection: Selection, origin: Origin) -> tuple[BestOfRuns, Blocks]:
         settings = KMeansSettings.parse(with_points(origin))
         blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
-        return self._adopt(self._train(BestOfRuns(settings, blocks), blocks, origin, checkpoint, storage_options))
+        return BestOfRuns(settings, blocks), blocks
 
-    def assign(self, X: Data) -> FrameResult:
-        """A frame of each row's `id` (if the data has one), `cluster` and `distance`."""
-        return self._assign(X)
+    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
+        """A frame of each row's `id` (if the data has one), `cluster`, `distance` and, after `fit_outliers`, `outlier`.
+
+        `keep` names further columns of `X` to add.
+        """
+        return self._assign(X, keep)
 
     @staticmethod
     def _row_results(fitted: FittedClusters, block: Block) -> Columns:
         match = fitted.quantizer.match(block)
-        return {"cluster": match.node, "distance": match.distance}
+        return {"cluster": match.node, "distance": match.distance} | outliers(fitted, match.node, match.distance)
 
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the inertia of these rows."""

@@ -7,8 +7,7 @@ from .._errors import InputError
 from .._persistence import format2
 from .._persistence.archive import read_archive
 from .._persistence.exchange import read_amber, read_som_pak
-from . import kmeans, rbf  # noqa: F401  (Importing a model adds it to MODELS.)
-from .base import MODELS, default_arguments, from_fitted
+from .base import default_arguments, from_fitted, model_class
 from .som import adopt_foreign
 
 _FOREIGN = {".cod": read_som_pak, ".json": read_amber}
@@ -21,6 +20,6 @@ def load_model(path: PathLike, *, storage_options: StorageOptions = None) -> Any
     try:
         if not isinstance(stored, dict):
             return adopt_foreign(stored)
-        return from_fitted(format2.decode_model(stored, lambda name: default_arguments(MODELS[name])))
+        return from_fitted(format2.decode_model(stored, lambda name: default_arguments(model_class(name))))
     except (ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError) as error:
         raise InputError(f"{file} is a damaged model file: {str(error).rstrip('.')}.") from None

@@ -20,7 +20,8 @@ _ARGUMENTS = """
     n_centers
         The number of basis functions. An array of `centers` sets it instead.
     width_scaling
-        Each one's width, in distances to its nearest other centre.
+        Each one's width, in distances to its nearest other centre. "auto" chooses it, and an "auto" ridge with it, by
+        leaving out each row of a sample in turn.
     ridge
         The penalty on the weights, which spares the bias, or "auto" for generalised cross-validation.
     centers
@@ -40,8 +41,8 @@ _ARGUMENTS = """
         The centres, in normalised units, and the widths.
     weights_
         (centres + 1, outputs), with the bias last.
-    ridge_
-        The penalty that was used.
+    ridge_, width_scaling_
+        The penalty that was used, and under "auto" the width.
 """
 
 
@@ -50,7 +51,7 @@ class _FreeBias(RBF):
         self,
         n_centers: int = 100,
         *,
-        width_scaling: float = 2.0,
+        width_scaling: float | str = 2.0,
         ridge: float | str = "auto",
         centers: Start = "kmeans",
         normalization: str = "none",
@@ -116,7 +117,7 @@ class RBFNetwork(RBF):
     Parameters
     ----------
     n_centers, width_scaling, ridge, random_state, centers
-        As for `RBFRegressor`, but `ridge` must be a number.
+        As for `RBFRegressor`, but `width_scaling` and `ridge` must be numbers.
     task
         "regression" or "classification".
     n_classes

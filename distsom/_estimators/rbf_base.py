@@ -4,24 +4,24 @@ from abc import abstractmethod
 from typing import Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from .._data.block import Block
 from .._data.columns import Columns
 from .._data.location import PathLike, StorageOptions
-from .._dataset.dataset import Data
-from .._errors import warn
+from .._data.selection import Selection
+from .._dataset.dataset import Data, Names
+from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult
 from .._numerics import Array
-from .._quantizer.fitted import FittedNetwork
+from .._quantizer.fitted import FittedNetwork, Origin
 from .._quantizer.network import best_places
 from .._quantizer.quantizer import Arguments
 from .._statistics.results import ClassificationQuality, RegressionQuality
 from .._training.loop import training_blocks
 from .._training.rbf import LeastSquaresRbf, RbfSettings
 from .base import Model, is_verbose
-from .evaluation import evaluate_network, labelled_rows
+from .evaluation import evaluate_predictions, labelled_rows, warn_of_column_vector
 from .recall import matching_rows
 from .starts import with_points
 
@@ -65,12 +65,14 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
     ) -> Self:
         """Place the centres and solve for the weights. With a `checkpoint` path, the same call resumes."""
         selection, origin = self._training_rows(X, y, sample_weight, checkpoint, storage_options)
+        return self._adopt(self._train(selection, origin, checkpoint, storage_options))
+
+    def _trainer(self, selection: Selection, origin: Origin) -> tuple[LeastSquaresRbf, Blocks]:
         settings = self._parse(with_points(origin))
         layout = labelled_rows(type(self).__name__, selection, settings.matching.missing, settings.classifies)
-        if layout.classes and layout.classes.argument and layout.classes.runs[0].elements is not None:
-            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        warn_of_column_vector(layout)
         blocks = training_blocks(layout)
-        return self._adopt(self._train(LeastSquaresRbf(settings, blocks), blocks, origin, checkpoint, storage_options))
+        return LeastSquaresRbf(settings, blocks), blocks
 
     def predict(self, X: Data) -> ArrayResult:
         """Each row's class, or its target: flat for one, (rows, targets) for several."""
@@ -83,12 +85,12 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
     def _probabilities(self, X: Data) -> ArrayResult:
         return self._per_row(X, _probabilities, "predict")
 
-    def assign(self, X: Data) -> FrameResult:
+    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
         """A frame of each row's `id` (if the data has one), `prediction`, and `probability_<class>` for each class.
 
-        Several targets each have a `prediction_<target>`.
+        Several targets each have a `prediction_<target>`. `keep` names further columns of `X` to add.
         """
-        return self._assign(X)
+        return self._assign(X, keep)
 
     @staticmethod
     def _row_results(fitted: FittedNetwork, block: Block) -> Columns:
@@ -105,7 +107,7 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
     ) -> ClassificationQuality | RegressionQuality:
         """Compare the predictions with the labels or targets, in one pass."""
         fitted = self._fitted()
-        return evaluate_network(
+        return evaluate_predictions(
             fitted, matching_rows(fitted, X, y, sample_weight, label="needed"), is_verbose(self)
         ).quality
 

@@ -11,14 +11,16 @@ from .._data.block import Block
 from .._data.columns import Columns
 from .._data.layout import Layout
 from .._data.location import PathLike, StorageOptions
+from .._data.selection import Selection
 from .._dataset.arguments import named_or_beside
-from .._dataset.dataset import Data
+from .._dataset.dataset import Data, Names
 from .._errors import InputError, check_number, listing, warn
+from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult
 from .._numerics import Array
 from .._persistence.exchange import ForeignMap
 from .._quantizer.fitted import FittedMap, Origin, checked_points, parse_grid, quantizer_of
-from .._quantizer.groups import group_nodes
+from .._quantizer.groups import group_nodes, warn_of_empty_groups
 from .._quantizer.quantizer import Arguments
 from .._statistics.labels import LabelsByNode
 from .._statistics.maps import NodeMoments
@@ -35,10 +37,11 @@ from .base import (
     is_verbose,
     public,
 )
+from .calibrating import calibrated_copy
 from .evaluation import evaluate_map, one_pass, weighted_rows
 from .recall import matching_rows
 from .starts import with_points
-from .unsupervised import Unsupervised, unsupervised
+from .unsupervised import Unsupervised, outliers, unsupervised
 
 
 @public
@@ -146,7 +149,7 @@ class SOM(Unsupervised[FittedMap]):
         self._codebook = checked_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
         self.n_features_in_, self.history_ = self._codebook.shape[2], []
         self._origin = replace(self._origin or self._new_origin(), empty_features=(), usual_distance=None)
-        for stale in ("labels_", "node_groups_"):
+        for stale in [name for name in vars(self) if name.startswith(("labels_", "node_", "outlier_"))]:
             self.__dict__.pop(stale, None)
 
     @classmethod
@@ -171,13 +174,19 @@ class SOM(Unsupervised[FittedMap]):
     ) -> Self:
         """Train the map. With a `checkpoint` path, the same call resumes a fit that was cut off."""
         selection, origin = self._training_rows(X, unsupervised(y), sample_weight, checkpoint, storage_options)
-        settings = SomSettings.parse(with_points(origin))
-        blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
-        return self._adopt(self._train(BatchSom(settings, blocks), blocks, origin, checkpoint, storage_options))
+        return self._adopt(self._train(selection, origin, checkpoint, storage_options))
 
-    def assign(self, X: Data) -> FrameResult:
-        """A frame of each row's `id` (if the data has one), `node`, `row`, `column`, `distance` and `group`."""
-        return self._assign(X)
+    def _trainer(self, selection: Selection, origin: Origin) -> tuple[BatchSom, Blocks]:
+        settings = self._parse(with_points(origin))
+        blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
+        return BatchSom(settings, blocks), blocks
+
+    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
+        """A frame of each row's `id` (if the data has one), `node`, `row`, `column`, `distance`, `group` and `outlier`.
+
+        The last two come with `cluster_nodes` and `fit_outliers`. `keep` names further columns of `X` to add.
+        """
+        return self._assign(X, keep)
 
     @staticmethod
     def _row_results(fitted: FittedMap, block: Block) -> Columns:
@@ -187,7 +196,7 @@ class SOM(Unsupervised[FittedMap]):
         if fitted.groups is not None:
             no_group = np.array(-1 if fitted.groups.dtype.kind in "iuf" else None)
             results["group"] = np.append(fitted.groups, no_group)[node]
-        return results
+        return results | outliers(fitted, node, distance)
 
     def impute(self, X: Data) -> ArrayResult:
         """The features in their original units, with each missing cell filled from the row's node."""
@@ -232,13 +241,26 @@ class SOM(Unsupervised[FittedMap]):
         return moments.with_labels(*one_pass(fitted, layout, [moments, LabelsByNode()], is_verbose(self)))
 
     def cluster_nodes(self, n_groups: int, *, method: str = "ward", weights: ArrayLike | None = None) -> Array:
-        """Group the nodes by "ward" or "kmeans", keep the groups as `node_groups_`, and return them.
+        """Group the nodes by "ward", "average" linkage or "kmeans", keep the groups as `node_groups_`, and return them.
 
-        `weights`, such as the hits, make some nodes count for more.
+        `weights` make some nodes count for more. Under "average", a node of weight 0 just joins the nearest group.
         """
         fitted = self._fitted()
         self.node_groups_ = group_nodes(fitted.quantizer.nodes, n_groups, method, weights).reshape(fitted.grid.shape)
+        if weights is not None:
+            warn_of_empty_groups(self.node_groups_, np.asarray(weights))
+        elif hasattr(self, "labels_"):
+            warn_of_empty_groups(self.node_groups_, np.bincount(self.labels_ + 1, minlength=fitted.grid.size + 1)[1:])
         return self.node_groups_
+
+    def calibrate(self, X: Data, y: "Data | None" = None, *, task: str | None = None) -> Any:
+        """A `SOMClassifier` or `SOMRegressor` with this map, whose nodes predict the labels of these rows.
+
+        `task` is "classification" or "regression". By default decimals are regressed, and other labels are classes.
+        """
+        fitted = self._fitted()
+        selection = matching_rows(fitted, X, y, label="needed")
+        return from_fitted(calibrated_copy(fitted, selection, task, is_verbose(self)))
 
 
 def _imputed(fitted: FittedMap, block: Block) -> Array:

@@ -1,22 +1,29 @@
 """What maps and k-means share: each row has a nearest node, and no label is learnt."""
 
 from abc import abstractmethod
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._data.block import Block
+from .._data.columns import Columns
 from .._data.location import PathLike, StorageOptions
 from .._data.readers import is_path
 from .._dataset.arguments import as_dataset
-from .._dataset.dataset import Data
+from .._dataset.dataset import Data, Names
 from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._quantizer.fitted import Fitted
-from .base import FittedValue, Model
-from .recall import open_for
+from .._statistics.results import Transitions
+from .base import FittedValue, Model, is_verbose
+from .recall import matching_rows, open_for
 from .starts import earlier_model
+from .tables import outlier_limits, summarize, transitions
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def unsupervised(y: "Data | None") -> str | None:
@@ -30,6 +37,10 @@ def _nearest_nodes(fitted: Fitted, block: Block) -> Array:
 
 def _distances(fitted: Fitted, block: Block) -> Array:
     return fitted.quantizer.distances(block)
+
+
+def outliers(fitted: Fitted, node: Array, distance: Array) -> Columns:
+    return {} if fitted.outlier_limits is None else {"outlier": distance > fitted.outlier_limits[node]}
 
 
 class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedValue]):
@@ -81,3 +92,37 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
     def transform(self, X: Data) -> ArrayResult:
         """The distance from each row to each centre or node."""
         return self._per_row(X, _distances, "transform")
+
+    def summarize(
+        self,
+        X: Data,
+        *,
+        by: Names | None = None,
+        level: str | None = None,
+        values: Names | None = None,
+        statistics: Names = ("mean", "std"),
+    ) -> pd.DataFrame:
+        """A frame with a row for each value of `by` and each node, group or cluster, as `level` says.
+
+        It has `count`, `share` of that `by`, and `<column>_<statistic>` for the `values`, which by default are the
+        features. Statistics are "mean", "std", "min", "max", "median" and percentiles such as "q90".
+        """
+        fitted = self._fitted()
+        return summarize(fitted, matching_rows(fitted, X), by, level, values, statistics, is_verbose(self))
+
+    def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
+        """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""
+        fitted = self._fitted()
+        limits = outlier_limits(fitted, matching_rows(fitted, X), quantile, is_verbose(self))
+        self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
+        return self
+
+    def transitions(self, X: Data, *, by: Names | None = None) -> Transitions:
+        """For rows in time order, the steps from node to node. None crosses a change of `by`, or rows left out."""
+        return transitions(self._fitted(), X, by, is_verbose(self))
+
+    def composite(self, X: Data, field: "xr.DataArray | xr.Dataset") -> "xr.DataArray | xr.Dataset":
+        """The mean of another field over the samples of each node. It is aligned with the field `X` by coordinate."""
+        from .composite import composite
+
+        return composite(self._fitted(), X, field, is_verbose(self))

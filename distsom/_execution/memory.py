@@ -1,10 +1,18 @@
 """Refusing a model that cannot fit, before any work."""
 
+import math
+
 from dask.utils import format_bytes
 
 from .._errors import InputError
 from .connection import current_engine
 from .engines.base import machine_memory
+
+
+def driver_memory() -> float:
+    """What the driver may plan with. On threads, that is the engine's own limit."""
+    engine = current_engine()
+    return min(machine_memory(), engine.capacity().worker_memory if engine.shares_memory else math.inf)
 
 
 def require_memory(what: str, n_bytes: float, remedy: str) -> None:

@@ -152,6 +152,14 @@ def divide(top: Array, bottom: Array, otherwise: Array | float) -> Array:
     return np.divide(top, bottom, out=out, where=bottom > 0)
 
 
+def explained_variance(nodes: Array, counts: Array, sums: Array, squares: float) -> float:
+    """From the sums of `residuals`. Rows that do not vary give 1 if they lie on their nodes, and else 0."""
+    centred = nodes - nodes[0]
+    gaps = centred - divide((sums + counts * centred).sum(axis=0), counts.sum(axis=0), 0.0)
+    total = squares + (gaps * (2 * sums + counts * gaps)).sum()
+    return float(1 - squares / total) if total > 1e-12 * squares else float(squares == 0)
+
+
 def filled_with_means(rows: Array, weights: Array) -> tuple[Array, Array]:
     """The rows with each missing cell set to the mean of its column, and those means."""
     present = ~np.isnan(rows)
@@ -159,6 +167,18 @@ def filled_with_means(rows: Array, weights: Array) -> tuple[Array, Array]:
         return rows, weights @ rows / weights.sum()
     mean = divide(weights @ np.nan_to_num(rows), weights @ present, 0.0)
     return np.where(present, rows, mean), mean
+
+
+@kernel
+def _extremes(rows: Array, node: Array, n_nodes: int) -> tuple[Array, Array]:
+    low, high = np.full((n_nodes, rows.shape[1]), np.inf), np.full((n_nodes, rows.shape[1]), -np.inf)
+    for row in range(len(rows)):
+        at = node[row]
+        for column in range(rows.shape[1] * (at >= 0)):
+            cell = rows[row, column]
+            low[at, column] = cell if cell < low[at, column] else low[at, column]
+            high[at, column] = cell if cell > high[at, column] else high[at, column]
+    return low, high
 
 
 class Range(NamedTuple):
@@ -170,6 +190,10 @@ class Range(NamedTuple):
     @classmethod
     def of(cls, rows: Array) -> "Range":
         return cls(np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf))
+
+    @classmethod
+    def by_node(cls, rows: Array, node: Array, n_nodes: int) -> "Range":
+        return cls(*_extremes(frozen(rows), frozen(node), n_nodes))
 
     def merged_with(self, other: "Range") -> "Range":
         return Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))

@@ -75,6 +75,12 @@ def ward_groups(points: Array, weights: Array, n_groups: int) -> Array:
     depth, step = 0, max(_WORK_AT_ONCE // (n * (means.shape[1] + 32)), 1)
     for first in range(0, n - 1, step):
         depth = _merge(state, first, min(first + step, n - 1), depth)
+    return groups_after(pairs, costs, n_groups)
+
+
+def groups_after(pairs: Array, costs: Array, n_groups: int) -> Array:
+    """The groups that the cheapest of all merges make, numbered in order of first appearance."""
+    n = len(pairs) + 1
     cheapest = pairs[np.argsort(costs, kind="stable")[: n - n_groups]]
     links = coo_array((np.ones(len(cheapest)), (cheapest[:, 0], cheapest[:, 1])), shape=(n, n))
     return connected_components(links, directed=False)[1].astype(np.int64)

@@ -36,6 +36,7 @@ def write_som_pak(fitted: Fitted, target: Location) -> None:
     lost += ["feature_weights"] * (fitted.origin.feature_weights is not None) + ["a recipe"] * bool(
         fitted.origin.recipe
     )
+    lost += ["its predictions"] * bool(fitted.calibration)
     if lost:
         warn(f"A .cod file cannot record {', '.join(lost)}, so rows may match other nodes.")
     rows, columns, width = fitted.codebook.shape

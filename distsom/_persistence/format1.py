@@ -76,7 +76,7 @@ def encode_model(fitted: Fitted) -> Content:
 def model_name(content: Content) -> str:
     """The first release stored the name of a subclass, whose base is known by what it holds."""
     name, stored = content["model"], content["fitted"]
-    if name in MODELS:
+    if name in MODELS or "node_support_" in stored:  # No subclass in the first release had that attribute.
         return name
     if not name.isidentifier():
         raise InputError(f"it holds no known model, but {name!r}")

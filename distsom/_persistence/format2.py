@@ -20,6 +20,7 @@ def needs_version_2(origin: Origin) -> bool:
         bool(origin.recipe or format1.later_arguments(origin).keys() - {"n_passes"})
         or any(isinstance(value, Fitted) for value in arguments.values())
         or arguments.get("missing") == "skip"
+        or isinstance(arguments.get("width_scaling"), str)
         or origin.normalization.name == "zscore_variable"
         or origin.model not in format1.MODELS
     )
@@ -57,7 +58,7 @@ def _encode_argument(value: object) -> object:
 def encode_model(fitted: Fitted) -> tuple[Content, int]:
     """The content, and the lowest version that can hold it."""
     content = {**format1.encode_model(fitted), **encode_extras(fitted.origin)}
-    if not needs_version_2(fitted.origin):
+    if not needs_version_2(fitted.origin) and fitted.outlier_limits is None:
         return content, 1
     content.pop("arguments_as_given", None)
     return content | {

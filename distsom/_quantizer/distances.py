@@ -19,6 +19,7 @@ from .._numerics.search.warping import WarpingSearch
 class Distance(ABC):
     name: ClassVar[str]
     takes_missing_cells: ClassVar[bool] = False
+    ignores_scale: ClassVar[bool] = False  # Whether a node is only a shape, which a row may have at any size.
 
     @abstractmethod
     def search(self, nodes: Array) -> Search:
@@ -69,7 +70,7 @@ class Chebyshev(Manhattan):
 
 
 class Cosine(Distance):
-    name, takes_missing_cells = "cosine", True
+    name, takes_missing_cells, ignores_scale = "cosine", True, True
 
     def search(self, nodes: Array) -> Search:
         return CosineSearch(nodes)
@@ -79,7 +80,7 @@ class Cosine(Distance):
 
 
 class Correlation(Distance):
-    name, takes_missing_cells = "correlation", True
+    name, takes_missing_cells, ignores_scale = "correlation", True, True
 
     def search(self, nodes: Array) -> Search:
         return CorrelationSearch(nodes)
@@ -98,7 +99,7 @@ class Warping(Distance):
 
 
 class CrossCorrelation(Distance):
-    name = "cross_correlation"
+    name, ignores_scale = "cross_correlation", True
 
     def search(self, nodes: Array) -> Search:
         return CrossCorrelationSearch(nodes)

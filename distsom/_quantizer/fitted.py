@@ -12,6 +12,7 @@ from .._errors import InputError, check_choice
 from .._numerics import Array
 from .._numerics.basis import Basis
 from .._numerics.grid import Grid
+from .calibration import Calibration
 from .network import Network
 from .normalizations import Normalization, PerColumn, Weighted
 from .quantizer import Arguments, Matching, Quantizer
@@ -81,6 +82,7 @@ class Fitted:
     origin: Origin
     feature_names: Sequence[str] | None = None
     quantizer: Quantizer
+    outlier_limits: Array | None = None  # For each node, the distance beyond which a row is an outlier.
 
     def __post_init__(self) -> None:
         """Kernels check no bounds, so arrays that do not agree in shape are refused here."""
@@ -102,6 +104,8 @@ class Fitted:
             weights.shape != (self.n_features,) or not 0 <= weights.min() < weights.sum() + weights.max() < np.inf
         ):
             raise InputError("The model's feature weights do not fit its features.")
+        if self.outlier_limits is not None and self.outlier_limits.shape != (len(self.quantizer.nodes),):
+            raise InputError("outlier_limits_ must have one number for each node.")
 
     def __deepcopy__(self, _: object) -> Self:
         return self
@@ -135,11 +139,16 @@ class FittedMap(Fitted):
     grid: Grid
     history: History = ()
     groups: Array | None = None
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.groups is not None and np.shape(self.groups) not in (self.grid.shape, (self.grid.size,)):
             raise InputError(f"node_groups_ must have the shape {self.grid.shape}, not {np.shape(self.groups)}.")
+        if own := self.calibration:
+            n_outputs = len(own.target_names if own.classes is None else own.classes)  # type: ignore[arg-type]
+            if own.values.shape != (self.grid.size, n_outputs) or len(own.support) != self.grid.size:
+                raise InputError("The nodes' predictions do not fit the map.")
 
     @property
     def codebook(self) -> Array:
@@ -167,6 +176,7 @@ class FittedNetwork(Fitted):
     target_names: Array | None = None
     ridge: float | None = None
     temperature: float | None = None
+    width_scaling: float | None = None  # Only where the fit chose it.
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,23 +1,46 @@
 """Groups of similar nodes."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._errors import InputError, check_choice, check_count
+from .._errors import InputError, check_choice, check_count, listing, warn
+from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.condense import condense
+from .._numerics.linkage import average_groups
 from .._numerics.search import EuclideanSearch
 from .._numerics.ward import ward_groups
 
 
-def group_nodes(nodes: Array, n_groups: int, method: str, weights: ArrayLike | None) -> Array:
-    check_choice("method", method, ("ward", "kmeans"))
+def group_nodes(
+    nodes: Array, n_groups: int, method: str, weights: ArrayLike | None, only_weighted: bool = False
+) -> Array:
+    """Under average linkage, or if `only_weighted`, a node of weight 0 only joins its nearest node's group."""
+    check_choice("method", method, ("ward", "average", "kmeans"))
     if check_count("n_groups", n_groups) > len(nodes):
         raise InputError(f"n_groups={n_groups} exceeds the map's {len(nodes)} nodes.")
     weights = np.ones(len(nodes)) if weights is None else np.asarray(weights, np.float64).ravel()
     if len(weights) != len(nodes) or not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
         raise InputError(f"weights must be {len(nodes)} numbers of at least 0, one for each node, and not all 0.")
-    weights = np.maximum(weights / weights.max(), 1e-12)
-    if method == "ward":
-        return ward_groups(nodes, weights, n_groups)
-    return EuclideanSearch(condense(nodes, weights, n_groups, np.random.default_rng(0))).nearest(nodes).node
+    takes_part = weights > 0 if only_weighted or method == "average" else np.ones(len(nodes), bool)
+    points, weights = nodes[takes_part], np.maximum(weights / weights.max(), 1e-12)[takes_part]
+    if n_groups > len(points):
+        raise InputError(f"n_groups={n_groups} exceeds the {len(points)} nodes that have rows or weight.")
+    if method == "kmeans":
+        found = EuclideanSearch(condense(points, weights, n_groups, np.random.default_rng(0))).nearest(points).node
+    elif method == "ward":
+        found = ward_groups(points, weights, n_groups)
+    else:
+        require_memory(f"Average linkage of {len(points):,} nodes", 2 * len(points) ** 2, 'Use method="ward".')
+        found = average_groups(points, weights, n_groups)
+    groups = found[EuclideanSearch(points).nearest(nodes).node]
+    groups[takes_part] = found
+    return groups
+
+
+def warn_of_empty_groups(groups: Array, hits: Array) -> None:
+    """Both have an entry for each node."""
+    totals = pd.Series(hits.ravel()).groupby(groups.ravel()).sum()
+    if len(empty := totals.index[totals == 0]):
+        warn(f"These groups have no rows: {listing(empty)}. `distsom group` with the data leaves empty nodes out.")

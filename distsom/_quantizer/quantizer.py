@@ -14,6 +14,7 @@ from .._numerics.jit import frozen
 from .._numerics.search import Match, Search
 from .._numerics.search.missing import SkippingSearch
 from .distances import Distance, Euclidean, parse_distance
+from .layer import LabelLayer
 from .normalizations import Normalization
 
 Arguments: TypeAlias = Mapping[str, Any]  # Those of a model's constructor, as the user gave them.
@@ -56,6 +57,7 @@ class Quantizer:
     normalization: Normalization
     matching: Matching
     search: Search
+    layer: LabelLayer | None = None  # Only while a map is trained with its labels.
 
     @classmethod
     def of(cls, nodes: Array, normalization: Normalization, matching: Matching) -> "Quantizer":

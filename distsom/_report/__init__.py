@@ -63,7 +63,7 @@ def write_report(
         n_features=len(names),
         left_out=data.left_out,
         source=source,
-        metrics=wording.metrics(content.quality),
+        metrics=wording.metrics(content.quality) + (wording.metrics(content.scores)[1:] if content.scores else []),
         warnings=wording.warnings(fitted, content.quality, content.summary, names),
         features=sections.feature_table(names, content.summary),
         content=content,

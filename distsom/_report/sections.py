@@ -17,7 +17,7 @@ from .. import plot
 from .._data.selection import Selection
 from .._drawing import categories
 from .._estimators.base import fitted_value, is_verbose
-from .._estimators.evaluation import evaluate_clusters, evaluate_map, evaluate_network, weighted_rows
+from .._estimators.evaluation import evaluate_clusters, evaluate_map, evaluate_predictions, weighted_rows
 from .._estimators.kmeans import KMeans
 from .._estimators.rbf_base import RBF
 from .._estimators.som import SOM
@@ -51,6 +51,7 @@ class Content:
     planes: list[Picture] = field(default_factory=list)
     explorer: dict[str, object] | None = None
     table: ShownTable | None = None
+    scores: Result | None = None  # Those of a map that predicts.
 
 
 def _picture(title: str, caption: str, draw: Callable[..., object], size: tuple[float, float] = _USUAL) -> Picture:
@@ -72,7 +73,8 @@ def _history(model: SOM | KMeans) -> list[Picture]:
 
 def of_map(som: SOM, data: Selection, image_shape: tuple[int, ...] | None) -> Content:
     fitted, partial, names = fitted_value(som), functools.partial, data.features.names
-    layout = weighted_rows(fitted, data).with_any_labels()
+    layout, own = weighted_rows(fitted, data), fitted.calibration
+    layout = layout if own and own.classes is None else layout.with_any_labels()
     quality, labels, (summary,) = evaluate_map(fitted, layout, is_verbose(som), others=[Summary()])
     pictures = [
         _picture("U-matrix", "Dark basins are clusters, and bright ridges part them.", partial(plot.u_matrix, som)),
@@ -91,7 +93,10 @@ def of_map(som: SOM, data: Selection, image_shape: tuple[int, ...] | None) -> Co
     pictures.append(_picture("Prototypes", caption, partial(plot.prototypes, som, image_shape=image_shape), _LARGE))
     varied = np.sort(np.argsort(-som.codebook_.var(axis=(0, 1)), kind="stable")[:_MOST_PLANES])
     planes = [_picture(names[i], "", partial(plot.component_plane, som, i), _SMALL) for i in varied]
-    return Content(quality, summary, pictures, planes, explorer(fitted, quality, labels, names, image_shape))
+    content = Content(quality, summary, pictures, planes, explorer(fitted, quality, labels, names, image_shape))
+    if fitted.calibration and data.role("label"):
+        content.scores = evaluate_predictions(fitted, data, is_verbose(som)).quality
+    return content
 
 
 def _centers(model: KMeans | RBF) -> Picture:
@@ -123,7 +128,7 @@ def of_kmeans(model: KMeans, data: Selection) -> Content:
 
 
 def of_network(model: RBF, data: Selection) -> Content:
-    quality, _, (summary,) = evaluate_network(fitted_value(model), data, is_verbose(model), [Summary()])
+    quality, _, (summary,) = evaluate_predictions(fitted_value(model), data, is_verbose(model), [Summary()])
 
     def histogram(values: Array, label: str, counted: str, weights: Array | None = None) -> Callable[..., object]:
         def draw(ax: Axes) -> None:

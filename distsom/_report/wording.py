@@ -18,6 +18,7 @@ _READINGS = {
         "The share of rows whose two nearest nodes are not neighbours. Under about 0.1, the map is well ordered.",
     ),
     "distortion": ("Distortion", "Fit and order in one figure. Compare it between maps of equal shape and sigma."),
+    "explained_variance": ("Explained variance", "The share of the rows' variance that their nodes or centres keep."),
     "inertia": ("Inertia", "The sum of squared distances to the centres. Compare it at equal numbers of clusters."),
     "davies_bouldin": ("Davies–Bouldin", "The clusters' width against their distance apart. Lower is more distinct."),
     "calinski_harabasz": ("Calinski–Harabasz", "Variance between clusters over that within. Higher is more distinct."),

@@ -135,11 +135,16 @@ def compute(
     number: int = 1,
     of: int | None = None,
     feature_names: Sequence[str] = (),
+    only: Sequence[int] | None = None,
 ) -> Any:
-    """Run one pass, which is `number` of a series `of` so many. `feature_names` lets `rows.columns` give features."""
+    """Run one pass, which is `number` of a series `of` so many. `feature_names` lets `rows.columns` give features.
+
+    `only` has the numbers of the blocks to read, if not all.
+    """
     reduction = _OnBlocks(statistic, quantizer, feature_names)
-    with (progress or Progress()).one_pass(reduction.task_name, blocks.n_blocks, blocks.n_rows, number, of) as current:
-        total = blocks.reduce(reduction, current)
+    n_blocks, n_rows = (blocks.n_blocks, blocks.n_rows) if only is None else (len(only), None)
+    with (progress or Progress()).one_pass(reduction.task_name, n_blocks, n_rows, number, of) as current:
+        total = blocks.reduce(reduction, current, only)
         try:
             if not total:
                 raise NoRows

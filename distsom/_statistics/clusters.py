@@ -7,7 +7,7 @@ import numpy as np
 from .._numerics import Array
 from .._numerics.search import EuclideanSearch
 from .._numerics.search.base import tiles
-from .._numerics.sums import Moments, count_by_node, divide, moments, residuals
+from .._numerics.sums import Moments, count_by_node, divide, explained_variance, moments, residuals
 from .base import NoRows, Statistic
 from .labels import LabelCounts
 from .results import ClusterQuality, as_counts
@@ -72,10 +72,15 @@ def _separation(total: ClusterSums, scatter: Array) -> tuple[float, float]:
     return float(worst.mean()), float(between * (sizes.sum() - k) / (within * (k - 1))) if within else 1.0
 
 
-def cluster_quality(total: ClusterSums, scatter: Array, labels: LabelCounts | None, weighted: bool) -> ClusterQuality:
+def cluster_quality(
+    centers: Array, total: ClusterSums, scatter: Array, labels: LabelCounts | None, weighted: bool
+) -> ClusterQuality:
     davies_bouldin, calinski_harabasz = _separation(total, scatter)
     purity, nmi = labels.agreement() if labels else (None, None)
+    counts, gaps = total.moments.weight, total.moments.mean - centers
+    squares = (total.moments.deviations + counts * gaps**2).sum()
     return ClusterQuality(
+        explained_variance=explained_variance(centers, counts, counts * gaps, squares),
         n_samples=total.n_rows,
         inertia=float(total.inertia.sum()),
         davies_bouldin=davies_bouldin,

@@ -37,12 +37,15 @@ def _encode(labels: Array, weights: Array) -> tuple[Array, Array]:
     return classes, places
 
 
-def required_labels(rows: Rows) -> tuple[Array, Array]:
-    """The sorted classes and each row's place among them, where every row that has weight must have a class."""
+def required_labels(rows: Rows, may_lack: bool = False) -> tuple[Array, Array]:
+    """The sorted classes and each row's place among them, where every row that has weight must have a class.
+
+    A row that `may_lack` one has the place -1.
+    """
     assert rows.labels is not None
     where = rows.block.partition.where
     classes, codes = _encode(rows.labels, rows.weights)
-    if (empty := np.flatnonzero((codes < 0) & (rows.weights > 0))).size:
+    if not may_lack and (empty := np.flatnonzero((codes < 0) & (rows.weights > 0))).size:
         raise InputError(f"{where(empty[0])}: the label is empty (NaN).")
     for code, label in enumerate(classes if classes.dtype.kind in "fO" else ()):
         if isinstance(label, float | np.floating) and not float(label).is_integer():
@@ -58,13 +61,6 @@ def union(a: Array, b: Array) -> Array:
         return a if len(a) else b
     mixed = (a.dtype.kind in "US") != (b.dtype.kind in "US")  # NumPy would turn the numbers into text.
     return _sorted(np.concatenate([a, b], dtype=object if mixed else None, casting="unsafe"))
-
-
-class Classes(NamedTuple):
-    values: Array
-
-    def merged_with(self, other: "Classes") -> "Classes":
-        return Classes(union(self.values, other.values))
 
 
 class LabelCounts(NamedTuple):
@@ -104,6 +100,18 @@ class LabelCounts(NamedTuple):
         entropy = (by_node + by_class) / 2
         nmi = max(by_node + by_class - joint, 0) / entropy if entropy > 1e-14 else 1.0
         return float(self.counts.max(axis=1).sum() / total), float(nmi)
+
+
+class ClassesByNode(Statistic):
+    """`LabelCounts` of labels that must be classes."""
+
+    task_name = "calibrate"
+
+    def __init__(self, n_nodes: int) -> None:
+        self.n_nodes = n_nodes
+
+    def chunk(self, rows: Rows) -> LabelCounts:
+        return LabelCounts.of(*required_labels(rows, may_lack=True), rows.node, rows.weights, self.n_nodes)
 
 
 class LabelsByNode(Statistic):

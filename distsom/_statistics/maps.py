@@ -8,7 +8,7 @@ import numpy as np
 
 from .._numerics import Array
 from .._numerics.grid import Grid, distortion
-from .._numerics.sums import Moments, count_by_node, divide, moments, residuals
+from .._numerics.sums import Moments, count_by_node, divide, explained_variance, moments, residuals
 from .base import NoRows, Statistic
 from .labels import LabelCounts
 from .results import MapQuality, NodeStatistics, as_counts
@@ -30,7 +30,8 @@ class MapMetrics(Statistic):
 
     task_name, uses_second_node = "som-evaluate", True
 
-    def __init__(self, nodes: Array, grid: Grid, sigma: float, weighted: bool) -> None:
+    def __init__(self, nodes: Array, grid: Grid, sigma: float, weighted: bool, are_shapes: bool = False) -> None:
+        self.are_shapes = are_shapes
         self.nodes, self.grid, self.sigma, self.weighted = nodes, grid, sigma, weighted
         self.partial_bytes = 2 * nodes.nbytes
 
@@ -52,7 +53,9 @@ class MapMetrics(Statistic):
         weight, shape = total.hits.sum(), self.grid.shape
         if not weight > 0:
             raise NoRows
+        counts, sums, squares = total.residuals
         return MapQuality(
+            explained_variance=None if self.are_shapes else explained_variance(self.nodes, counts, sums, squares.sum()),
             n_samples=total.n_rows,
             n_unassigned=total.n_unassigned,
             quantization_error=float(total.distances.sum() / weight),

@@ -79,6 +79,9 @@ class MapQuality(Result):
         The share of rows whose two nearest nodes are not neighbours.
     distortion
         The mean squared distance to all nodes, weighted by a Gaussian on the grid.
+    explained_variance
+        1 − the squared Euclidean distances to the nodes over those to the mean. None where nodes are only shapes:
+        under "cosine", "correlation" and "cross_correlation".
     purity, nmi
         How well the nodes agree with the labels. None without labels, or with labels that are no classes.
     hits
@@ -95,6 +98,7 @@ class MapQuality(Result):
     quantization_error_euclidean: float
     topographic_error: float
     distortion: float
+    explained_variance: float | None = None
     purity: float | None
     nmi: float | None
     hits: Array
@@ -130,6 +134,25 @@ class NodeStatistics(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Transitions(Result):
+    """What `transitions` returns. A map's nodes count in row-major order.
+
+    Attributes
+    ----------
+    counts
+        (nodes, nodes): how often a row at the one is followed by a row at the other. A step has its first row's weight.
+    probabilities
+        The same, as shares of the steps from each node. NaN for a node from which there is none.
+    mean_dwell
+        For each node, the mean number of rows in a run that stays there.
+    """
+
+    counts: Array
+    probabilities: Array
+    mean_dwell: Array
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClusterQuality(Result):
     """What `KMeans.evaluate` returns.
 
@@ -139,6 +162,8 @@ class ClusterQuality(Result):
         The rows read.
     inertia, inertia_per_cluster
         The sum of squared distances from rows to their centres.
+    explained_variance
+        1 − the squared Euclidean distances to the centres over those to the mean.
     davies_bouldin, calinski_harabasz
         As in scikit-learn, about the means of these rows. NaN with fewer than two clusters in use.
     purity, nmi
@@ -149,6 +174,7 @@ class ClusterQuality(Result):
 
     n_samples: int
     inertia: float
+    explained_variance: float | None = None
     davies_bouldin: float
     calinski_harabasz: float
     purity: float | None

@@ -64,6 +64,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.features)
 
+    def subset(self, chosen: Array) -> "Rows":
+        """Some of the rows, without the further columns. There may be none."""
+        block = self.block
+        labels, values = (None if part is None else part[chosen] for part in (block.labels, block.values))
+        some = Block(block.rows[chosen], block.weights[chosen], labels, values, {}, None, block.start, block.partition)
+        return Rows(some, self._quantizer)
+
     @property
     def quantizer(self) -> Quantizer:
         if self._quantizer is None:
@@ -72,7 +79,8 @@ class Rows:
 
     @functools.cached_property
     def normalized(self) -> Array:
-        return self.quantizer.normalization(self.features)
+        rows, layer = self.quantizer.normalization(self.features), self.quantizer.layer
+        return layer.joined(rows, self.labels) if layer and self.labels is not None else rows
 
     @functools.cached_property
     def match(self) -> Match:

@@ -7,6 +7,7 @@ import numpy as np
 from .._numerics import Array
 from .._numerics.histogram import Histogram
 from .._numerics.sums import Moments, divide, moments
+from .._quantizer.calibration import NodePredictor
 from .._quantizer.network import Network
 from .base import NoRows, Statistic
 from .labels import LabelCounts, required_labels, union
@@ -20,7 +21,7 @@ _MOST_PLOTTED = 16  # The number of targets whose residuals are kept.
 class ClassScores(Statistic):
     task_name = "rbf-evaluate"
 
-    def __init__(self, network: Network, classes: Array, weighted: bool) -> None:
+    def __init__(self, network: Network | NodePredictor, classes: Array, weighted: bool) -> None:
         self.network, self.classes, self.weighted = network, classes, weighted
 
     def chunk(self, rows: Rows) -> tuple[int, LabelCounts, float]:
@@ -79,7 +80,7 @@ class TargetSums(NamedTuple):
 class TargetScores(Statistic):
     task_name = "rbf-evaluate"
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network | NodePredictor) -> None:
         self.network = network
 
     def chunk(self, rows: Rows) -> TargetSums:

@@ -12,7 +12,7 @@ from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer.normalizations import Normalization, PerRow, Profile
 from .base import Statistic
-from .labels import Classes, required_labels
+from .labels import LabelCounts, required_labels
 from .rows import Rows
 
 
@@ -28,7 +28,7 @@ class Counts(NamedTuple):
     weight: float
     moments: Moments | None
     range: Range | None
-    classes: Classes | None
+    classes: LabelCounts | None  # As if there were one node.
     targets: Moments | None
     n_present: Array | None  # For each feature, in how many rows it has a value.
 
@@ -61,6 +61,7 @@ class Survey(Statistic):
         layout, needs = blocks.layout, normalization.needs
         self.seed, self.source, self.has_targets = seed, blocks.table.name, bool(layout.targets)
         self.spread, self.range, self.gaps = spread or needs == "moments", needs == "range", layout.missing == "allow"
+        self.may_lack = layout.unlabelled == "keep"
         self.per_row = normalization() if issubclass(normalization, PerRow) else Normalization()
         self.size = 1 + max(size, exact_quartile_rows(len(layout.features)) if needs == "sample" else 0)
         # Where all rows weigh the same, all but a few keys are known beforehand to be too high.
@@ -79,7 +80,7 @@ class Survey(Statistic):
         if labels is not None and self.has_targets:
             targets = moments(labels, weights)
         elif labels is not None:
-            classes = Classes(required_labels(rows)[0])
+            classes = LabelCounts.of(*required_labels(rows, self.may_lack), np.zeros(len(rows), int), weights, 1)
         keys = priority_keys(self.seed, rows.block.start, weights)
         counts = Counts(
             n_rows=int(np.count_nonzero(weights)),

@@ -45,11 +45,12 @@ class NodeSums(Statistic):
         self.partial_bytes = nodes.nbytes * (1 + (beyond < np.inf))
 
     def chunk(self, rows: Rows) -> Sums:
-        search = rows.quantizer.search
-        sums, match = tally(search, rows.normalized, rows.weights, rows.block.hints)
+        search, layer = rows.quantizer.search, rows.quantizer.layer
+        weights = layer.weights(rows.weights, rows.labels) if layer and rows.labels is not None else rows.weights
+        sums, match = tally(search, rows.normalized, weights, rows.block.hints)
         if self.beyond == np.inf or not len(far := np.flatnonzero(match.distance > self.beyond)):
             return sums
-        node, weights = match.node[far], rows.weights[far]
+        node, weights = match.node[far], weights[far]
         totals = distance_totals(node, match.distance[far], weights)
         return sums._replace(far=Sums(*search.sums(rows.normalized[far], node, weights), *totals))
 

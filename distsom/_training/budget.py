@@ -8,26 +8,26 @@ _SAMPLE_BYTES, _SMALL_SAMPLE_BYTES = 2**28, 2**25
 _FEWEST_PER_NODE = 16
 
 
-def parse_passes(arguments: Arguments) -> int | None:
-    n_passes = arguments.get("n_passes")
-    if n_passes is not None and check_count("n_passes", n_passes, 0) < 2:
-        raise InputError(
-            f"n_passes={n_passes} is too few. A fit needs at least 2: one to survey the rows, and one to learn."
-        )
-    return None if n_passes is None else int(n_passes)
-
-
-def passes_after_survey(n_passes: int | None, blocks: Blocks) -> int | None:
-    """Rows whose number was not known have been read once already, to count them."""
-    if n_passes is None:
+def parse_passes(arguments: Arguments, n_reserved: int = 0) -> int | None:
+    if arguments.get("n_passes") is None:
         return None
-    counted = [table.name for table in blocks.layout.sources if table.n_rows is None]
-    if counted and n_passes < 3:
-        raise InputError(
-            f"n_passes={n_passes} is too few. The length of {counted[0]} is not known, so a fit needs at least 3: "
-            "one to count the rows, one to survey them, and one to learn."
-        )
-    return n_passes - 1 - bool(counted)
+    n_passes = check_count("n_passes", arguments["n_passes"], 0)
+    _left(n_passes, [], n_reserved)
+    return n_passes
+
+
+def _left(n_passes: int, uncounted: list[str], n_reserved: int) -> int:
+    needs = [f"one to count the rows of {name}" for name in uncounted[:1]] + ["one to survey the rows", "one to learn"]
+    if n_passes < (least := len(needs) + n_reserved):
+        needs += [f"{n_reserved} to give the nodes their labels"] * bool(n_reserved)
+        raise InputError(f"n_passes={n_passes} is too few. This fit needs at least {least}: {', '.join(needs)}.")
+    return n_passes - least + 1
+
+
+def passes_after_survey(n_passes: int | None, blocks: Blocks, n_reserved: int = 0) -> int | None:
+    """Rows whose number was not known have been read once already, to count them."""
+    uncounted = [table.name for table in blocks.layout.sources if table.n_rows is None]
+    return None if n_passes is None else _left(n_passes, uncounted, n_reserved)
 
 
 def sample_rows(blocks: Blocks, n_nodes: int, per_node: int, fewest: int) -> int:

@@ -14,12 +14,13 @@ from .._execution.progress import Progress
 from .._numerics import Array
 from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
-from .._numerics.threads import serial_blas
 from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.layer import LabelLayer
 from .._quantizer.normalizations import Normalization
 from .._quantizer.quantizer import Matching, Quantizer
-from .._statistics.base import Statistic, Together, compute
+from .._statistics.base import Statistic, Together
 from .._statistics.checksums import Checksum, Checksums
+from .._statistics.series import Ask, Series
 from .._statistics.survey import Census, Survey
 
 _NEARLY_ALL = 0.95
@@ -47,6 +48,7 @@ class Job:
     matching: Matching
     base_seed: int
     progress: Progress
+    layer: LabelLayer | None = None  # If there is one, rows and nodes end in their labels.
 
     def seed(self, *purpose: int) -> int:
         """Each use of chance has its own seed, so a resumed fit needs no generator's state."""
@@ -54,10 +56,18 @@ class Job:
 
     def sample(self, count: int) -> tuple[Array, Array]:
         """Normalised rows, and weights that make them stand for all rows."""
-        rows, weights, *_ = self.census.drawn(count)
-        return self.origin.scaling(rows), weights
+        rows, _, *labels = self.census.drawn(count)
+        rows = self.origin.scaling(rows)
+        return self.layer.joined(rows, *labels) if self.layer else rows, self.weights(count)
+
+    def weights(self, count: int) -> Array:
+        _, weights, *labels = self.census.drawn(count)
+        return self.layer.weights(weights, *labels) if self.layer else weights
 
     def quantizer(self, nodes: Array) -> Quantizer:
+        if self.layer:  # A row without a label is one with missing cells.
+            quantizer = Quantizer.of(nodes, self.origin.scaling, replace(self.matching, missing="allow"))
+            return replace(quantizer, layer=self.layer)
         return Quantizer.of(nodes, self.origin.scaling, self.matching)
 
     def points(self, count: int) -> tuple[Array, Array]:
@@ -161,36 +171,37 @@ def training_blocks(layout: Layout) -> Blocks:
     return blocks
 
 
-def train(
-    trainer: Trainer[State], blocks: Blocks, origin: Origin, seed: int, checkpoint: Checkpoint | None, verbose: bool
-) -> Outcome:
-    blocks, state = blocks.keep(), trainer.initial
-    kind = type(origin.normalization)
-    with Progress(verbose) as progress, serial_blas():
-        if checkpoint is None:
-            census = compute(blocks, _survey(trainer, blocks, kind, seed), None, progress)
-        else:
-            seed = checkpoint.seed
-            census, checksums = compute(
-                blocks, Together(_survey(trainer, blocks, kind, seed), Checksum()), None, progress
-            )
-            state = checkpoint.resume(state, checksums, progress)
-        warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
-        names, is_learnt = blocks.layout.features.names, len(origin.normalization.center) > 0
-        normalization = origin.normalization if is_learnt else kind.learn(census.profile(names))
-        origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
-        job = Job(census, origin, Matching.parse(origin.arguments), seed, progress)
-        _warn_of_one_column(job, names, _n_checked(blocks))
-        saving = trainer.saving
-        while step := trainer.step(state, job):
-            state = step.update(compute(blocks, step.statistic, step.quantizer, progress, step.number, step.of))
-            if saving and (saving[0] * progress.last_seconds > _LONG_SECONDS or census.n_rows >= _MANY_ROWS):
-                progress.say(_advice(*saving, progress.last_seconds))
-                saving = None
-            if checkpoint is not None:
-                checkpoint.save(state)
-        blocks.check_unchanged()
-        fitted, labels = trainer.outcome(state, job)
-        rows, weights = job.sample(_n_checked(blocks))
-        weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
-        return Outcome(replace(fitted, origin=replace(fitted.origin, usual_distance=distance / weight)), labels)
+def training(
+    trainer: Trainer[State],
+    blocks: Blocks,
+    origin: Origin,
+    seed: int,
+    checkpoint: Checkpoint | None,
+    progress: Progress,
+) -> Series[Outcome]:
+    kind, state, names = type(origin.normalization), trainer.initial, blocks.layout.features.names
+    if checkpoint is None:
+        census = yield Ask(_survey(trainer, blocks, kind, seed))
+    else:
+        seed = checkpoint.seed
+        census, checksums = yield Ask(Together(_survey(trainer, blocks, kind, seed), Checksum()))
+        state = checkpoint.resume(state, checksums, progress)
+    warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
+    is_learnt = len(origin.normalization.center) > 0  # It is, if it has carried over from another model.
+    normalization = origin.normalization if is_learnt else kind.learn(census.profile(names))
+    origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
+    job, saving = Job(census, origin, Matching.parse(origin.arguments), seed, progress), trainer.saving
+    _warn_of_one_column(job, names, _n_checked(blocks))
+    while step := trainer.step(state, job):
+        state = step.update((yield Ask(step.statistic, step.quantizer, step.number, step.of)))
+        if saving and (saving[0] * progress.last_seconds > _LONG_SECONDS or census.n_rows >= _MANY_ROWS):
+            progress.say(_advice(*saving, progress.last_seconds))
+            saving = None
+        if checkpoint is not None:
+            checkpoint.save(state)
+    blocks.check_unchanged()
+    fitted, labels = trainer.outcome(state, job)
+    rows, weights = job.sample(_n_checked(blocks))
+    weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
+    origin = replace(fitted.origin, usual_distance=distance / weight)
+    return Outcome(replace(fitted, origin=origin, feature_names=names if blocks.table.named else None), labels)

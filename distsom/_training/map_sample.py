@@ -53,7 +53,7 @@ class MapSample:
     def sums(self, search: Search, share: float, threads: DriverThreads) -> Sums:
         """Those of at least this share of the sample, weighted to stand for all rows."""
         count = min(max(2 * int(np.ceil(share * len(self.hints) / 2)), _FEWEST_PIECES), len(self.hints))
-        weights = self.job.census.drawn(self.cuts[count])[1]
+        weights = self.job.weights(self.cuts[count])
         weights = weights if self.is_near is None else weights * self.is_near[: len(weights)]
         runs = itertools.starmap(slice, itertools.pairwise(self.cuts[: count + 1]))
         pieces = [(self.rows[run], weights[run], hints) for run, hints in zip(runs, self.hints, strict=False)]

@@ -11,23 +11,25 @@ from .._numerics import Array
 from .._numerics.basis import TILE_ROWS, Basis, widths
 from .._numerics.ridge import FreeBiasRidge, Gram, softmax_temperature, solve_penalizing_bias
 from .._numerics.sums import moments
+from .._numerics.tuning import Tuned, tune
 from .._quantizer.fitted import FittedNetwork, checked_points
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.training import GramSums
 from . import few_passes
-from .budget import parse_passes, passes_after_survey
+from .budget import parse_passes, passes_after_survey, sample_rows
 from .few_passes import FewPasses
 from .lloyd import Lloyd, LloydState, sample_size
 from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
 
 _CALIBRATION_ROWS = 4096
+_TUNING_PER_CENTER, _FEWEST_TUNING = 16, 2**15
 _MAX_ITER, _TOL = 50, 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
 class RbfSettings:
     n_centers: int
-    width_scaling: float
+    width_scaling: float | None  # None has the fit choose it.
     ridge: float | None  # None asks for generalised cross-validation.
     centers: str | Array
     n_passes: int | None
@@ -48,9 +50,11 @@ class RbfSettings:
         if "task" in arguments:
             check_choice("task", arguments["task"], ("regression", "classification"))
             n_classes, ridge = check_count("n_classes", arguments["n_classes"]), check_number("ridge", ridge)
+        width = arguments["width_scaling"]
+        is_automatic = isinstance(width, str) and width == "auto" and n_classes is None
         return cls(
             n_centers=check_count("n_centers", arguments["n_centers"]),
-            width_scaling=check_number("width_scaling", arguments["width_scaling"], positive=True),
+            width_scaling=None if is_automatic else check_number("width_scaling", width, positive=True),
             ridge=None if isinstance(ridge, str) and ridge == "auto" else check_number('ridge, if not "auto",', ridge),
             centers=centers,
             n_passes=parse_passes(arguments),
@@ -64,6 +68,7 @@ class RbfSettings:
 class NetworkState:
     placing: LloydState = field(default_factory=LloydState)
     gram: Gram | None = None
+    tuned: Tuned | None = None  # A checkpoint does not keep this, which follows from the centres and the sample.
 
 
 class LeastSquaresRbf(Trainer[NetworkState]):
@@ -85,7 +90,8 @@ class LeastSquaresRbf(Trainer[NetworkState]):
                 self.n_placing = size = few_passes.sample_size(blocks, k)
             elif not settings.as_scratchkit:
                 self.saving = (_MAX_ITER + 5, 3)
-        size = max(size, _CALIBRATION_ROWS * settings.classifies)
+        self.n_tuning = 0 if settings.width_scaling else sample_rows(blocks, k, _TUNING_PER_CENTER, _FEWEST_TUNING)
+        size = max(size, _CALIBRATION_ROWS * settings.classifies, self.n_tuning)
         self.needs = SurveyNeeds(size, seeded=isinstance(self.init, str))
         require_memory(f"The Gram matrix of {k:,} centres", 8 * k * (k + TILE_ROWS / 4), "Lower n_centers.")
         require_memory(f"A sample of {size:,} rows", 4 * min(size, n_rows) * width, "Use fewer features.")
@@ -104,20 +110,40 @@ class LeastSquaresRbf(Trainer[NetworkState]):
     def _classes(self, job: Job) -> Array | None:
         if job.census.counts.classes is None:
             return None
-        found, wanted = job.census.counts.classes.values, self.settings.n_classes
+        found, wanted = job.census.counts.classes.classes, self.settings.n_classes
         if wanted is None or len(found) == wanted:
             return found
         if found.dtype.kind in "iuf" and found.min() >= 0 and found.max() < wanted:
             return np.arange(wanted)
         raise InputError(f"n_classes={wanted}, but y has {len(found)} classes: {listing(found)}.")
 
+    def _basis(self, centers: Array, scaling: float, job: Job) -> Basis:
+        n_summed = job.census.n_rows if isinstance(self.init, str) else 1
+        sigmas = widths(centers, scaling, n_summed, merge=not self.settings.as_scratchkit)
+        return Basis(centers, sigmas, job.matching.missing == "allow")
+
+    def _placed(self, state: NetworkState, job: Job) -> NetworkState:
+        """The state with its final centres and, if they are to be chosen, its width and ridge."""
+        centers, classes, tuned = self._placing(job).centers(state.placing), self._classes(job), state.tuned
+        assert centers is not None
+        if self.n_tuning and tuned is None:
+            rows, weights, labels = job.census.drawn(self.n_tuning)
+            job.progress.say(f"Choosing the width on a sample of {len(rows):,} rows")
+            targets = (
+                labels if classes is None else np.searchsorted(classes, labels)[:, None] == np.arange(len(classes))
+            )
+            # The best ridge does not depend on the number of rows, so each sampled row weighs what a real one does.
+            weights = weights * (job.census.counts.weight / job.census.n_rows / weights.mean())
+            tuned = tune(
+                self._basis(centers, 1.0, job), job.origin.scaling(rows), targets, weights, self.settings.ridge
+            )
+        return NetworkState(replace(state.placing, centers=centers), state.gram, tuned)
+
     def _gram_sums(self, state: NetworkState, job: Job) -> GramSums:
         settings, census, classes = self.settings, job.census, self._classes(job)
-        centers = self._placing(job).centers(state.placing)
-        assert centers is not None
-        n_summed = census.n_rows if isinstance(self.init, str) else 1
-        sigmas = widths(centers, settings.width_scaling, n_summed, merge=not settings.as_scratchkit)
-        basis = Basis(centers, sigmas, job.matching.missing == "allow")
+        assert state.placing.centers is not None
+        scaling = state.tuned.width_scaling if state.tuned else settings.width_scaling or 1.0
+        basis = self._basis(state.placing.centers, scaling, job)
         if census.counts.targets is None:
             return GramSums(basis, classes, np.zeros(len(() if classes is None else classes)))
         # The targets' mean is taken off before they are summed, unless the bias is penalised for holding it.
@@ -130,9 +156,9 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         # The first release's checkpoints have sums for classes of weight 0 too.
         if state.gram is not None and (classes is None or state.gram.cross.shape[1] == len(classes)):
             return None
-        sums = self._gram_sums(state, job)
-        placed = replace(state.placing, centers=sums.basis.centers)
-        return Step(sums, job.quantizer(sums.basis.centers), lambda gram: NetworkState(placed, gram))
+        placed = self._placed(state, job)
+        sums = self._gram_sums(placed, job)
+        return Step(sums, job.quantizer(sums.basis.centers), lambda gram: replace(placed, gram=gram))
 
     def _temperature(self, job: Job, sums: GramSums, solution: FreeBiasRidge) -> float:
         """Calibrate the softmax on what a sample of the rows would score if each had been left out of the fit."""
@@ -144,6 +170,7 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         return softmax_temperature(scores, truth, weights)
 
     def outcome(self, state: NetworkState, job: Job) -> Outcome:
+        state = self._placed(state, job)
         assert state.gram is not None
         settings, sums, ridge, temperature = self.settings, self._gram_sums(state, job), None, None
         if isinstance(self.init, str) and (k := len(sums.basis.centers)) < settings.n_centers:
@@ -151,7 +178,11 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         if settings.as_scratchkit:
             weights = solve_penalizing_bias(state.gram, settings.ridge or 0.0)
         else:
-            solution = FreeBiasRidge(state.gram, settings.ridge, job.census.n_rows)
+            solution = FreeBiasRidge(
+                state.gram,
+                state.tuned.ridge if state.tuned and settings.ridge is None else settings.ridge,
+                job.census.n_rows,
+            )
             weights, ridge = solution.weights, solution.ridge
             if settings.classifies:
                 temperature = self._temperature(job, sums, solution)
@@ -165,6 +196,7 @@ class LeastSquaresRbf(Trainer[NetworkState]):
             classes=sums.classes,
             target_names=self.target_names,
             ridge=ridge,
+            width_scaling=state.tuned.width_scaling if state.tuned else None,
             temperature=temperature,
         )
         return Outcome(fitted)

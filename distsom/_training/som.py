@@ -14,6 +14,7 @@ from .._quantizer.fitted import FittedMap, History, checked_points, default_sigm
 from .._quantizer.quantizer import Arguments, Matching
 from .._statistics.training import EveryNode, NodeSums, Sums
 from .budget import parse_passes, passes_after_survey
+from .label_layer import label_layer
 from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
 from .map_sample import MapSample, sample_size
 from .map_start import starting_nodes
@@ -34,10 +35,12 @@ class SomSettings:
     sigma_end: float | None
     init: str | Array
     bubble: bool
+    label_weight: float
+    n_reserved: int  # The passes that must be left for what follows the training.
     matching: Matching
 
     @classmethod
-    def parse(cls, arguments: Arguments) -> "SomSettings":
+    def parse(cls, arguments: Arguments, n_reserved: int = 0) -> "SomSettings":
         shape, init = arguments["shape"], arguments["init"]
         if shape is not None:
             if np.shape(shape) != (2,):
@@ -53,16 +56,26 @@ class SomSettings:
         if isinstance(init, str):
             check_choice("init", init, ("pca", "sample", "random"))
         check_choice("neighborhood", arguments["neighborhood"], ("gaussian", "bubble"))
+        matching, label_weight = (
+            Matching.parse(arguments),
+            check_number("label_weight", arguments.get("label_weight", 0)),
+        )
+        if label_weight and matching.distance.name not in ("euclidean", "manhattan", "chebyshev"):
+            raise InputError(
+                f"label_weight adds cells to each row, which distance={matching.distance.name!r} cannot take."
+            )
         return cls(
             arguments=arguments,
             shape=shape,
             n_epochs=check_count("n_epochs", arguments["n_epochs"]),
-            n_passes=parse_passes(arguments),
+            n_passes=parse_passes(arguments, n_reserved),
             sigma_start=first,
             sigma_end=last,
             init=init,
             bubble=arguments["neighborhood"] == "bubble",
-            matching=Matching.parse(arguments),
+            label_weight=label_weight,
+            n_reserved=n_reserved,
+            matching=matching,
         )
 
     def schedule(self, shape: tuple[int, int]) -> list[float]:
@@ -89,7 +102,8 @@ class BatchSom(Trainer[MapState]):
     initial = MapState()
 
     def __init__(self, settings: SomSettings, blocks: Blocks) -> None:
-        self.settings, self.in_memory = settings, blocks.table.in_memory
+        n_reserved = settings.n_reserved
+        self.settings, self.in_memory = settings, blocks.table.in_memory and not n_reserved
         width, n_rows, init = len(blocks.layout.features), blocks.n_rows or 0, settings.init
         self.given = given = None if isinstance(init, str) else checked_points("init", init, width, (2, 3))
         shape = settings.shape or (given.shape[:2] if given is not None and given.ndim == 3 else default_shape(n_rows))
@@ -100,13 +114,17 @@ class BatchSom(Trainer[MapState]):
 
         by_chance = given is None and init != "pca"
         self.n_starting = max(int(np.clip(2**21 // width, 256, 8192)), grid.size * by_chance) if given is None else 1
-        passes = passes_after_survey(settings.n_passes, blocks)
+        passes = passes_after_survey(settings.n_passes, blocks, n_reserved)
         self.n_sampled_epochs = 0 if passes is None else max(settings.n_epochs - passes, 0)
         self.n_sampled = sample_size(blocks, grid.size) if self.n_sampled_epochs else 0
         if self.n_sampled and not by_chance:  # The main axes need no more rows than the first epochs use.
             self.n_starting = min(self.n_starting, self.n_sampled // 4)
-        self.needs = SurveyNeeds(max(self.n_sampled, self.n_starting), seeded=by_chance)
-        self.saving = (settings.n_epochs + 1, 3) if passes is None and settings.n_epochs >= 5 else None
+        self.needs = SurveyNeeds(
+            max(self.n_sampled, self.n_starting), seeded=by_chance, variance=settings.label_weight > 0
+        )
+        self.saving = (
+            (settings.n_epochs + 1 + n_reserved, 3 + n_reserved) if passes is None and settings.n_epochs >= 5 else None
+        )
         described = f"A codebook of {grid.shape[0]:,} × {grid.shape[1]:,} nodes and {width:,} features"
         require_memory(described, 8 * (grid.size * width + max(grid.shape) ** 2), "Choose a smaller shape.")
         warping = settings.matching.distance.working_bytes(width)
@@ -114,7 +132,9 @@ class BatchSom(Trainer[MapState]):
 
     def _start(self, job: Job) -> Array:
         if self.given is not None:
-            return self.given.reshape(self.grid.size, -1)
+            return np.pad(
+                self.given.reshape(self.grid.size, -1), [(0, 0), (0, len(job.layer.center) if job.layer else 0)]
+            )
         rows, weights = job.sample(self.n_starting)
         rows = job.matching.distance.starting_rows(rows)
         return starting_nodes(str(self.settings.init), self.grid, rows, weights, np.random.default_rng(job.seed(1)))
@@ -165,6 +185,8 @@ class BatchSom(Trainer[MapState]):
         return Step(statistic, job.quantizer(nodes), update, len(history) + 1, len(self.schedule))
 
     def step(self, state: MapState, job: Job) -> Step[MapState] | None:
+        if self.settings.label_weight:
+            job = replace(job, layer=label_layer(job, self.settings.label_weight))
         if len(state.history) < self.n_sampled_epochs:
             return self._first_full_epoch(job)
         if state.nodes is None or len(state.history) < len(self.schedule):
@@ -176,5 +198,6 @@ class BatchSom(Trainer[MapState]):
     def outcome(self, state: MapState, job: Job) -> Outcome:
         assert state.nodes is not None
         origin = job.origin if self.given is None else replace(job.origin, empty_features=())
-        fitted = FittedMap(origin=origin, quantizer=job.quantizer(state.nodes), grid=self.grid, history=state.history)
+        features = state.nodes[:, : job.census.sample.fields[0].shape[1]]  # Any layer of labels has done its work.
+        fitted = FittedMap(origin=origin, quantizer=job.quantizer(features), grid=self.grid, history=state.history)
         return Outcome(fitted, state.labels)

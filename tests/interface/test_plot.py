@@ -26,6 +26,7 @@ def pictures():
         "groups": [som],
         "prototypes": [som],
         "history": [kmeans],
+        "sweep": [distsom.sweep(kmeans, data, n_clusters=[2, 3], normalization=["none", "zscore"])],
         "cluster_sizes": [kmeans.evaluate(data)],
         "cluster_centers": [kmeans],
         "confusion_matrix": [distsom.RBFClassifier(9).fit(data).evaluate(data)],
@@ -40,7 +41,7 @@ def test_each_draws_on_the_axes_given_and_labels_its_colours(pictures, name):
     assert getattr(plot, name)(*pictures[name], ax=ax) is ax and ax.has_data()
     figure.savefig(io.BytesIO())
     bars = [other.get_ylabel() or other.get_xlabel() for other in figure.axes if other is not ax]
-    assert all(bars) and len(bars) == (name not in ("history", "cluster_sizes"))
+    assert all(bars) and len(bars) == (name not in ("history", "cluster_sizes", "sweep"))
 
 
 @pytest.mark.parametrize(("topology", "corners"), [("rectangular", 4), ("hexagonal", 6)])

@@ -1,9 +1,7 @@
 """`n_passes`: how often the rows are read, and how good the model is."""
 
 import _thread
-from collections import Counter
 
-import dask.array as da
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -12,7 +10,7 @@ import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFRegressor
 from distsom._numerics import ward
 from distsom._training import few_passes
-from tests.support import DISTANCES, before_each_pass, bits, blobs, interrupted, ragged, refused, run
+from tests.support import DISTANCES, before_each_pass, bits, blobs, counting, interrupted, ragged, refused, run
 
 X, Y = blobs(12_000, 6, 12)
 MODELS = {
@@ -28,17 +26,6 @@ def small_samples(monkeypatch):
     """So that these few rows are more than a sample holds."""
     monkeypatch.setattr(few_passes, "_FEWEST_SAMPLED", 3000)
     monkeypatch.setattr(few_passes, "_SAMPLED_PER_CENTER", 100)
-
-
-def counting(rows):
-    """The rows as a Dask array, and how often each of its blocks has been read."""
-    reads = Counter()
-
-    def read(block, block_id):
-        reads[block_id] += 1
-        return block
-
-    return da.from_array(rows, (2500, -1)).map_blocks(read, meta=rows[:0]), reads
 
 
 @pytest.mark.parametrize("n_passes", [2, 3, 6])

@@ -4,10 +4,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
+from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor, SOMClassifier, SOMRegressor
 from tests.support import blobs
 
 MODELS = [SOM((2, 3), n_epochs=3), KMeans(3), RBFRegressor(30), RBFClassifier(8), RBFNetwork(30, 3.0)]
+MODELS += [SOMClassifier((3, 3), n_epochs=3), SOMRegressor((4, 4), n_epochs=3, label_weight=1)]
 
 
 def exceptions(model):

@@ -89,6 +89,7 @@ def results(name):
     model, rows, labels, weights = jobs()[name]
     model.fit(in_blocks(rows), labels, weights)
     quality = model.evaluate(in_blocks(rows), labels, weights).to_dict()
+    quality.pop("explained_variance", None)  # The first release lacks it.
     fitted = ("codebook_", "cluster_centers_", "inertia_", "centers_", "sigmas_", "weights_", "temperature_")
     numbers = [getattr(model, attribute, 0) for attribute in fitted]
     numbers += [list(entry.values()) for entry in getattr(model, "history_", [])]

@@ -33,6 +33,11 @@ def _whole_column(table: Table, name: str, scan: Scan) -> pd.Series:
     return pd.Series(concatenate([part[name] for part in scan(table, "read-samples", [name], dict)]))
 
 
+def column_texts(table: Table, name: str, scan: Scan) -> pa.Array:
+    """A whole column of a small table, as it is spelt."""
+    return as_text(_whole_column(table.with_classes(name, as_text=True), name, scan).array)
+
+
 class Sheet:
     """A sample sheet, with its rows in the order of the files."""
 
@@ -44,9 +49,7 @@ class Sheet:
                 self._files.setdefault(spelling, set()).add(number)
         self._files |= {name: {number} for number, name in enumerate(self._names)}
         names = [name for name, column in table.columns.items() if column.elements is None and not column.hidden]
-        texts = {
-            name: as_text(_whole_column(table.with_classes(name, as_text=True), name, scan).array) for name in names
-        }
+        texts = {name: column_texts(table, name, scan) for name in names}
         self.key, order = self._find_key({name: cells.to_pylist() for name, cells in texts.items()})
         self.columns: Columns = {}
         for name in names:

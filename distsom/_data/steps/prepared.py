@@ -11,7 +11,7 @@ import pandas as pd
 from ..._errors import InputError
 from ..._numerics.search.base import tiles
 from ..cells import Cells, Run, absent_names, cell_names
-from ..columns import ROW, Column, Columns, Numbered
+from ..columns import PLACE, ROW, Column, Columns, Numbered
 from ..expression import Expression, nearest_name
 from ..recipe import Recipe
 from ..selection import why_no_feature
@@ -42,7 +42,7 @@ class Preparation:
     where: Formula | None
     rescaled: Mapping[str, tuple[np.dtype, list[tuple[Run, Expression]]]]
 
-    def __call__(self, partition: Partition, raw: Columns) -> Columns:
+    def __call__(self, partition: Partition, start: int, raw: Columns) -> Columns:
         columns, n_rows = dict(raw), len(next(iter(raw.values())))
         for name, column in self.marked.items():
             columns[name] = without_marks(raw[name], column, self.recipe, name, partition)
@@ -52,8 +52,8 @@ class Preparation:
         if self.where:
             operands = {reference.name: reference.operand(columns, partition) for reference in self.where.references}
             kept = np.flatnonzero(evaluate_condition(self.where.expression, operands, n_rows))
-            columns = {name: columns[name][kept] for name in self.names if name != ROW}
-            columns[ROW] = partition.first_row + kept
+            columns = {name: columns[name][kept] for name in self.names if name not in (ROW, PLACE)}
+            columns[ROW], columns[PLACE] = partition.first_row + kept, start + kept
             partition = partition._replace(numbers=columns[ROW])
         for name, (dtype, runs) in self.rescaled.items():
             cells = as_floats(columns[name], dtype, name, partition)
@@ -99,6 +99,8 @@ class PreparedTable(Derived):
         for name, expression in recipe.derive.items():
             self._derive(name, expression)
         self._where = self._bind(where) if where else None
+        if where:
+            self.columns[PLACE] = Column(np.dtype(np.int64), aside="row index", hidden=True)
         self._unscaled = self.columns
         require_columns(self, list(recipe.rescale), "rescale")
         self.plan_rescaling([*ids, *spared])
@@ -157,7 +159,8 @@ class PreparedTable(Derived):
         pairs = [(run, text) for name, text in recipe.rescale.items() for run in Cells.named(self, [name]).runs]
         if recipe.rescale_all:
             numeric = Cells.whole(
-                self, [name for name, column in self.columns.items() if column.number_type is not None]
+                self,
+                [name for name, column in self.columns.items() if column.number_type is not None and name != PLACE],
             )
             aside = Cells.whole(self, [name for name in numeric.columns if why_no_feature(self, name)])
             known = self._existing(self._measured)
@@ -191,17 +194,17 @@ class PreparedTable(Derived):
             where=self._where,
             rescaled={n: (float_type(self.columns[n]), self._rescaled[n]) for n in names if n in self._rescaled},
         )
-        raw = [name for name in needed if name not in made and name != ROW]
+        raw = [name for name in needed if name not in made and name not in (ROW, PLACE)]
         return preparation, raw or list(self.base.columns)[:1]
 
     def _try_on_no_rows(self) -> None:
         """This finds every mistake in an expression that does not depend on the values."""
         preparation, raw = self._preparation([*self._derived, *list(self._rescaled)[: len(self._steps.rescale) or 1]])
-        preparation(Partition(0, self.name), {name: self.base.columns[name].empty() for name in raw})
+        preparation(Partition(0, self.name), 0, {name: self.base.columns[name].empty() for name in raw})
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         preparation, raw = self._preparation(names)
-        return Read(preparation, self.base.partitions[number], self.base.read(number, raw))
+        return Read(preparation, self.base.partitions[number], self.base.starts[number], self.base.read(number, raw))
 
     def on(self, base: Table) -> "PreparedTable":
         where = self._where.expression if self._where else None

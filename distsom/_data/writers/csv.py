@@ -1,6 +1,7 @@
 """CSV output, in which users' text stays text."""
 
 import shutil
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,17 +29,21 @@ def _guarded(name: str, cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
 
 
+def write_csv(columns: Columns, file: IO[bytes], with_header: bool = True) -> None:
+    table = as_arrow_table(columns)
+    header = _guarded("header", pa.array(table.column_names, pa.large_string())).to_pylist()
+    safe = pa.table(list(map(_guarded, table.column_names, table.columns)), header)
+    csv.write_csv(safe, file, csv.WriteOptions(include_header=with_header))
+
+
 class CsvFile(Writer):
     """One file, which the driver joins from the workers' parts."""
 
     task_name = "write-csv"
 
     def write(self, number: int, columns: Columns) -> None:
-        table = as_arrow_table(columns)
-        header = _guarded("header", pa.array(table.column_names, pa.large_string())).to_pylist()
-        safe = pa.table(list(map(_guarded, table.column_names, table.columns)), header)
         with (self.stage / str(number)).open("wb") as file:
-            csv.write_csv(safe, file, csv.WriteOptions(include_header=number == 0))
+            write_csv(columns, file, with_header=number == 0)
 
     def finish(self, target: Location) -> None:
         with written_whole(target) as file:

@@ -1,6 +1,6 @@
 """What a block remembers from one search to the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,8 @@ class Hints:
     winners: Array | None = None  # Each row's last node.
     drift: Drift | None = None
     parts: "tuple[Hints, Hints] | None" = None  # Those of the whole rows, and of the rows with missing cells.
+    jobs: "dict[int, Hints]" = field(default_factory=dict)  # Those of each of several jobs that share the passes.
 
     def __bool__(self) -> bool:
         """Whether any search has left something here."""
-        return bool(self.order_uses or self.drift or self.parts or self.winners is not None)
+        return bool(self.order_uses or self.drift or self.parts or self.jobs or self.winners is not None)

@@ -1,0 +1,100 @@
+"""The commands that turn a model and data into answers."""
+
+from collections.abc import Sequence
+
+import click
+
+import distsom
+
+from .._errors import InputError, listing
+from .options import Job, all_names, check_output, data_argument, given, output, reads_data
+from .tables import table_output, table_writer
+from .use import new_rows
+
+METHODS = click.Choice(["ward", "average", "kmeans"])
+TASKS = click.Choice(["classification", "regression"])
+
+
+@click.command()
+@click.argument("model")
+@data_argument
+@table_output
+@click.option("--by", multiple=True, callback=all_names, help="Columns such as sample_id, file or time.season.")
+@click.option("--level", help="For a map: node or group.  [default: node]")
+@click.option("--values", multiple=True, callback=all_names, help="Columns, or distance.  [default: the features]")
+@click.option(
+    "--statistics", multiple=True, callback=all_names, help="mean, std, min, max, median, q90.  [default: mean,std]"
+)
+@reads_data
+def summarize(job: Job, model: str, data: Sequence[str], output: str | None, **options: object) -> None:
+    """Write the count, share and statistics of each node, group or cluster.
+
+    \b
+    Example:
+      distsom summarize som.npz cells/ -o table.csv --by file --level group --statistics median
+    """
+    fitted, write = job.load(model), table_writer(output, model, *data, job.sheet)
+    if not hasattr(fitted, "summarize"):
+        raise InputError(f"{model} holds an RBF network, and a summary needs a map or k-means.")
+    with new_rows(job, data, fitted) as dataset:
+        write(fitted.summarize(dataset, **given(options)))
+
+
+def _load_map(job: Job, path: str) -> "distsom.SOM":
+    if not isinstance(som := job.load(path), distsom.SOM):
+        raise InputError(f"{path} holds a {type(som).__name__}, and this command needs a map.")
+    return som
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", nargs=-1)
+@output("The model file to write.")
+@click.option("--n-groups", type=click.IntRange(1), help="How many groups to make.  [default: keep the map's]")
+@click.option("--method", type=METHODS, help="How to make them.  [default: ward]")
+@click.option("--names", help="A table of two columns, group and name. Groups with one name are merged.")
+@reads_data
+def group(
+    job: Job, model: str, data: Sequence[str], output: str, n_groups: int | None, method: str | None, names: str | None
+) -> None:
+    """Group a map's nodes anew, or name and merge its groups. With DATA, nodes without rows take no part.
+
+    \b
+    Example:
+      distsom group som.npz cells/ --n-groups 20 --method average -o grouped.npz
+    """
+    from .._estimators.regrouping import read_names, regroup
+
+    if not n_groups and (method or not names):
+        raise click.UsageError("--method needs --n-groups." if method else "Give --n-groups, --names or both.")
+    if not data and (unused := [name for name in [*job.data, *job.engine] if name != "encoding" or not names]):
+        raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to DATA, and none is given.")
+    som, hits = _load_map(job, model), None
+    check_output(output, model, *data, job.sheet, names)
+    naming = None if names is None else read_names(names, None if data else job.data.get("encoding"))
+    if data:
+        with new_rows(job, data, som) as dataset:
+            hits = som.summarize(dataset, statistics=())["count"].to_numpy()
+    regroup(som, n_groups, method or "ward", hits, naming)
+    som.set_params(verbose=False).save(output)
+    job.say(f"Saved {output}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
+
+
+@click.command()
+@click.argument("model")
+@data_argument
+@output("The model file to write.")
+@click.option("--task", type=TASKS, help="[default: regression for a label of decimals, else classification]")
+@reads_data
+def calibrate(job: Job, model: str, data: Sequence[str], output: str, task: str | None) -> None:
+    """Make a map predict the label of some rows.
+
+    \b
+    Example:
+      distsom calibrate som.npz spectra.parquet --label redshift -o redshifts.npz
+    """
+    som = _load_map(job, model)
+    check_output(output, model, *data, job.sheet)
+    with new_rows(job, data, som) as dataset:
+        som.calibrate(dataset, task=task).set_params(verbose=False).save(output)
+    job.say(f"Saved {output}")

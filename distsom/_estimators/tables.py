@@ -1,0 +1,186 @@
+"""Answers about the rows at each node: summaries, limits of distance, and transitions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .._data.cells import Cells, absent_names
+from .._data.columns import PLACE
+from .._data.layout import Layout
+from .._data.selection import Selection
+from .._data.steps.prepared import require_columns
+from .._dataset.dataset import Data, Dataset, Names, as_names, counted_once, opened_of
+from .._errors import InputError, check_choice, check_number, listing
+from .._execution.blocks import Blocks
+from .._execution.memory import driver_memory, require_memory
+from .._execution.progress import Progress
+from .._numerics import Array
+from .._numerics.sums import divide
+from .._quantizer.calibration import nearest_with
+from .._quantizer.fitted import Fitted, FittedMap
+from .._quantizer.groups import warn_of_empty_groups
+from .._statistics.base import Together, compute
+from .._statistics.cells import CellSums, CellTotals, Tabulation, spread_out
+from .._statistics.keys import TIME_PARTS, By, Key
+from .._statistics.quantiles import Quantiles
+from .._statistics.results import Transitions, as_counts
+from .._statistics.skipped import Skipped
+from .._statistics.transitions import StepCounts
+from .evaluation import one_pass, weighted_rows
+from .recall import matching_rows
+
+_PLAIN = ("mean", "std", "min", "max")
+
+
+def _resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
+    by, columns, table = [], {}, selection.table
+    for name in dict.fromkeys(() if names is None else as_names(names)):
+        column, _, part = name.rpartition(".")
+        if not absent_names(table, [name]) or absent_names(table, [column]) or not column:
+            column, part = name, ""
+        require_columns(table, [column], "by")
+        if part and part not in TIME_PARTS:
+            raise InputError(f"by names {name!r}, but the parts of a time are {listing(TIME_PARTS, 20)}.")
+        cells, *others = selection.columns([column]).values()
+        if others or (part and table.columns[cells.columns[0]].number_type is not None):
+            raise InputError(f"by needs one {'time' if part else 'value'} in each row of {column!r}.")
+        columns[name] = replace(cells, table=table.with_classes(cells.columns[0]))
+        by.append(By(name, part or None))
+    return by, columns
+
+
+def _levels(fitted: Fitted, level: str | None) -> tuple[str, Array, Array]:
+    """The level's name, its values, and each node's place among those."""
+    choices, every = (
+        ("node", "group") if isinstance(fitted, FittedMap) else ("cluster",),
+        np.arange(len(fitted.quantizer.nodes)),
+    )
+    check_choice("level", level := level or choices[0], choices)
+    if level != "group" or not isinstance(fitted, FittedMap):
+        return level, every, every
+    if fitted.groups is None:
+        raise InputError('level="group" needs groups. Call cluster_nodes, or run `distsom group`.')
+    places, groups = pd.factorize(fitted.groups.ravel(), sort=True, use_na_sentinel=False)
+    return level, np.asarray(groups), places
+
+
+def _quantile_of(statistic: str) -> float | None:
+    if statistic == "median":
+        return 0.5
+    if (found := re.fullmatch(r"q([0-9]+(\.[0-9]+)?)", statistic)) and float(found[1]) <= 100:
+        return float(found[1]) / 100
+    if statistic not in _PLAIN:
+        raise InputError(
+            f"A statistic must be {listing([*_PLAIN, 'median'])}, or a percentile such as 'q90', not {statistic!r}."
+        )
+    return None
+
+
+def _resolve_values(selection: Selection, given: Names | None) -> tuple[list[str], Cells | None, int | None]:
+    """Their names; their cells, unless they are the features; and the place of the distance among them."""
+    if given is None:
+        return list(selection.features.names), None, None
+    names, table = list(dict.fromkeys(as_names(given))), selection.table
+    place = None
+    if "distance" in names and absent_names(table, ["distance"]):
+        place = len(Cells.named(table, names[: names.index("distance")]))
+        names.remove("distance")
+    require_columns(table, names, "values")
+    cells = Cells.named(table, names)
+    names = list(cells.names)
+    return names if place is None else [*names[:place], "distance", *names[place:]], cells, place
+
+
+def cell_totals(
+    blocks: Blocks, fitted: Fitted, tabulation: Tabulation, n_columns: int, progress: Progress, n_results: int = 1
+) -> CellSums:
+    """`n_columns` values are summed, and each will give `n_results` numbers in the end."""
+    row_bytes = 8 * (
+        n_columns * (20 + 6 * n_results) + 16
+    )  # The sums, their copies in a merge, brackets, and the frame.
+    totals = CellTotals(tabulation, n_columns, driver_memory() // 2 // row_bytes)
+    totals.check_size(1)
+    return compute(blocks, Together(totals, Skipped()), fitted.quantizer, progress)[0]
+
+
+def _sorted_keys(keys: list[Key], by: Sequence[By]) -> pd.DataFrame:
+    """A frame of the keys in order, whose index gives their former places."""
+    frame = pd.DataFrame(keys, columns=[one.name for one in by], index=range(len(keys)))
+    try:
+        return frame.sort_values(list(frame.columns), kind="stable")
+    except TypeError:  # A column has values of several types.
+        return frame.sort_values(list(frame.columns), kind="stable", key=lambda column: column.astype(str))
+
+
+def summarize(
+    fitted: Fitted,
+    selection: Selection,
+    by: Names | None,
+    level: str | None,
+    values: Names | None,
+    statistics: Names,
+    verbose: bool,
+) -> pd.DataFrame:
+    wanted = {name: _quantile_of(name) for name in as_names(statistics)}
+    quantiles = [name for name, quantile in wanted.items() if quantile is not None]
+    (level, level_values, level_of_node), (keyed_by, columns) = _levels(fitted, level), _resolve_by(selection, by)
+    names, cells, distance_at = _resolve_values(selection, values if wanted else ())
+    tabulation = Tabulation(keyed_by, level_of_node, "features" if cells is None else "values", distance_at)
+    blocks = Blocks.of(replace(weighted_rows(fitted, selection), values=cells or None, columns=columns))
+    blocks = blocks.keep() if quantiles and blocks.n_rows is not None else blocks
+    with Progress(verbose) as progress:
+        totals = cell_totals(blocks, fitted, tabulation, len(names), progress, len(wanted))
+        levels = np.array([wanted[name] for name in quantiles], np.float64)
+        found = Quantiles(blocks, fitted.quantizer, tabulation, totals, levels, progress).compute()
+    blocks.check_unchanged()
+    plain = (totals.moments.mean, np.sqrt(totals.moments.variance), *totals.range)
+    results = {
+        name: np.where(totals.moments.weight > 0, numbers, np.nan) for name, numbers in zip(_PLAIN, plain, strict=True)
+    }
+    results |= {name: found[..., place] for place, name in enumerate(quantiles)}
+
+    keys, n_levels = _sorted_keys(list(totals.keys), keyed_by), len(level_values)
+    rows = np.argsort(keys.index)[totals.cells // n_levels] * n_levels + totals.cells % n_levels
+    counts = spread_out(totals.counts[:, 1], rows, len(keys) * n_levels, 0.0).reshape(-1, n_levels)
+    if level == "group":
+        warn_of_empty_groups(level_values, counts.sum(axis=0))
+    table = {level: np.tile(level_values, len(keys)), "count": as_counts(counts, bool(blocks.layout.weight)).ravel()}
+    table["share"] = divide(counts, counts.sum(axis=1, keepdims=True), np.nan).ravel()
+    for place, name in enumerate(names):
+        table |= {f"{name}_{each}": spread_out(results[each][:, place], rows, counts.size, np.nan) for each in wanted}
+    keys = keys.rename(columns=lambda name: f"{name}_input" if name in table else name)
+    return pd.concat(
+        [keys.iloc[np.repeat(np.arange(len(keys)), n_levels)].reset_index(drop=True), pd.DataFrame(table)], axis=1
+    )
+
+
+def outlier_limits(fitted: Fitted, selection: Selection, quantile: float, verbose: bool) -> Array:
+    """A node without rows has the limit of the nearest one that has some."""
+    if not 0 < check_number("quantile", quantile) <= 1:
+        raise InputError(f"quantile must lie above 0 and be at most 1, not {quantile!r}.")
+    n_nodes, blocks = len(fitted.quantizer.nodes), Blocks.of(weighted_rows(fitted, selection))
+    tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
+    with Progress(verbose) as progress:
+        totals = cell_totals(blocks, fitted, tabulation, 1, progress)
+        found = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]), progress).compute()
+    if not len(totals.cells):
+        raise InputError(f"{selection.table.name} has no rows, or each is empty or has a weight of zero.")
+    limits = spread_out(found[:, 0, 0], totals.cells, n_nodes, np.nan)
+    return limits[nearest_with(fitted.quantizer, ~np.isnan(limits))]
+
+
+def transitions(fitted: Fitted, X: Data, by: Names | None, verbose: bool) -> Transitions:
+    if (
+        isinstance(X, Dataset) and opened_of(X).where
+    ):  # It takes the raw rows' numbers to know which of the kept adjoin.
+        X = counted_once(X)
+    selection, n_nodes = matching_rows(fitted, X), len(fitted.quantizer.nodes)
+    require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
+    keyed_by, columns = _resolve_by(selection, by)
+    if selection.table.filters_rows:
+        columns[PLACE] = Cells.whole(selection.table, [PLACE])
+    layout: Layout = replace(weighted_rows(fitted, selection), columns=columns)
+    return one_pass(fitted, layout, [StepCounts(keyed_by, n_nodes, bool(layout.weight))], verbose)[0]

@@ -1,0 +1,63 @@
+"""Jobs of several passes, written as generators, and several such jobs that share each pass."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._numerics.search import Hints
+from .._numerics.threads import serial_blas
+from .._quantizer.quantizer import Quantizer
+from .base import Statistic, Together, compute
+from .rows import Rows
+
+_Result = TypeVar("_Result")
+
+
+class Ask(NamedTuple):
+    """One pass, which is `number` of a series `of` so many, if that is known."""
+
+    statistic: Statistic
+    quantizer: Quantizer | None = None
+    number: int = 1
+    of: int | None = None
+
+
+Series: TypeAlias = Generator[Ask, Any, _Result]  # It yields each pass that it needs, and is sent that pass's result.
+
+
+class _UnderOwnModels(Together):
+    """Statistics that each have their own model, and so their own hints."""
+
+    def __init__(self, asks: dict[int, Ask]) -> None:
+        super().__init__(*(ask.statistic for ask in asks.values()))
+        self.asks = asks
+
+    def chunk(self, rows: Rows) -> list[object]:
+        sums = []
+        for job, ask in self.asks.items():
+            block = replace(rows.block, hints=rows.block.hints.jobs.setdefault(job, Hints()))
+            sums.append(ask.statistic.chunk(Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)))
+        return sums
+
+
+def run_together(blocks: Blocks, jobs: Sequence[Series[_Result]], progress: Progress) -> list[_Result]:
+    """The blocks are read as often as the longest job needs them."""
+    outcomes: dict[int, _Result] = {}
+    results: dict[int, object] = dict.fromkeys(range(len(jobs)))
+    with serial_blas():
+        while True:
+            asks = {}
+            for job, result in results.items():
+                try:
+                    asks[job] = jobs[job].send(result)
+                except StopIteration as end:
+                    outcomes[job] = end.value
+            if not asks:
+                return [outcomes[job] for job in range(len(jobs))]
+            statistic, quantizer, number, of = next(iter(asks.values()))
+            if len(jobs) == 1:
+                results = {0: compute(blocks, statistic, quantizer, progress, number, of)}
+            else:
+                results = dict(zip(asks, compute(blocks, _UnderOwnModels(asks), None, progress, number), strict=True))
