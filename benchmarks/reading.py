@@ -1,7 +1,9 @@
 """What distsom adds to the libraries that read, and the memory that converting text takes."""
 
+import itertools
 import statistics
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -60,6 +62,16 @@ def against_pyarrow(path):
     return Figure("Opening 435 MB of CSV and one epoch: time over PyArrow's reading", ours / peer, detail, most=2)
 
 
+def with_rescaling(som, path, expression, most=None):
+    plain, rescaled = distsom.open_dataset(path), distsom.open_dataset(path, rescale=expression)
+    twin = distsom.SOM.from_codebook(eval(expression, {"x": som.codebook_, "arcsinh": np.arcsinh}))
+    (seconds, _), (before, _) = in_turns(lambda: epoch(twin, rescaled), lambda: epoch(som, plain), rounds=5)
+    detail = f"{seconds:.2f} s; {before:.2f} s"
+    return Figure(
+        f"A pass over {path.name} with {expression}: time over one without", seconds / before, detail, most=most
+    )
+
+
 def run(folder):
     yield against_kept_blocks(write_store(folder / "plain.zarr", 8_000_000, compressors=None))
     yield against_pyarrow(write_csv(folder / "rows.csv", 435e6))
@@ -68,6 +80,8 @@ def run(folder):
     pyarrow.parquet.write_table(pa.table({f"x{i}": column for i, column in enumerate(X.T)}), table, 2**18)
     yield overhead("Zarr", som, store, X, lambda: zarr.open(store)[:])
     yield overhead("Parquet", som, table, X, lambda: pyarrow.parquet.read_table(table))
+    for path, expression in itertools.product((store, table), ("x / 5", "arcsinh(x / 5)")):
+        yield with_rescaling(som, path, expression, 1.5)
     (_, small), (seconds, large) = (apart(convert, write_csv(folder / f"{n:.0f}.csv", n)) for n in (2e8, 2e9))
     detail = f"{large:.0f} MB and {small:.0f} MB; 2 GB take {seconds:.0f} s"
     yield Figure("Converting CSV: peak memory for 2 GB over that for 200 MB", large / small, detail, most=1.25)

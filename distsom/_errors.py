@@ -22,7 +22,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def warn_of_skipped(count: int, n_rows: int) -> None:
     if count:
-        warn(f"Skipped {count:,} of {n_rows:,} rows, which have missing cells.")
+        warn(f"Skipped {count:,} of {n_rows:,} rows, which have a missing cell or label.")
 
 
 def redact(text: object) -> str:

@@ -136,7 +136,7 @@ def info(job: Job, path: Sequence[str], as_json: bool) -> None:
         click.echo(json.dumps(plain(facts)))
         return
     for name, value in plain(facts).items():
-        click.echo(f"{name + ':':18}{_line(value)}")
+        click.echo(f"{name + ':':17} {_line(value)}")
 
 
 def _model_facts(path: str) -> dict[str, object]:

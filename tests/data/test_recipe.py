@@ -130,6 +130,8 @@ def test_lists_of_paths_and_the_column_file():
     data.write("t.parquet")
     assert list(pd.read_parquet("t.parquet")) == ["x"]
     assert distsom.KMeans(1).fit(["study/a/01.csv", "study/b/03.csv"]).cluster_centers_.item() == 2.5
+    with refused("several formats"):
+        distsom.open_dataset(["t.parquet", "study/a/01.csv"])
     with refused("01.csv is among the files twice"):
         distsom.open_dataset(["study/a", "study/a/01.csv"])
     with refused("would change the input"):

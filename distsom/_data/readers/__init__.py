@@ -56,9 +56,11 @@ def _find(at: Location, sources: Sequence[Location], others: Sequence[Location])
     if twice := [path for path, count in Counter(file.path for file in files).items() if count > 1]:
         raise InputError(f"{next(file for file in files if file.path == twice[0])} is among the files twice.")
     kinds = list(map(_format, files))
-    if _PARQUET in kinds:  # Notes and schemas often lie beside Parquet files.
-        passed_over += [file for file, kind in zip(files, kinds, strict=True) if kind is not _PARQUET]
-        files, kinds = [file for file, kind in zip(files, kinds, strict=True) if kind is _PARQUET], [_PARQUET]
+    if _PARQUET in kinds:  # Notes and schemas often lie beside Parquet files, but a file that was named is meant.
+        named = {source.path for source in sources}
+        meant = {file: kind for file, kind in zip(files, kinds, strict=True) if kind is _PARQUET or file.path in named}
+        passed_over += [file for file in files if file not in meant]
+        files, kinds = list(meant), list(meant.values())
     if not files:
         raise InputError(f"{at} matches no data file" + f", only {listing(passed_over)}" * bool(passed_over) + ".")
     if None in kinds:

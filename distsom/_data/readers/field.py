@@ -138,8 +138,8 @@ class FieldTable(Table):
         if request.features:
             features = [key for key in request.features if key not in request.recipe.derive]
             features += [key for key in needed if key not in features and set(dims) < set(field[key].dims)]
-        # A coordinate along the samples, such as a season, can be named later, and is read only then.
-        along = [str(key) for key, values in field.coords.items() if values.dims and set(values.dims) <= set(dims)]
+        # What varies along the samples alone, such as a season, can be named later, and is read only then.
+        along = [str(key) for key, values in field.variables.items() if values.dims and set(values.dims) <= set(dims)]
         extra = [key for key in [*needed, *along] if set(field[key].dims) <= set(dims) and key not in with_role]
         chosen, aside = self._choose_variables(field, dims, features, with_role)
         extra = [key for key in extra if key not in (*chosen, *aside)]
