@@ -47,7 +47,7 @@ def whole_job(folder, out):
         distsom.KMeans(9, n_passes=4, random_state=0).fit(data),
         prepared.fit(raw).evaluate(folder / "data.parquet"),
         prepared.assign(folder / "data.parquet").compute().to_numpy(float),
-        som.summarize(data, by="kind", values=["x0", "distance"], statistics=["std", "median"]).to_numpy(),
+        som.summarize(data, by="kind", values=["x0", "distance"], statistics=["std", "median"]).to_csv(),
         prepared.summarize(raw, statistics="q90").to_numpy(),
         som.transitions(data, by="kind"),
         som.calibrate(folder / "data.parquet", "x1").node_values_,
