@@ -1,7 +1,7 @@
 """A block of checked rows, and how it is put together from the columns of a partition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import DTypeLike
 
 from .._errors import InputError
 from .._numerics import Array
+from .._numerics.cuda.seat import Seat
 from .._numerics.search import Hints
 from .._numerics.search.base import tiles
 from .._numerics.search.missing import has_gap
 from .cells import Cells
 from .columns import INDEX, ROW, Columns, Numbered, Values
-from .table import Partition
+from .table import Partition, Read
 
 _LARGEST = 1e150  # Its square, summed over many rows, is still finite.
 
@@ -36,6 +37,16 @@ class Block:
     def __sizeof__(self) -> int:
         """A Dask worker counts its memory by this."""
         return sum(getattr(part, "nbytes", 0) for part in (self.rows, self.weights, self.labels, self.values))
+
+
+class Unread(NamedTuple):
+    """What a worker keeps of a block that it has no room for, but that its GPU may have."""
+
+    reading: Read[Block]
+    seat: Seat
+
+    def read(self) -> Block:
+        return replace(self.reading(), hints=Hints(seat=self.seat))
 
 
 class _Piece(NamedTuple):

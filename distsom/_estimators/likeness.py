@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.block import Block
+from .._data.block import Block, Unread
 from .._data.layout import Layout
 from .._dataset.dataset import Data
 from .._errors import warn
@@ -27,7 +27,8 @@ class _SomeDistances:
     def __init__(self, quantizer: Quantizer) -> None:
         self.quantizer = quantizer
 
-    def chunk(self, block: Block) -> Array:
+    def chunk(self, block: Block | Unread) -> Array:
+        assert isinstance(block, Block)  # Only kept blocks are unread.
         rows = block.rows[:: len(block.rows) // _ROWS_PER_BLOCK + 1]
         match = self.quantizer.search.nearest(self.quantizer.normalization(rows))
         return np.array(distance_totals(match.node, match.distance, np.ones(len(rows)))[:2])

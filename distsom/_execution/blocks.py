@@ -9,16 +9,17 @@ from typing import TypeVar
 
 from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 
-from .._data.block import Block
+from .._data.block import Block, Unread
 from .._data.layout import Layout
 from .._data.stamps import check_stamps
-from .._data.table import Table
+from .._data.table import Read, Table
 from .._errors import InputError
+from .._numerics.cuda.seat import Seat
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.base import Graph
-from .graphs import Planner, counted, in_runs, unique_name
+from .graphs import Planner, counted, in_runs, needs_other_tasks, unique_name
 from .progress import Pass
 from .tree import Reduction, reduce_in_tree
 
@@ -28,7 +29,7 @@ _LARGEST_RESULT = 2**27  # Bytes that one block may be mapped to.
 _Result = TypeVar("_Result")
 
 
-def _together(*blocks: Block) -> tuple[Block, ...]:
+def _together(*blocks: Block | Unread) -> tuple[Block | Unread, ...]:
     return blocks
 
 
@@ -36,9 +37,17 @@ def _with_hints(block: Block, hints: Hints) -> Block:
     return replace(block, hints=hints)
 
 
-def _apply(function: Callable[[int, Block], _Result], number: int, block: Block) -> _Result:
+def _seated(block: Block, stays: bool) -> Block:
+    return replace(block, hints=replace(block.hints, seat=Seat(stays)))
+
+
+def _unread(reading: Read[Block]) -> Unread:
+    return Unread(reading, Seat(stays=True))
+
+
+def _apply(function: Callable[[int, Block], _Result], number: int, block: Block | Unread) -> _Result:
     with serial_blas():
-        return function(number, block)
+        return function(number, block.read() if isinstance(block, Unread) else block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +119,23 @@ class Blocks:
         """Refuse files that have changed, even if their blocks were kept and so never read again."""
         check_stamps(self.layout.stamps)
 
-    def _block_task(self, number: int) -> Task:
-        """A task, to be nested in another, that gives a block."""
+    def _reading(self, number: int) -> Read[Block]:
+        if self.cuts:
+            return self.layout.read_rows(self.tables, self.cuts[number], self.cuts[number + 1])
+        return self.layout.read(self.tables, number)
+
+    @functools.cached_property
+    def _uses_gpu(self) -> bool:
+        return current_engine().gpu is not None
+
+    def _block_task(self, number: int, stays: bool = False) -> Task:
+        """A task, to be nested in another, that gives a block. One that `stays` is to remain on its GPU."""
         if self.kept:
             name, length = self.kept
             return Task(None, operator.getitem, TaskRef((name, number // length)), number % length)
-        if self.cuts:
-            return self.planner.task(self.layout.read_rows(self.tables, self.cuts[number], self.cuts[number + 1]))
-        task = self.planner.task(self.layout.read(self.tables, number))
+        task = self.planner.task(self._reading(number))
+        if self._uses_gpu:
+            return Task(None, _seated, task, stays)
         return Task(None, _with_hints, task, self.hints[number]) if number < len(self.hints) else task
 
     def _run_length(self, n_blocks: int) -> int:
@@ -135,7 +153,7 @@ class Blocks:
     def keep(self) -> "Blocks":
         """For several passes: the same blocks, held in the workers' memory if they all fit there.
 
-        If they do not, threads keep the hints of as many blocks as they have room for.
+        If they do not, GPUs keep the rows, and else threads the hints, of as many blocks as they have room for.
         """
         engine, layout = current_engine(), self.layout
         whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
@@ -144,14 +162,20 @@ class Blocks:
         row_bytes = (0 if are_views else layout.row_bytes) + label_bytes + _BESIDE_EACH_ROW
         if self.kept:
             return self
-        if (self.n_rows or 0) * row_bytes > (cache := engine.capacity().cache):
-            n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
-            return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
+        if (self.n_rows or 0) * row_bytes <= (cache := engine.capacity().cache):
+            return self._kept([self._block_task(number, stays=True) for number in range(self.n_blocks)])
+        if self._uses_gpu:
+            readings = list(map(self._reading, range(self.n_blocks)))
+            if not any(map(needs_other_tasks, readings)):
+                return self._kept([Task(None, _unread, reading) for reading in readings])
+        n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
+        return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
+
+    def _kept(self, blocks: list[Task]) -> "Blocks":
         name, length = unique_name("read-block"), self._run_length(self.n_blocks)
-        runs = enumerate(in_runs(range(self.n_blocks), length))
-        tasks = [Task((name, i), _together, *map(self._block_task, run)) for i, run in runs]
+        tasks = [Task((name, i), _together, *run) for i, run in enumerate(in_runs(blocks, length))]
         planner = Planner()
-        planner.upstream = engine.keep(self.planner.graph(tasks), [task.key for task in tasks])
+        planner.upstream = current_engine().keep(self.planner.graph(tasks), [task.key for task in tasks])
         return replace(self, kept=(name, length), planner=planner)
 
     def reduce(self, reduction: Reduction[_Result], current: Pass, numbers: Sequence[int] | None = None) -> _Result:

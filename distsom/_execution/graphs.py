@@ -25,9 +25,9 @@ def in_runs(items: Sequence[_Item], length: int) -> list[Sequence[_Item]]:
     return [items[first : first + length] for first in range(0, len(items), length)]
 
 
-def _needs_other_tasks(argument: object) -> bool:
+def needs_other_tasks(argument: object) -> bool:
     if isinstance(argument, Read):
-        return argument.shared is not None or any(map(_needs_other_tasks, argument.arguments))
+        return argument.shared is not None or any(map(needs_other_tasks, argument.arguments))
     return isinstance(argument, Chunk)
 
 
@@ -63,7 +63,7 @@ class Planner:
 
     def task(self, read: Read[object], key: Hashable = None) -> Task:
         """A task with no key is to be nested in another."""
-        if not any(map(_needs_other_tasks, read.arguments)):
+        if not any(map(needs_other_tasks, read.arguments)):
             return Task(key, read)
         return Task(key, read.function, *map(self._argument, read.arguments))
 

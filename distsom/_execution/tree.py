@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from dask.task_spec import DataNode, Task
 
-from .._data.block import Block
+from .._data.block import Block, Unread
 from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.base import Watch
@@ -27,12 +27,12 @@ class Reduction(Protocol[_Sums]):
     task_name: str
     partial_bytes: int  # About the size of one block's sums.
 
-    def chunk(self, block: Block) -> _Sums: ...
+    def chunk(self, block: Block | Unread) -> _Sums: ...
 
     def combine(self, a: _Sums, b: _Sums) -> _Sums: ...
 
 
-def _chunk(reduction: Reduction[_Sums], block: Block) -> _Sums:
+def _chunk(reduction: Reduction[_Sums], block: Block | Unread) -> _Sums:
     with serial_blas():
         return reduction.chunk(block)
 

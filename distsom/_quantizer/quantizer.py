@@ -9,7 +9,9 @@ import numpy as np
 from .._data.block import Block
 from .._data.layout import MissingCells
 from .._errors import InputError, check_choice
+from .._execution.device import require_gpu_memory, say_runs_on_cpu
 from .._numerics import Array
+from .._numerics.cuda.seat import GpuRows
 from .._numerics.jit import frozen
 from .._numerics.search import Match, Search
 from .._numerics.search.missing import SkippingSearch
@@ -43,6 +45,10 @@ class Matching:
         if arguments["missing"] == "ignore" and not distance.takes_missing_cells:
             raise InputError(f'distance={distance.name!r} needs whole series, so it refuses missing="ignore".')
         return cls(distance, "allow" if arguments["missing"] == "ignore" else "skip")
+
+    @property
+    def runs_on_gpu(self) -> bool:
+        return self.distance.runs_on_gpu and self.missing != "allow"
 
     @property
     def has_gaps(self) -> bool:
@@ -79,7 +85,29 @@ class Quantizer:
         """(nodes, features), in normalised units."""
         return self.search.nodes
 
+    def uses_gpu(self, block: Block) -> bool:
+        return block.hints.seat is not None and self.matching.runs_on_gpu and len(block.rows) > 0
+
+    def gpu_rows(self, block: Block) -> GpuRows:
+        assert block.hints.seat
+        return block.hints.seat.filled(lambda: (self.search.gpu_cells(self.normalization(block.rows)), block.weights))
+
+    def check_device(self) -> None:
+        """Under a connection with GPUs, say if this search cannot use them, and refuse nodes that do not fit."""
+        if self.matching.runs_on_gpu:
+            n_nodes, width = self.nodes.shape
+            described = f"A model of {n_nodes:,} nodes and {width:,} features"
+            require_gpu_memory(described, self.nodes.nbytes, "Use a smaller model")
+        elif self.layer:
+            say_runs_on_cpu("The search under label_weight")
+        elif self.matching.missing == "allow":
+            say_runs_on_cpu('The search under missing="ignore"')
+        else:
+            say_runs_on_cpu(f"The search under distance={self.matching.distance.name!r}")
+
     def match(self, block: Block) -> Match:
+        if self.uses_gpu(block):
+            return self.search.on_gpu().nearest(self.gpu_rows(block))
         return self.search.recall(self.normalization(block.rows), block.hints)
 
     def nodes_of(self, block: Block) -> Array:

@@ -85,6 +85,8 @@ class Rows:
     @functools.cached_property
     def match(self) -> Match:
         search = self.quantizer.search
+        if self.quantizer.uses_gpu(self.block):
+            return search.on_gpu().nearest(self.quantizer.gpu_rows(self.block), second=self._second)
         if self._second:
             return search.nearest(self.normalized, second=True)
         return search.recall(self.normalized, self.block.hints)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
-from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .._quantizer.quantizer import Quantizer
 from .base import Statistic, Together, compute
@@ -33,11 +32,14 @@ class _UnderOwnModels(Together):
     def __init__(self, asks: dict[int, Ask]) -> None:
         super().__init__(*(ask.statistic for ask in asks.values()))
         self.asks = asks
+        for ask in asks.values():
+            if ask.quantizer:
+                ask.quantizer.check_device()
 
     def chunk(self, rows: Rows) -> list[object]:
         sums = []
         for job, ask in self.asks.items():
-            block = replace(rows.block, hints=rows.block.hints.jobs.setdefault(job, Hints()))
+            block = replace(rows.block, hints=rows.block.hints.of_job(job))
             sums.append(ask.statistic.chunk(Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)))
         return sums
 

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import psutil
 from dask.task_spec import GraphNode
 
+from ..._numerics.cuda.runtime import Gpu
+
 Graph: TypeAlias = dict[Hashable, GraphNode]
 Event: TypeAlias = dict[str, str | float]
 Watch: TypeAlias = Mapping[Hashable, Callable[[], None]]
@@ -56,9 +58,11 @@ def free_memory() -> int:
 class Engine(ABC):
     dashboard_link: str | None = None
     shares_memory = False
+    gpu: Gpu | None = None  # The smallest one, if the workers search on GPUs.
 
     def __init__(self) -> None:
         self.started = ExitStack()  # closes what this engine started, and nothing else
+        self.said: set[str] = set()  # What has been said to run on the CPU.
 
     @property
     @abstractmethod
@@ -67,6 +71,10 @@ class Engine(ABC):
 
     @abstractmethod
     def capacity(self) -> Capacity: ...
+
+    @abstractmethod
+    def take_gpus(self, timeout: float) -> list[Gpu]:
+        """Have each worker take one GPU."""
 
     def n_workers(self) -> int:
         return 1

@@ -11,6 +11,7 @@ from dask import config
 from dask.system import CPU_COUNT
 
 from ..._errors import InputError, redact
+from ..._numerics.cuda import runtime
 from .base import Capacity, Engine, Event, Graph, Watch, free_memory
 
 # Below the 60% at which a worker starts to spill, with room for the tasks that are running.
@@ -20,13 +21,25 @@ _CACHED_SHARE = 0.3
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**26}
 
 
+class _OwnGpu(distributed.WorkerPlugin):
+    """The workers of a local cluster are numbered, and keep their numbers when they are started again."""
+
+    def setup(self, worker: distributed.Worker) -> None:
+        runtime.choose(worker.name)
+
+
 class DaskEngine(Engine):
     def __init__(self, client: distributed.Client) -> None:
         super().__init__()
         self.client = client
 
     @classmethod
-    def start(cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None) -> "DaskEngine":
+    def start(
+        cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None, on_gpus: bool
+    ) -> "DaskEngine":
+        if on_gpus:
+            n_gpus = runtime.count()
+            n_workers = n_workers or n_gpus
         n_threads = n_threads or (max(1, CPU_COUNT // n_workers) if n_workers else 1)
         n_workers = n_workers or max(1, CPU_COUNT // n_threads)
         if memory_limit == "auto":  # To Dask, that word means a share of all memory, whether it is free or not.
@@ -41,6 +54,7 @@ class DaskEngine(Engine):
                 n_workers=n_workers,
                 threads_per_worker=n_threads,
                 memory_limit=memory_limit or "auto",
+                plugins=[_OwnGpu()] * on_gpus,
                 silence_logs=logging.CRITICAL,  # a task's error is raised here, and not logged as well
             )
         engine = cls(distributed.Client(cluster))
@@ -70,6 +84,17 @@ class DaskEngine(Engine):
             if distributed.default_client() is self.client:
                 return "dask.distributed"
         return self.client
+
+    def take_gpus(self, timeout: float) -> list[runtime.Gpu]:
+        try:
+            self.client.wait_for_workers(1, timeout)
+        except TimeoutError:
+            raise TimeoutError(f"No worker, and so no GPU, joined the cluster within {timeout:g} s.") from None
+        found = self.client.run(runtime.describe, on_error="return")
+        for address, gpu in found.items():
+            if isinstance(gpu, Exception):
+                raise InputError(f"On the worker {address}: {gpu}")
+        return list(found.values())
 
     def n_workers(self) -> int:
         return len(self.client.nthreads())

@@ -6,8 +6,8 @@ import socket
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
@@ -23,13 +23,16 @@ from ray._private import ray_constants
 from ray.remote_function import RemoteFunction
 
 from ..._errors import redact
+from ..._numerics.cuda.runtime import Gpu
 from .base import Capacity, Engine, Event, Graph, Watch
+from .ray_gpus import GpuWorkers
 from .ray_worker import Inputs, execute, set_gauges
 
 _TASKS_PER_CPU = 4
 _CACHED_SHARE = 0.5  # of the object stores
 _LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
+_LOST = (ray.exceptions.ObjectLostError, ray.exceptions.RayActorError)
 
 
 class _Kept:
@@ -59,6 +62,7 @@ class RayEngine(Engine):
     def __init__(self) -> None:
         super().__init__()
         self._remote: dict[str, RemoteFunction] = {}
+        self._gpus: GpuWorkers | None = None
 
     def _init(self, address: str, **options: object) -> None:
         self.started.callback(ray.shutdown)
@@ -103,6 +107,12 @@ class RayEngine(Engine):
     def _nodes(self) -> list[dict[str, float]]:
         return [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
+    def take_gpus(self, timeout: float) -> list[Gpu]:
+        self._gpus = GpuWorkers(timeout)
+        self.started.callback(self._gpus.stop)
+        with _own_errors():
+            return self._gpus.start()
+
     def n_workers(self) -> int:
         return len(self._nodes())
 
@@ -126,13 +136,15 @@ class RayEngine(Engine):
         unseen = dict(watch)
         for _ in range(_RETRIES):
             try:
-                return _fetch(self._submit(graph, keys, unseen))
-            except ray.exceptions.ObjectLostError:
-                if not (kept := _kept_in(graph)):
+                return _fetch(self._submit(graph, keys, unseen, self._gpus))
+            except _LOST:
+                if self._gpus:
+                    self._gpus.start()
+                elif not _kept_in(graph):
                     raise
-            for run in kept.values():  # hints end with the worker that made them
+            for run in _kept_in(graph).values():  # hints end with the worker that made them
                 run.hints = ()
-        return _fetch(self._submit(graph, keys, unseen))
+        return _fetch(self._submit(graph, keys, unseen, self._gpus))
 
     def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
         return {key: DataNode(key, _Kept(run)) for key, run in zip(keys, self._submit(graph, keys, {}), strict=True)}
@@ -144,7 +156,11 @@ class RayEngine(Engine):
         return self._remote[name]
 
     def _submit(
-        self, graph: Graph, keys: list[Hashable], watch: dict[Hashable, Callable[[], None]]
+        self,
+        graph: Graph,
+        keys: list[Hashable],
+        watch: dict[Hashable, Callable[[], None]],
+        gpus: GpuWorkers | None = None,
     ) -> list[ray.ObjectRef]:
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
         graph = cull(convert_legacy_graph(graph), set(keys))
@@ -153,6 +169,8 @@ class RayEngine(Engine):
         flying: dict[ray.ObjectRef, tuple[Hashable, ray.ObjectRef]] = {}
         window, checked = 0, float("-inf")
         run, kept = uuid.uuid4().hex, _kept_in(graph)
+        if gpus:
+            gpus.track(kept)
 
         def land() -> None:
             done = ray.wait(list(flying))[0]
@@ -174,7 +192,8 @@ class RayEngine(Engine):
                 constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
                 inputs = Inputs(run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
-                references[key], flag = self._function(key).remote(task, inputs, *values)
+                function = gpus.function(key, inputs.kept) if gpus else self._function(key)
+                references[key], flag = function.remote(task, inputs, *values)
                 flying[flag] = key, references[key]
                 for name in names:
                     users[name] -= 1
@@ -207,12 +226,18 @@ def _abandon(values: dict[ray.ObjectRef, ray.ObjectRef]) -> None:
 
 
 def _fetch(references: list[ray.ObjectRef]) -> list[Any]:
-    try:
+    with _own_errors():
         return ray.get(references)
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
     except ray.exceptions.RayTaskError as error:
         cause = error.cause
         while isinstance(cause, ray.exceptions.RayTaskError):
             cause = cause.cause
-        if isinstance(cause, ValueError | OSError | MemoryError | ray.exceptions.ObjectLostError):
+        if isinstance(cause, (ValueError, OSError, MemoryError, ImportError, *_LOST)):
             raise cause from None  # it speaks for itself, without the worker's traceback
         raise

@@ -1,0 +1,1 @@
+"""The searches and the Gram sums on an NVIDIA GPU. CuPy is imported only once one is used."""
