@@ -1,15 +1,21 @@
 """The error for a user's mistake, and the checks and wording that all messages share."""
 
+import importlib
 import inspect
 import math
 import numbers
 import re
 import warnings
 from collections.abc import Collection, Iterable
+from typing import Any
 
 
 class InputError(ValueError):
     """Bad data or a bad argument. The message says what was found, where, and what to do."""
+
+
+class NeedsSampleDims(InputError):
+    """A gridded field was opened without them. A model that recalls them can try again."""
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -41,6 +47,13 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
 
 def missing_extra(what: str, extra: str) -> ImportError:
     return ImportError(f'{what} needs the extra "{extra}". In a clone of distsom, run: pip install ".[{extra}]"')
+
+
+def import_extra(module: str, what: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise missing_extra(what, extra) from error
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:

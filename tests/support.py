@@ -19,6 +19,7 @@ from distsom._cli import cli
 from distsom._data.layout import Layout
 from distsom._dataset.arguments import select
 from distsom._execution.blocks import Blocks
+from distsom._numerics.sparse import SparseRows
 from distsom._statistics import series
 
 ROOT = Path(__file__).parent.parent
@@ -72,8 +73,10 @@ def rows_of(data):
     """The features of a dataset, read with no model. Only lazy arrays and frames need an engine."""
     blocks = blocks_of(data)
     if blocks.table.lazy:
-        return np.concatenate(blocks.map(lambda _, block: block.rows, "read"))
-    return np.concatenate([blocks.layout.read(blocks.tables, number)().rows for number in range(blocks.n_blocks)])
+        pieces = blocks.map(lambda _, block: block.rows, "read")
+    else:
+        pieces = [blocks.layout.read(blocks.tables, number)().rows for number in range(blocks.n_blocks)]
+    return np.concatenate([rows.dense() if isinstance(rows, SparseRows) else rows for rows in pieces])
 
 
 def run(*arguments, fails=False):

@@ -64,12 +64,15 @@ _DATA: Flags = {
     "weight": {"help": "The column of row weights."},
     "id": {"help": "The column that identifies a row in the results."},
     "sample_dims": {"callback": _names, "help": "For a gridded field: the dimensions that count samples."},
+    "table": {"help": "Which sheet, HDU, group, layer or data set to read, where a file holds several."},
     "samples": {"help": "A table with a row for each file, whose columns join that file's rows."},
     "missing_values": {
         "multiple": True,
         "callback": all_names,
         "help": "Comma-separated numbers or words for a missing cell.",
     },
+    "compensate": {"is_flag": True, "help": "Undo spillover, by each FCS file's own matrix."},
+    "spillover": {"help": "A CSV file with the matrix to use instead."},
     "derive": {"multiple": True, "callback": _assignments, "help": 'A new column, such as "ug=u - g". Repeatable.'},
     "where": {"help": 'The condition on which a row is kept, such as "CD45 > 100".'},
     "rescale": {
@@ -82,7 +85,7 @@ _DATA: Flags = {
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
     "encoding": {"help": "For text that is not UTF-8."},
-    "scratch": {"help": "For text: the folder for the parsed rows, which workers must see."},
+    "scratch": {"help": "The folder for parsed text and unpacked files, which workers must see."},
 }
 _ENGINE: Flags = {
     "engine": {"help": "threads, dask, ray, or an address: tcp://, tls:// or ray://.  [default: threads]"},

@@ -20,8 +20,8 @@ def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFra
 
     from .._data.inputs import Inputs
     from .._data.notes import Notes
-    from .._data.writers import Output
     from .._data.writers.csv import write_csv
+    from .._data.writers.output import Output
 
     output = None
     if path is not None:

@@ -47,20 +47,24 @@ def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: fl
 @click.command()
 @click.argument("model")
 @data_argument
-@output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files.")
+@output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files. For a field .nc, and for a scene .tif.")
+@click.option("--format", type=click.Choice(["fcs"]), help="Write a folder of copies with the results as channels.")
+@click.option("--bands", multiple=True, callback=all_names, help="For .tif: the results to write, such as probability.")
 @click.option("--keep", multiple=True, callback=all_names, help="Further columns to put beside the results.")
 @reads_data
-def predict(job: Job, model: str, data: Sequence[str], output: str, keep: list[str] | None) -> None:
+def predict(job: Job, model: str, data: Sequence[str], output: str, **options: object) -> None:
     """Write a result for every row, in the order of the data.
 
     \b
-    Example:
+    Examples:
       distsom predict som.npz events/ -o nodes.parquet --id event_id
+      distsom predict som.npz fcs/ -o labelled/ --format fcs
+      distsom predict som.npz scene.tif -o classes.tif
     """
     fitted = job.load(model)
     check_output(output, model, *data, job.sheet, folder=True)
     with new_rows(job, data, fitted) as dataset:
-        fitted.predict_to(dataset, output, keep=keep)
+        fitted.predict_to(dataset, output, **options)
     job.say(f"Wrote {output}")
 
 
@@ -84,8 +88,12 @@ def report(job: Job, model: str, data: Sequence[str], output: str, image_shape: 
     job.say(f"Wrote {output}")
 
 
+def _has_model_suffix(path: str) -> bool:
+    return path.partition("?")[0].lower().endswith(MODEL_SUFFIXES)
+
+
 def _is_model(job: Job, paths: Sequence[str]) -> bool:
-    is_model = len(paths) == 1 and paths[0].partition("?")[0].lower().endswith(MODEL_SUFFIXES)
+    is_model = len(paths) == 1 and _has_model_suffix(paths[0])
     if is_model and (unused := [*job.data, *job.engine]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to data, and this is a model.")
     return is_model
@@ -93,19 +101,30 @@ def _is_model(job: Job, paths: Sequence[str]) -> bool:
 
 @click.command()
 @data_argument
-@output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a map, .cod or .npz.")
+@output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a model, .cod, .npz or .nc.")
 @reads_data
 def convert(job: Job, data: Sequence[str], output: str) -> None:
-    """Write data as Zarr or Parquet, or a map in another format.
+    """Write data as Zarr or Parquet, or a model in another format.
 
     \b
     Examples:
       distsom convert events.csv.gz -o events.zarr --label kind --id event_id
       distsom convert som.npz -o som.cod
+      distsom convert som.npz sst.nc -o patterns.nc
     """
-    is_model = _is_model(job, data)
+    from .._estimators.patterns import write_patterns
+
+    is_netcdf, has_field = output.lower().endswith(".nc"), len(data) > 1 and _has_model_suffix(data[0])
+    if has_field and not is_netcdf:
+        raise click.UsageError("A model and a field are converted to patterns, so the output must end in .nc.")
+    is_model = has_field or _is_model(job, data)
     check_output(output, *data, job.sheet, folder=not is_model)
-    if is_model:
+    if has_field:
+        with job.open(data[1:], model := distsom.load_model(data[0])) as dataset:
+            write_patterns(model, dataset, output)
+    elif is_model and is_netcdf:
+        write_patterns(distsom.load_model(data[0]), None, output)
+    elif is_model:
         distsom.load_model(data[0]).save(output)
     else:
         with job.open(data) as dataset:

@@ -1,19 +1,22 @@
 """A block of checked rows, and how it is put together from the columns of a partition."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from .._errors import InputError
 from .._numerics import Array
 from .._numerics.cuda.seat import Seat
 from .._numerics.search import Hints
 from .._numerics.search.base import tiles
-from .._numerics.search.missing import has_gap
+from .._numerics.search.missing import has_gap, is_empty
+from .._numerics.sparse import SparseRows, as_matrix
 from .cells import Cells
 from .columns import INDEX, ROW, Columns, Numbered, Values
 from .table import Partition, Read
@@ -23,7 +26,7 @@ _LARGEST = 1e150  # Its square, summed over many rows, is still finite.
 
 @dataclass(frozen=True)
 class Block:
-    rows: Array  # The features, as C-ordered float32 or float64.
+    rows: Array  # The features, as C-ordered float32 or float64. `SparseRows` may stand in for them.
     weights: Array  # float64, and all ones if none were given.
     labels: Array | None  # Classes of any type, or float64 of the shape (rows, targets).
     values: Array | None  # Further numbers, as float64, which may have missing cells.
@@ -33,6 +36,28 @@ class Block:
     partition: Partition
     n_skipped: int = 0  # Rows that lack a cell which they need, and so have been given a weight of 0.
     hints: Hints = field(default_factory=Hints)  # This is all that a pass may change.
+    sparse: SparseRows | None = None  # The same rows, if this is a dense piece of a sparse block.
+
+    def dense_pieces(self) -> "Iterator[Block]":
+        """For whatever has met the `SparseRows` of this block with `NeedsDense`."""
+        rows = self.rows
+        assert isinstance(rows, SparseRows)
+        for run in rows.runs():
+            labels, values, index = (
+                None if part is None else part[run] for part in (self.labels, self.values, self.index)
+            )
+            yield Block(
+                rows=(own := rows[run]).dense(),
+                weights=self.weights[run],
+                labels=labels,
+                values=values,
+                columns={name: cells[run] for name, cells in self.columns.items()},
+                index=index,
+                start=self.start + run.start,
+                partition=self.partition.from_row(run.start),
+                n_skipped=0 if run.start else self.n_skipped,
+                sparse=own,
+            )
 
     def __sizeof__(self) -> int:
         """A Dask worker counts its memory by this."""
@@ -49,6 +74,17 @@ class Unread(NamedTuple):
         return replace(self.reading(), hints=Hints(seat=self.seat))
 
 
+class BadCell(InputError):
+    """It says where the cell lies, so that the driver can look for an earlier one, and name the cell in full."""
+
+    def __init__(self, partition: Partition, row: int, cell: str, found: str, feature: int | None = None) -> None:
+        super().__init__(partition, row, cell, found, feature)
+        self.partition, self.row, self.cell, self.found, self.feature = partition, row, cell, found, feature
+
+    def __str__(self) -> str:
+        return f"{self.partition.where(self.row)}: {self.cell} {self.found}"
+
+
 class _Piece(NamedTuple):
     column: str
     elements: slice | None
@@ -56,10 +92,17 @@ class _Piece(NamedTuple):
     made_by: str | None
 
 
+def _is_sound(cells: Array) -> bool:
+    """One quick sweep clears nearly every block."""
+    with np.errstate(all="ignore"):
+        return float(np.vdot(cells, cells)) < _LARGEST**2 / 2
+
+
 class Picker:
     """Takes some cells out of the columns that were read. It holds no table, so it is small enough for a task."""
 
-    def __init__(self, cells: Cells, source: int) -> None:
+    def __init__(self, cells: Cells, source: int, are_features: bool = False) -> None:
+        self.are_features = are_features
         self.source, self.width, self.argument = source, len(cells), cells.argument
         self.pieces: list[_Piece] = []
         place = 0
@@ -92,10 +135,14 @@ class Picker:
         cells = sources[self.source][column]
         if elements is None:
             return cells
-        return cells[:, elements.start].copy() if len(names) == 1 else cells[:, elements]
+        if len(names) == 1:
+            return cells[:, elements.start].copy()
+        return cells[:, elements].dense() if isinstance(cells, SparseRows) else cells[:, elements]
 
     def numbers(self, sources: Sequence[Columns], partition: Partition, dtype: DTypeLike, advice: str | None) -> Array:
         """The cells as a matrix. Missing ones are refused with `advice`, or allowed if that is None."""
+        if any(isinstance(sources[self.source][piece.column], SparseRows) for piece in self.pieces):
+            return self._sparse(sources[self.source], partition, np.dtype(dtype), advice)
         matrices, first = [], 0
         for column, elements, names, _ in self.pieces:
             cells = sources[self.source][column]
@@ -105,14 +152,25 @@ class Picker:
             except ValueError:
                 row, offset, cell = first_non_number(cells)
                 found = f"holds {cell!r}, which is not a number."
-                raise InputError(f"{partition.where(row)}: {self._describe(first + offset)} {found}") from None
+                raise BadCell(partition, row, self._describe(first + offset), found) from None
             first += len(names)
         rows = _side_by_side(matrices, self.width, dtype)
-        with np.errstate(all="ignore"):
-            is_sound = float(np.vdot(rows, rows)) < _LARGEST**2 / 2  # One quick sweep clears nearly every block.
-        if not is_sound:
+        if not _is_sound(rows):
             self._refuse_bad_cell(rows, partition, advice)
         return rows
+
+    def _sparse(self, columns: Columns, partition: Partition, dtype: np.dtype, advice: str | None) -> Any:
+        """Only features stay sparse."""
+        matrices = []
+        for column, own in itertools.groupby(self.pieces, lambda piece: piece.column):
+            cells, runs = columns[column], [piece.elements or slice(0, 1) for piece in own]
+            cells = cells if isinstance(cells, SparseRows) else as_numbers(cells, dtype)
+            matrices.append(as_matrix(cells[:, runs[0] if len(runs) == 1 else np.r_[*runs]]))
+        rows = SparseRows.of(matrices[0] if len(matrices) == 1 else sparse.hstack(matrices), dtype)
+        if not _is_sound(rows.matrix.data):
+            for run in rows.runs():
+                self._refuse_bad_cell(rows[run].dense(), partition.from_row(run.start), advice)
+        return rows if self.are_features else rows.dense()
 
     def _refuse_bad_cell(self, rows: Array, partition: Partition, advice: str | None) -> None:
         largest = min(_LARGEST, float(np.finfo(rows.dtype).max))
@@ -125,7 +183,7 @@ class Picker:
             if np.isnan(rows[row, place]):
                 made_by = self._find(place)[0].made_by
                 found = f"is empty (NaN){f': {made_by} has no finite value there' if made_by else ''}. Fill it{advice}"
-            raise InputError(f"{partition.where(row)}: {self._describe(place)} {found}.")
+            raise BadCell(partition, row, self._describe(place), f"{found}.", place if self.are_features else None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,7 +225,7 @@ class Assembler:
     def _skipped(self, rows: Array, labels: Array | None) -> Array:
         skipped = has_gap(rows) if self.skips else np.zeros(len(rows), bool)
         if self.learns_labels and self.advice is None:
-            skipped |= np.isnan(rows).all(axis=1)
+            skipped |= is_empty(rows)
         if self.unlabelled == "skip" and labels is not None:
             skipped |= pd.isna(labels) if labels.ndim == 1 else np.isnan(labels).any(axis=1)
         return skipped

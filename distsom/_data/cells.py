@@ -60,8 +60,8 @@ class _Finder:
 
     def __call__(self, name: str) -> Run | None:
         columns = self.table.columns
-        if name in columns:
-            return whole_column(self.table, name)
+        if name in columns or self.table.aliases.get(name) in columns:
+            return whole_column(self.table, name if name in columns else self.table.aliases[name])
         if name in self._elements:
             column, place = self._elements[name]
             return Run(column, range(place, place + 1))
@@ -147,10 +147,10 @@ class Cells:
     @functools.cached_property
     def _number_type(self) -> np.dtype:
         types: set[np.dtype] = {np.dtype(np.float32)}
+        if bad := [column for column in map(self.table.columns.__getitem__, self.columns) if column.problem]:
+            raise InputError(min(bad, key=lambda column: column.problem_row).problem)
         for name in self.columns:
             column = self.table.columns[name]
-            if column.problem:
-                raise InputError(column.problem)
             if getattr(column.dtype, "kind", "O") == "c":
                 raise InputError(f"Complex data not supported: {self.table.name} holds {column.dtype}.")
             if column.number_type is None and not pd.api.types.is_string_dtype(column.dtype):

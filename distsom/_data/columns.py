@@ -6,11 +6,13 @@ from typing import NamedTuple, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._errors import InputError, listing
 from .._numerics import Array
+from .._numerics.sparse import SparseRows, as_matrix
 
-# The values of a column in some rows: a NumPy array with one or two dimensions, or a pandas array.
+# The values of a column in some rows: a NumPy array with one or two dimensions, a pandas array, or `SparseRows`.
 Values: TypeAlias = Array | pd.api.extensions.ExtensionArray
 Columns: TypeAlias = dict[str, Values]
 
@@ -30,9 +32,11 @@ class Column(NamedTuple):
     aside: str | None = None  # Why it is no feature unless it is asked for.
     guessed: bool = False  # Whether that reason is our guess, and not something that the format says.
     problem: str | None = None  # Why it cannot be read as numbers after all.
+    problem_row: int = 0  # Where that was met, so that of several problems the first is told.
     numeric_text: bool = False  # Whether a frame holds its numbers as text or as objects.
     hidden: bool = False  # Whether it appears only where it is named.
     made_by: str | None = None  # The expressions that give its values.
+    density: float | None = None  # For vectors that are read as `SparseRows`, the share of their cells that is stored.
 
     @property
     def number_type(self) -> np.dtype | None:
@@ -49,6 +53,16 @@ class Column(NamedTuple):
     @property
     def width(self) -> int:
         return 1 if self.elements is None else len(self.elements)
+
+    @property
+    def stored_cells(self) -> float:
+        """How many cells' room a row takes. A stored cell of a sparse row comes with its place, and is copied often."""
+        return self.width if self.density is None else 4 * self.density * self.width + 1
+
+    def refuse_bad_cell(self) -> None:
+        """For a column that is read as it is. One of text may hold anything."""
+        if self.problem and self.number_type is not None:
+            raise InputError(self.problem)
 
     def empty(self) -> Values:
         if self.elements is None and not isinstance(self.dtype, np.dtype):
@@ -132,6 +146,8 @@ def concatenate(pieces: Sequence[Values]) -> Values:
     """The values of one column in several runs of rows, end to end."""
     if len(pieces) == 1:
         return pieces[0]
+    if any(isinstance(piece, SparseRows) for piece in pieces):
+        return SparseRows.of(sparse.vstack([as_matrix(piece) for piece in pieces]))
     if all(isinstance(piece, np.ndarray) for piece in pieces):
         return np.ma.concatenate(pieces) if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate(pieces)
     return pd.concat(map(pd.Series, pieces)).array

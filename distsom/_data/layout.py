@@ -106,7 +106,7 @@ class Layout:
             return Picker(cells, tables.index(cells.table))
 
         return Assembler(
-            features=picker(self.features),
+            features=Picker(self.features, tables.index(self.features.table), are_features=True),
             dtype=self.features.number_type(),
             advice=_ADVICE[self.missing],
             weight=picker(self.weight) if self.weight else None,
@@ -122,6 +122,20 @@ class Layout:
     @property
     def row_bytes(self) -> int:
         return len(self.features) * self.assembler.dtype.itemsize
+
+    @property
+    def is_sparse(self) -> bool:
+        return any(self.features.table.columns[name].density is not None for name in self.features.columns)
+
+    @property
+    def stored_row_bytes(self) -> float:
+        """What the features of a row take in a block, which is less than `row_bytes` if they are sparse."""
+        if not self.is_sparse:
+            return self.row_bytes
+        columns = self.features.table.columns
+        return sum(run.width * (columns[run.column].density or 1) for run in self.features.runs) * (
+            self.assembler.dtype.itemsize + 4
+        )
 
     def empty_block(self) -> Block:
         """A block of no rows, from which the types of results are learnt."""

@@ -1,5 +1,6 @@
 """What we write into our own Parquet files and Zarr stores, beside the rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,6 +15,11 @@ _GUESSES = ("not numeric", "row index", "empty")
 
 def part_name(number: int) -> str:
     return f"part-{number:08d}.parquet"
+
+
+def quote_name(name: str) -> str:
+    """The name of a column as that of a folder."""
+    return re.sub(r"[/\\%]|^(?:\.|__|zarr\.json$)", lambda found: "".join(f"%{ord(c):02X}" for c in found[0]), name)
 
 
 @dataclass(frozen=True, kw_only=True)

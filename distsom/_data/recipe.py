@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from .._errors import InputError
+from .._errors import InputError, check_choice
 from .expression import Expression, parse
+from .spillover import Spillover
 
 Level: TypeAlias = str | float
+OPTIONS = ("missing_values", "derive", "rescale", "categorical", "compensate", "spillover")  # Those of `parse`.
 
 
 def _listed(given: object) -> list[object]:
@@ -43,6 +45,8 @@ class Recipe:
 
     missing_numbers: tuple[float, ...] = ()
     missing_words: tuple[str, ...] = ()
+    compensate: bool = False  # By each file's own matrix, unless `spillover` is given.
+    spillover: Spillover | None = None
     derive: Mapping[str, Expression] = field(default_factory=dict)
     rescale_all: Expression | None = None
     rescale: Mapping[str, Expression] = field(default_factory=dict)
@@ -58,13 +62,22 @@ class Recipe:
 
     @classmethod
     def parse(
-        cls, missing_values: object = None, derive: object = None, rescale: object = None, categorical: object = None
+        cls,
+        missing_values: object = None,
+        derive: object = None,
+        rescale: object = None,
+        categorical: object = None,
+        compensate: object = None,
+        spillover: object = None,
     ) -> "Recipe":
         found, words = _missing_values(missing_values)
+        check_choice("compensate", compensate, (None, False, True))
         is_general = rescale is None or isinstance(rescale, str)
         recipe = cls(
             missing_numbers=found,
             missing_words=words,
+            compensate=bool(compensate) or spillover is not None,
+            spillover=None if spillover is None else Spillover.parse(spillover),
             derive=_by_name({} if derive is None else derive, "derive", 'a dict such as {"ug": "u - g"}'),
             rescale_all=parse(rescale, "rescale") if isinstance(rescale, str) else None,
             rescale={}
@@ -91,6 +104,8 @@ class Recipe:
         ]
         given = {
             "missing_values": [*plain, *self.missing_words],
+            "compensate": self.compensate,
+            "spillover": str(self.spillover) if self.spillover else None,
             "derive": {name: expression.text for name, expression in self.derive.items()},
             "rescale": self.rescale_all.text if self.rescale_all else {n: e.text for n, e in self.rescale.items()},
             "categorical": list(self.categorical),
@@ -104,6 +119,7 @@ class Recipe:
     def needed(self) -> list[str]:
         """The raw columns that it names."""
         used = [name for expression in self.derive.values() for name in expression.columns]
+        used += self.spillover.channels if self.spillover else ()
         return [name for name in dict.fromkeys([*used, *self.rescale, *self.categorical]) if name not in self.derive]
 
     def encode(self) -> dict[str, object]:
@@ -119,14 +135,14 @@ class Recipe:
     def decode(cls, stored: Mapping[str, Any] | None) -> "Recipe":
         if not stored:
             return cls()
-        if unknown := stored.keys() - {"missing_values", "derive", "rescale", "categorical", "levels", "spared"}:
+        if unknown := stored.keys() - {*OPTIONS, "levels", "spared"}:
             raise InputError(f"its recipe has a step that this distsom does not know: {min(unknown)!r}")
         rescale = stored.get("rescale")
         recipe = cls.parse(
             stored.get("missing_values"),
             dict(stored.get("derive", ())),
             dict(rescale) if isinstance(rescale, list) else rescale,
-            stored.get("categorical"),
+            *map(stored.get, OPTIONS[3:]),
         )
         levels = dict(zip(recipe.categorical, map(tuple, stored["levels"]), strict=True))
         return replace(recipe, levels=levels, spared=tuple(map(str, stored["spared"])))

@@ -158,10 +158,11 @@ class Selection:
     def columns(self, names: Sequence[str]) -> dict[str, Cells]:
         """Any columns, each cell on its own. One of numbers that has a bad cell is refused."""
         cells = Cells.named(self.table, names)
-        for column in map(self.table.columns.__getitem__, cells.columns):
-            if column.problem and column.number_type is not None:
-                raise InputError(column.problem)
-        return cells.one_by_one()
+        for name in cells.columns:
+            self.table.columns[name].refuse_bad_cell()
+        found = cells.one_by_one()
+        asked = {own: name for name in names if (own := self.table.aliases.get(name))}
+        return {asked.get(name, name): cells for name, cells in found.items()}
 
     def identifying_columns(self) -> dict[str, Cells]:
         """What per-row results carry, so that they join back to their rows."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import uuid
 import zlib
@@ -13,6 +14,7 @@ import psutil
 
 from .._errors import InputError, redact
 from .location import Location, writing
+from .scratch import StandIn
 
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 
@@ -123,3 +125,20 @@ def written_whole(target: Location) -> Iterator[IO[bytes]]:
                 file.flush()
                 os.fsync(file.fileno())
         move_into_place(stage, target)
+
+
+@contextmanager
+def written_locally(target: Location) -> Iterator[str]:
+    """For a library that writes only to local paths: a file that replaces `target` once it is complete."""
+    check_is_no_folder(target)
+    if target.local:
+        with beside(target) as stage:
+            with writing(target):
+                yield stage.path
+            move_into_place(stage, target)
+        return
+    local = StandIn.new(target, "output", None)
+    with writing(target):
+        yield local.path
+    with written_whole(target) as out, local.open() as file:
+        shutil.copyfileobj(file, out)

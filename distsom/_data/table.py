@@ -5,18 +5,19 @@ import copy
 import functools
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
+from .._errors import InputError, listing, warn
 from .._numerics import Array
 from .columns import Column, Columns, check_same_names, concatenate
 from .inputs import Inputs
 from .location import Location
 from .recipe import Recipe, another_recipe
+from .spillover import Spillover
 from .stamps import Stamp
 
 _MOST_BYTES, _FEWEST_ROWS, _USUAL_BLOCKS = 32 * 2**20, 8192, 16
@@ -28,6 +29,11 @@ class Partition(NamedTuple):
     origin: str  # The file, or what stands for it in a message.
     first_row: int = 0  # Its number within the origin.
     numbers: Array | None = None  # That of each row, once it has been read and some rows have been left out.
+
+    def from_row(self, row: int) -> "Partition":
+        return self._replace(
+            first_row=self.first_row + row, numbers=None if self.numbers is None else self.numbers[row:]
+        )
 
     def where(self, row: int) -> str:
         return f"{self.origin}, row {(self.first_row + row if self.numbers is None else self.numbers[row]) + 1:,}"
@@ -41,6 +47,10 @@ class Read(Generic[_Result]):
 
     def __init__(self, function: Callable[..., _Result], *arguments: object, shared: Hashable = None) -> None:
         self.function, self.arguments, self.shared = function, arguments, shared
+
+    def deferred(self) -> "Read[Callable[[], _Result]]":
+        """The read that fetches this one's arguments, and leaves the call itself to whoever gets its result."""
+        return Read(functools.partial, self.function, *self.arguments)
 
     def __call__(self) -> _Result:
         return self.function(*(given() if isinstance(given, Read) else given for given in self.arguments))
@@ -86,6 +96,9 @@ class Table(ABC):
         self.details: dict[str, object] = {}  # How it was read.
         self.roles: dict[str, Sequence[str]] = {}  # The label, weight or id that the format itself names.
         self.unread: dict[str, str] = {}  # What else the file holds that could have been a column, and why it is not.
+        self.aliases: dict[str, str] = {}  # Further names of columns.
+        self.axes: dict[str, Array] = {}  # If the raw rows are points of a grid, its coordinates.
+        self.axis_attributes: dict[str, Mapping[str, object]] = {}
 
     @abstractmethod
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
@@ -106,6 +119,23 @@ class Table(ABC):
     def files_in(self, number: int) -> tuple[Sequence[int], Sequence[int]] | None:
         """If a partition may span files: the place in `files` of each run of its rows, and the length of each."""
         return None
+
+    def for_features(self, names: Sequence[str]) -> "Table":
+        """The table that spells its features as a model does, for formats whose names are made from numbers."""
+        return self
+
+    def spillover(self, number: int) -> Spillover:
+        """The matrix that the file of a partition holds."""
+        raise InputError(f"compensate needs FCS files, which {self.name} is not. Give the matrix in spillover.")
+
+    def on_grid(self, number: int) -> Array | None:
+        """Which of the points of the grid that a partition spans are rows of it, if not all are."""
+        return None
+
+    @property
+    def parts(self) -> "Sequence[Table]":
+        """The table of each file, if it has been stacked from such."""
+        return [self]
 
     def latitudes(self, name: str) -> Array | None:
         """For a variable of a field: the latitude of each of its cells, in degrees."""
@@ -169,30 +199,64 @@ def even_partitions(n_rows: int, step: int, origin: str) -> list[Partition]:
     return [Partition(min(step, n_rows - start), origin, start) for start in range(0, max(n_rows, 1), step)]
 
 
-def _check_same_columns(first: Table, other: Table) -> None:
-    check_same_names(first.name, first.columns, other.name, other.columns)
-    for name, column in first.columns.items():
-        twin = other.columns[name]
-        if (twin.dtype, twin.elements) != (column.dtype, column.elements):
+def shared_names(tables: Sequence[tuple[object, Collection[str]]], wanted: Collection[str] | None) -> list[str]:
+    """The columns that all these have. They may differ only in those that are known not to be `wanted`."""
+    (first, names), *others = tables
+    shared = set(names).intersection(*(own for _, own in others))
+    odd = dict.fromkeys(name for _, own in tables for name in own if name not in shared)
+    for other, own in others if odd else ():
+        if wanted is None or any((name in own) != (name in names) for name in odd.keys() & set(wanted)):
+            check_same_names(first, names, other, own)
+    if odd:
+        warn(f"These columns were not read, since only some of the files have them: {listing(odd, 20)}.")
+    return [name for name in names if name in shared]
+
+
+def _common_column(name: str, tables: Sequence[Table]) -> Column:
+    first = tables[0]
+    common = first.columns[name]
+    for table in tables[1:]:
+        twin = table.columns[name]
+        are_numbers = all(isinstance(own.dtype, np.dtype) and own.dtype.kind in "iuf" for own in (common, twin))
+        are_labels = all(own.dtype.kind == "O" for own in (common, twin))
+        if twin.elements != common.elements or not (twin.dtype == common.dtype or are_numbers or are_labels):
             raise InputError(
-                f"{other.name} holds {twin.width:,} of {twin.dtype} in each row{f' of {name!r}' * bool(name)}, "
-                f"but {first.name} holds {column.width:,} of {column.dtype}, or under other names."
+                f"{table.name} holds {twin.width:,} of {twin.dtype} in each row{f' of {name!r}' * bool(name)}, "
+                f"but {first.name} holds {common.width:,} of {common.dtype}, or under other names."
             )
+        if twin.dtype != common.dtype:
+            common = common._replace(
+                dtype=np.result_type(common.dtype, twin.dtype) if are_numbers else np.dtype(object)
+            )
+        if twin.density is not None:
+            common = common._replace(density=max(twin.density, common.density or 0))
+    return common
+
+
+def _in_types(types: dict[str, np.dtype], columns: Columns) -> Columns:
+    return columns | {name: columns[name].astype(dtype) for name, dtype in types.items()}
 
 
 class Stacked(Table):
     """The rows of several tables with the same columns, such as the files of a folder, one after another."""
 
-    def __init__(self, name: str, tables: Sequence[Table]) -> None:
+    def __init__(self, name: str, tables: Sequence[Table], wanted: Collection[str] | None = None) -> None:
+        """`wanted` has the columns that the job names, if it names its features."""
         super().__init__(name)
-        first = tables[0]
+        first, self._tables = tables[0], tables
+        distinct = [first, *(table for table in tables if table.columns is not first.columns)]
+        names = shared_names([(table.name, table.columns) for table in distinct], wanted)
+        self.columns = {name: _common_column(name, distinct) for name in names}
         for table in tables:
-            if table.columns is not first.columns:
-                _check_same_columns(first, table)
             if table.recipe != first.recipe:
                 raise another_recipe(first.name, first.recipe, table.name, table.recipe)
-        self.recipe = first.recipe
-        self.columns, self.named, self.roles, self.unread = first.columns, first.named, first.roles, first.unread
+        self.aliases = {a: name for a, name in first.aliases.items() if all(t.aliases.get(a) == name for t in tables)}
+        self.recipe, self.named, self.roles, self.unread = first.recipe, first.named, first.roles, first.unread
+        self.empty_index, self.coordinates, self.axes = (
+            first.empty_index,
+            first.coordinates,
+            {} if tables[1:] else first.axes,
+        )
         self.details = first.details | {"files": len(tables)}
         self._places = [(table, number) for table in tables for number in range(len(table.partitions))]
         self.partitions = [table.partitions[number] for table, number in self._places]
@@ -201,7 +265,17 @@ class Stacked(Table):
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         table, own_number = self._places[number]
-        return table.read(own_number, names)
+        common = {name: self.columns[name] for name in names if name in self.columns}
+        types = {n: c.dtype for n, c in common.items() if c.dtype != table.columns[n].dtype and c.density is None}
+        return Read(_in_types, types, table.read(own_number, names)) if types else table.read(own_number, names)
+
+    def spillover(self, number: int) -> Spillover:
+        table, own_number = self._places[number]
+        return table.spillover(own_number)
+
+    @property
+    def parts(self) -> Sequence[Table]:
+        return self._tables
 
 
 class Derived(Table):
@@ -219,7 +293,7 @@ class Derived(Table):
         self.details, self.roles, self.unread, self.recipe = base.details, base.roles, base.unread, base.recipe
         self.named, self.in_memory, self.lazy, self.view_type = base.named, base.in_memory, base.lazy, base.view_type
         self.is_callers_chunks, self.filters_rows = base.is_callers_chunks, base.filters_rows
-        self.empty_index, self.coordinates = base.empty_index, base.coordinates
+        self.empty_index, self.coordinates, self.aliases = base.empty_index, base.coordinates, base.aliases
 
     @abstractmethod
     def on(self, base: Table) -> Table:
@@ -234,6 +308,12 @@ class Derived(Table):
 
     def for_recipe(self, recipe: Recipe) -> Table:
         return self._after(self.base.for_recipe(recipe))
+
+    def for_features(self, names: Sequence[str]) -> Table:
+        return self._after(self.base.for_features(names))
+
+    def spillover(self, number: int) -> Spillover:
+        return self.base.spillover(number)
 
     def sparing(self, names: Sequence[str]) -> Table:
         return self._after(self.base.sparing(names))

@@ -8,7 +8,7 @@ from .._data.cells import Cells
 from .._data.columns import ARRAY
 from .._data.location import StorageOptions
 from .._data.readers import is_path
-from .._data.readers.objects import from_object
+from .._data.readers.objects import from_object, is_instance
 from .._data.selection import Selection
 from .._errors import InputError
 from .dataset import Data, Dataset, open_dataset, selection_of
@@ -23,6 +23,8 @@ def beside(data: object, argument: str) -> Cells:
 def as_dataset(X: Data, y: "Data | None" = None, storage_options: StorageOptions = None) -> Dataset:
     if isinstance(X, Dataset):
         return X
+    if is_instance(X, "anndata", "AnnData"):
+        return open_dataset(X)
     if is_path(X):
         return open_dataset(X, label=y if isinstance(y, str) else None, storage_options=storage_options)
     table = from_object(X, "X")

@@ -2,6 +2,9 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from .._data.block import Block
 from .._data.cells import Cells
@@ -11,8 +14,8 @@ from .._data.location import PathLike, StorageOptions
 from .._data.notes import Notes
 from .._data.selection import Selection
 from .._data.table import rows_per_block
-from .._data.writers import Output, ZarrGroup
-from .._errors import InputError
+from .._data.writers.output import Output
+from .._data.writers.zarr import ZarrGroup
 from .._execution.blocks import Blocks
 from .._execution.per_row import map_to_file
 
@@ -20,7 +23,7 @@ _MOST_FEATURE_COLUMNS = 10_000  # In Parquet. More features than that become one
 
 
 def _as_matrix(name: str, block: Block) -> Columns:
-    return {name: block.rows} | block.columns
+    return {name: np.asarray(block.rows)} | block.columns
 
 
 def _as_columns(names: Sequence[str], block: Block) -> Columns:
@@ -35,11 +38,16 @@ def _other_columns(selection: Selection) -> dict[str, Cells]:
     label = Layout(selection).with_any_labels().classes
     for cells in filter(None, [*selection.roles.values(), label]):
         others |= cells.one_by_one()
-    for cells in others.values():
-        column = cells.table.columns[cells.columns[0]] if cells else None
-        if column and column.problem and column.number_type is not None:
-            raise InputError(column.problem.replace(", or leave the column out of the features", ""))
-    return {name: cells for name, cells in others.items() if cells}
+    return {name: _as_spelt(cells) for name, cells in others.items() if cells}
+
+
+def _as_spelt(cells: Cells) -> Cells:
+    """A column of numbers that has a bad cell is written as text, so that nothing is lost."""
+    name = cells.columns[0]
+    if cells.table.columns[name].problem and cells.table.columns[name].number_type is not None:
+        cells = replace(cells, table=cells.table.with_classes(name, as_text=True))
+        cells.table.columns[name].refuse_bad_cell()
+    return cells
 
 
 def convert(selection: Selection, path: PathLike, storage_options: StorageOptions, verbose: bool) -> None:

@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._data.cells import absent_names
-from .._data.columns import PLACE
 from .._data.expression import parse
 from .._data.location import PathLike, StorageOptions
 from .._data.readers.format import TEXT_OPTIONS, Request
-from .._data.recipe import Recipe
+from .._data.recipe import OPTIONS, Recipe
 from .._data.selection import Selection
 from .._data.table import Table
 from .._errors import InputError, listing
@@ -21,6 +20,7 @@ from .._execution.graphs import counted, scan
 from .._numerics import Array
 from .convert import convert
 from .opening import Opened, open_raw
+from .unstack import unstack_rows
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -101,16 +101,16 @@ class Dataset:
         A model's cells are placed by name. An array must have this dataset's features, in order, on its last axis.
         """
         names = getattr(values, "feature_names_in_", self._selection.features.names)
+        has_units = getattr(values, "_has_units", False) and not (
+            self._table.recipe.rescale or self._table.recipe.rescale_all
+        )
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        return _field_of(self._table).unstack_features(values, names, self._table.made_like)
+        return _field_of(self._table).unstack_features(values, names, self._table.made_like, has_units)
 
-    def unstack_samples(self, values: ArrayLike) -> "xr.DataArray":
-        """For a gridded field: one value per row, as from `predict`, on the sample coordinates."""
-        stays_lazy = hasattr(values, "dask") and np.shape(values) == (self.n_samples,)
-        if np.shape(values := values if stays_lazy else np.asarray(values)) != (self.n_samples,):
-            raise InputError(f"Expected one value for each of {self.n_samples:,} rows, not {np.shape(values)}.")
+    def unstack_samples(self, values: "ArrayLike | pd.DataFrame") -> "xr.DataArray | xr.Dataset":
+        """For a field, scene or cube: the result of `predict`, `transform` or `assign` on the sample coordinates."""
         return unstack_rows(self._table, values)
 
     def __repr__(self) -> str:
@@ -131,13 +131,6 @@ def _field_of(table: Table) -> "FieldTable":
     return field
 
 
-def unstack_rows(table: Table, values: ArrayLike) -> "xr.DataArray":
-    field, places = _field_of(table), None
-    if table.filters_rows:
-        places = np.concatenate([part[PLACE] for part in scan(table, "find-rows", [PLACE], dict)])
-    return field.unstack_samples(values, places)
-
-
 def selection_of(data: Dataset) -> Selection:
     """What the rest of the package works with, in place of the dataset."""
     return data._selection
@@ -153,7 +146,7 @@ def counted_once(data: Dataset) -> Dataset:
     return data if raw.n_rows is not None else Dataset(replace(data._opened, raw=counted(raw)))
 
 
-def as_names(value: Names | int) -> list[str]:
+def as_names(value: Names | int | Sequence[int]) -> list[str]:
     return [str(value)] if isinstance(value, str | int) else [str(name) for name in value]
 
 
@@ -164,9 +157,12 @@ def open_dataset(
     label: Names | None = None,
     weight: str | None = None,
     id: str | None = None,
-    sample_dims: Names | None = None,
+    sample_dims: Names | Sequence[int] | None = None,
+    table: str | int | None = None,
     samples: "Data | None" = None,
     missing_values: float | str | Sequence[float | str] | None = None,
+    compensate: bool = False,
+    spillover: "pd.DataFrame | PathLike | None" = None,
     derive: Mapping[str, str] | None = None,
     where: str | None = None,
     rescale: str | Mapping[str, str] | None = None,
@@ -183,8 +179,8 @@ def open_dataset(
     Parameters
     ----------
     source
-        A file, folder, glob or fsspec URL of Parquet, Zarr, `.npy`, NetCDF or delimited text, or a list of them. Also
-        an array, a frame or an xarray object, to give its columns roles.
+        A file, folder, glob or fsspec URL in any format that is read, or a list of them.
+        Also an array, a sparse matrix, a frame, an xarray object or an AnnData, to give its columns roles.
     features
         Column names. By default: every numeric column but the label, weight, id and a row index.
     label
@@ -194,11 +190,17 @@ def open_dataset(
     id
         The column that is copied into per-row results, as "id".
     sample_dims
-        For a gridded field, the dimensions that count samples. The others become features.
+        For a gridded field, the dimensions that count samples. The others become features. In `.npy`, their numbers.
+    table
+        Which sheet, HDU, group, array, layer or data set to read, where a file holds several.
     samples
         A table with one row for each file, whose columns join that file's rows. One of them names the files.
     missing_values
         Numbers or words that mean a missing cell, such as `[99, "n.d."]`.
+    compensate
+        Undo spillover between channels, by each FCS file's own matrix.
+    spillover
+        The matrix to use instead: a frame or a CSV file whose columns name the channels, with a row for each.
     derive
         New columns, such as `{"ug": "u - g"}`.
     where
@@ -212,7 +214,7 @@ def open_dataset(
     encoding
         For text that is not UTF-8.
     scratch
-        The folder in which parsed text is kept for as long as the dataset is in use. Workers must see it.
+        The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it.
     storage_options
         Passed to fsspec.
     """
@@ -230,7 +232,7 @@ def open_source(
     """`open_dataset`, for a model that has a `stored` recipe, and roles that are `recalled` if their columns exist."""
     names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
     roles: dict[str, Sequence[str]] = {role: names[role] for role in ("label", "weight", "id") if role in names}
-    recipe = Recipe.parse(*map(options.get, ("missing_values", "derive", "rescale", "categorical")))
+    recipe = Recipe.parse(*map(options.get, OPTIONS))
     where = None if options.get("where") is None else parse(options["where"], "where")
     request = Request(
         scan=scan,
@@ -238,12 +240,15 @@ def open_source(
         needed=[*(stored or recipe).needed, *(where.columns if where else ())],
         features=names.get("features"),
         roles={**recalled, **roles},
+        model_features=model_features,
         sample_dims=names.get("sample_dims"),
+        table=options.get("table"),
         **{name: options[name] for name in TEXT_OPTIONS if name in options},
     )
     samples = options.get("samples")
     sheet = selection_of(samples).table if isinstance(samples, Dataset) else samples
     raw = open_raw(source, request, sheet, options.get("storage_options"))
+    raw = raw.for_features(model_features) if model_features else raw
     if raw.named:
         roles = {role: own for role, own in recalled.items() if not absent_names(raw, own)} | roles
     opened = Opened(raw, recipe, where, request.features, roles)

@@ -11,7 +11,7 @@ from .._data.readers.format import Request
 from .._data.recipe import Recipe, another_recipe
 from .._data.selection import Selection
 from .._data.steps.categories import with_categories
-from .._data.steps.files import FilesTable, Sheet
+from .._data.steps.files import FilesTable, Sheet, file_name_test
 from .._data.steps.prepared import PreparedTable
 from .._data.table import Table
 from .._errors import InputError, listing
@@ -22,10 +22,10 @@ def _sheet_table(samples: object, request: Request, data: Table, storage_options
     """Beside text, a sheet shares only its encoding. Beside any other format, all text options are the sheet's."""
     if isinstance(samples, Table):
         return samples
-    own = Request(scan=scan)
+    own = Request(scan=scan, names_a_file=file_name_test(data.files))
     if is_path(samples):
         own = replace(own, encoding=request.encoding, scratch=request.scratch)
-        if "separator" not in data.details:
+        if data.details.get("format") not in ("text", "SOM_PAK", "ESOM", "Excel"):
             own = replace(own, separator=request.separator, decimal=request.decimal, header=request.header)
     is_remote = is_path(samples) and "://" in str(samples)
     return open_table(samples, own, storage_options if is_remote else None)

@@ -16,13 +16,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from .._data.block import Block
-from .._data.columns import Columns
+from .._data.cells import Cells
+from .._data.columns import PLACE, Columns
 from .._data.layout import Layout
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.notes import Notes
 from .._data.readers import is_path
 from .._data.selection import Selection
-from .._data.writers import Output
+from .._data.writers.onto import OutputOntoRows, raw_format
+from .._data.writers.output import Output
+from .._data.writers.raw_rows import needing_codes
 from .._dataset.arguments import select
 from .._dataset.dataset import Data, Names, as_names
 from .._errors import InputError
@@ -37,7 +40,7 @@ from .._persistence.exchange import write_som_pak
 from .._quantizer.attributes import as_attributes, from_attributes
 from .._quantizer.feature_weights import plain_weights, resolve_weights
 from .._quantizer.fitted import Fitted, Origin
-from .._quantizer.normalizations import parse_normalization
+from .._quantizer.normalizations import PerRow, parse_normalization
 from .._quantizer.quantizer import Arguments
 from .._statistics.series import run_together
 from .._training.loop import Outcome, Trainer, training
@@ -131,7 +134,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         )
         if selection is None:
             return origin
-        dims = {"sample_dims": list(selection.table.coordinates)} if selection.table.coordinates else {}
+        dims = {"sample_dims": own} if isinstance(own := selection.table.details.get("sample_dims"), list) else {}
         return carried_over(replace(origin, recipe=selection.table.recipe, roles=selection.role_names | dims))
 
     def _training_rows(
@@ -227,10 +230,10 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         return map_to_array(blocks, functools.partial(function, fitted), f"{self._task_prefix}-{task}")
 
     def _identified(
-        self, selection: Selection, fitted: FittedValue, keep: Names | None
+        self, selection: Selection, fitted: FittedValue, keep: Names | None, carried: dict[str, Cells]
     ) -> tuple[Blocks, Callable[[Block], Columns]]:
         self._check_device(fitted)
-        carried, kept = selection.identifying_columns(), selection.columns(() if keep is None else as_names(keep))
+        kept = selection.columns(() if keep is None else as_names(keep))
         layout = Layout(selection, fitted.quantizer.matching.missing, columns=carried, index=True)
         results = functools.partial(_beside_their_ids, self._row_results, fitted)
         if kept:
@@ -244,22 +247,51 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
 
     def _assign(self, X: Data, keep: Names | None) -> FrameResult:
         fitted = self._fitted()
-        return map_to_frame(*self._identified(matching_rows(fitted, X), fitted, keep), f"{self._task_prefix}-assign")
+        selection = matching_rows(fitted, X)
+        return map_to_frame(
+            *self._identified(selection, fitted, keep, selection.identifying_columns()), f"{self._task_prefix}-assign"
+        )
+
+    @property
+    def _has_units(self) -> bool:
+        """Whether its prototypes are in the units of its features."""
+        fitted = self._fitted()
+        return (
+            not isinstance(fitted.origin.normalization, PerRow) and not fitted.quantizer.matching.distance.ignores_scale
+        )
 
     def prototypes(self) -> Array:
         """The nodes or centres in the data's units, after the recipe. A per-row normalisation cannot be undone."""
         return self._fitted().prototypes()
 
     def predict_to(
-        self, X: Data, path: PathLike, *, keep: Names | None = None, storage_options: StorageOptions = None
+        self,
+        X: Data,
+        path: PathLike,
+        *,
+        keep: Names | None = None,
+        format: str | None = None,
+        bands: Names | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        """Write the columns of `assign` for each row, in order, to `.parquet`, `.zarr`, `.csv` or a folder/."""
-        fitted = self._fitted()
+        """Write the columns of `assign` for each row, in order, to `.parquet`, `.zarr`, `.csv` or a folder/.
+
+        A field's results may go to `.nc`, and a scene's to `.tif`, where `bands` names those that are wanted. With
+        `format="fcs"`, `path` is a folder for copies of the FCS files, with the results as further channels.
+        """
+        fitted, target = self._fitted(), Location.of(path, storage_options)
+        own_format = raw_format(target, format, names := None if bands is None else as_names(bands))
         selection = matching_rows(fitted, X, storage_options=storage_options)
-        output = Output.of(path, storage_options, ("parquet", "zarr", "csv"), selection.inputs)
-        map_to_file(
-            *self._identified(selection, fitted, keep), output, Notes(kind="results", complete=True), is_verbose(self)
-        )
+        if own_format is None:
+            output = Output.of(path, storage_options, ("parquet", "zarr", "csv", "nc", "tif"), selection.inputs)
+            blocks, results = self._identified(selection, fitted, keep, selection.identifying_columns())
+        else:
+            selection.inputs.check_output(target)
+            output = OutputOntoRows.onto(target, own_format, selection.table, needing_codes(fitted.labels()))
+            places = {PLACE: Cells.named(selection.table, [PLACE])} if selection.table.filters_rows else {}
+            blocks, results = self._identified(selection, fitted, keep, places)
+            results = output.as_numbers(results, blocks.layout.empty_block(), names)
+        map_to_file(blocks, results, output, Notes(kind="results", complete=True), is_verbose(self))
 
     def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
         """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all."""

@@ -151,7 +151,7 @@ def _labels(block: Block) -> Array:
 
 
 def _rows(block: Block) -> Array:
-    return block.rows
+    return np.asarray(block.rows)
 
 
 def _columns(fitted: FittedMap, block: Block) -> Columns:

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._data.layout import Layout
 from .._data.readers.field import FieldTable, xr
-from .._dataset.dataset import Data, open_dataset, selection_of, unstack_rows
+from .._dataset.dataset import Data, open_dataset, selection_of
+from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress

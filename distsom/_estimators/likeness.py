@@ -9,6 +9,7 @@ from .._errors import warn
 from .._execution.blocks import Blocks
 from .._execution.progress import Pass
 from .._numerics import Array
+from .._numerics.sparse import SparseRows
 from .._numerics.sums import distance_totals
 from .._quantizer.fitted import Fitted, FittedMap
 from .._quantizer.quantizer import Quantizer
@@ -30,6 +31,7 @@ class _SomeDistances:
     def chunk(self, block: Block | Unread) -> Array:
         assert isinstance(block, Block)  # Only kept blocks are unread.
         rows = block.rows[:: len(block.rows) // _ROWS_PER_BLOCK + 1]
+        rows = rows[next(rows.runs())].dense() if isinstance(rows, SparseRows) else rows
         match = self.quantizer.search.nearest(self.quantizer.normalization(rows))
         return np.array(distance_totals(match.node, match.distance, np.ones(len(rows)))[:2])
 

@@ -1,22 +1,36 @@
 """Opening a saved model."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
-from .._data.location import Location, PathLike, StorageOptions
+from .._data.location import Location, PathLike, StorageOptions, reading
 from .._errors import InputError
 from .._persistence import format2
 from .._persistence.archive import read_archive
-from .._persistence.exchange import read_amber, read_som_pak
+from .._persistence.exchange import ForeignMap, read_amber, read_som_pak
 from .base import default_arguments, from_fitted, model_class
 from .som import adopt_foreign
 
 _FOREIGN = {".cod": read_som_pak, ".json": read_amber}
 
 
+def _foreign_reader(file: Location) -> Callable[[Location], ForeignMap] | None:
+    """By the suffix or, for one that is unknown, by the first bytes."""
+    if file.suffix in (*_FOREIGN, ".npz") or not file.fs.isfile(file.path):
+        return _FOREIGN.get(file.suffix)
+    with reading(file, "a model"), file.open() as stream:
+        head = stream.read(4096)
+    if re.match(rb"(\s*#.*\n)*\s*\d+\s+(rect|hexa)\s", head):
+        return read_som_pak
+    return read_amber if head.lstrip().startswith(b"{") else None
+
+
 def load_model(path: PathLike, *, storage_options: StorageOptions = None) -> Any:
     """Open a file that `save` wrote, a SOM_PAK codebook (`.cod`), or a map that AMBER saved (`.json`)."""
     file = Location.of(path, storage_options)
-    stored = _FOREIGN[file.suffix](file) if file.suffix in _FOREIGN else read_archive(file, "model")
+    foreign = _foreign_reader(file)
+    stored = foreign(file) if foreign else read_archive(file, "model")
     try:
         if not isinstance(stored, dict):
             return adopt_foreign(stored)

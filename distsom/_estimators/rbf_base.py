@@ -46,6 +46,7 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
         tags.classifier_tags, tags.regressor_tags = (ClassifierTags(), None) if classifies else (None, RegressorTags())
         tags.target_tags.required, tags.target_tags.multi_output = True, not classifies
         tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
+        tags.input_tags.sparse = True
         return tags
 
     @property

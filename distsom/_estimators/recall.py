@@ -16,7 +16,7 @@ from .._data.recipe import Recipe, another_recipe
 from .._data.selection import Selection
 from .._dataset.arguments import as_dataset, with_arguments
 from .._dataset.dataset import Data, Dataset, open_source, opened_of, selection_of
-from .._errors import InputError, listing, warn
+from .._errors import InputError, NeedsSampleDims, listing, warn
 from .._quantizer.fitted import Fitted
 
 _COLUMN_ROLES = ("label", "weight", "id")
@@ -31,9 +31,13 @@ def open_for(fitted: Fitted, X: Data, options: Mapping[str, Any]) -> Dataset:
     origin, dims = fitted.origin, fitted.origin.roles.get("sample_dims")
     hints = {role: names for role, names in origin.roles.items() if role in _COLUMN_ROLES and origin.recipe}
     try:
-        return open_source(X, options, origin.recipe, hints, fitted.feature_names)
-    except InputError as error:
-        if not dims or options.get("sample_dims") or "sample_dims" not in str(error):
+        data = open_source(X, options, origin.recipe, hints, fitted.feature_names)
+        # A cube opens without its sample dimensions too, as a few very wide rows.
+        is_cube = dims and dims[0].isdecimal() and len(selection_of(data).features) > fitted.n_features
+        if not is_cube or options.get("sample_dims"):
+            return data
+    except NeedsSampleDims:
+        if not dims or options.get("sample_dims"):
             raise
     hints = {role: names for role, names in origin.roles.items() if role in _COLUMN_ROLES}
     return open_source(X, {**options, "sample_dims": dims}, origin.recipe, hints, fitted.feature_names)
@@ -77,6 +81,16 @@ def through_recipe(fitted: Fitted, data: Dataset) -> Selection:
     return replace(opened, roles={**opened.roles, **roles}).for_model(recipe, names).selection()
 
 
+def _spelt_alike(fitted: Fitted, data: Dataset) -> Dataset:
+    opened = opened_of(data)
+    raw = (
+        opened.raw.for_features(fitted.feature_names)
+        if fitted.feature_names and not opened.is_for_model
+        else opened.raw
+    )
+    return data if raw is opened.raw else Dataset(replace(opened, raw=raw))
+
+
 def matching_rows(
     fitted: Fitted,
     X: Data,
@@ -95,7 +109,7 @@ def matching_rows(
             "storage_options": storage_options if is_path(X) else None,
         }
         X = open_for(fitted, X, options)
-    selection = with_arguments(through_recipe(fitted, as_dataset(X)), y, sample_weight)
+    selection = with_arguments(through_recipe(fitted, _spelt_alike(fitted, as_dataset(X))), y, sample_weight)
     is_named = selection.table.named and fitted.feature_names is not None
     lacks_label = label == "needed" and not selection.role("label")
     has_spare_columns = not is_named and len(selection.features) > fitted.n_features

@@ -3,13 +3,14 @@
 import bisect
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 
-from .._data.block import Block, Unread
+from .._data.block import BadCell, Block, Unread
 from .._data.layout import Layout
 from .._data.stamps import check_stamps
 from .._data.table import Read, Table
@@ -18,6 +19,7 @@ from .._numerics.cuda.seat import Seat
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .connection import current_engine
+from .device import say_runs_on_cpu
 from .engines.base import Graph
 from .graphs import Planner, counted, in_runs, needs_other_tasks, unique_name
 from .progress import Pass
@@ -39,6 +41,14 @@ def _with_hints(block: Block, hints: Hints) -> Block:
 
 def _seated(block: Block, stays: bool) -> Block:
     return replace(block, hints=replace(block.hints, seat=Seat(stays)))
+
+
+def _bad_cell_of(reading: Callable[[], Block]) -> BadCell | None:
+    try:
+        reading()
+    except BadCell as found:
+        return found
+    return None
 
 
 def _unread(reading: Read[Block]) -> Unread:
@@ -126,7 +136,9 @@ class Blocks:
 
     @functools.cached_property
     def _uses_gpu(self) -> bool:
-        return current_engine().gpu is not None
+        if self.layout.is_sparse:
+            say_runs_on_cpu("Work on sparse rows")
+        return current_engine().gpu is not None and not self.layout.is_sparse
 
     def _block_task(self, number: int, stays: bool = False) -> Task:
         """A task, to be nested in another, that gives a block. One that `stays` is to remain on its GPU."""
@@ -159,7 +171,7 @@ class Blocks:
         whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
         are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.assembler.dtype
         label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
-        row_bytes = (0 if are_views else layout.row_bytes) + label_bytes + _BESIDE_EACH_ROW
+        row_bytes = (0 if are_views else layout.stored_row_bytes) + label_bytes + _BESIDE_EACH_ROW
         if self.kept:
             return self
         if (self.n_rows or 0) * row_bytes <= (cache := engine.capacity().cache):
@@ -175,13 +187,15 @@ class Blocks:
         name, length = unique_name("read-block"), self._run_length(self.n_blocks)
         tasks = [Task((name, i), _together, *run) for i, run in enumerate(in_runs(blocks, length))]
         planner = Planner()
-        planner.upstream = current_engine().keep(self.planner.graph(tasks), [task.key for task in tasks])
+        with self._naming_the_first_bad_cell():
+            planner.upstream = current_engine().keep(self.planner.graph(tasks), [task.key for task in tasks])
         return replace(self, kept=(name, length), planner=planner)
 
     def reduce(self, reduction: Reduction[_Result], current: Pass, numbers: Sequence[int] | None = None) -> _Result:
         """The sums of all blocks, or of those with these numbers, added in a fixed tree."""
         numbers = range(self.n_blocks) if numbers is None else numbers
-        return reduce_in_tree(reduction, numbers, self._block_task, self._run_length, self.planner, current)
+        with self._naming_the_first_bad_cell():
+            return reduce_in_tree(reduction, numbers, self._block_task, self._run_length, self.planner, current)
 
     def mapping(
         self, function: Callable[[int, Block], object], name: str, *suffix: int
@@ -199,4 +213,27 @@ class Blocks:
         """Apply a function to each block and its number now."""
         graph, tasks = self.mapping(function, unique_name(task_name))
         watch = {task.key: current.counter(1) for task in tasks} if current else {}
-        return current_engine().run(graph, [task.key for task in tasks], watch)
+        with self._naming_the_first_bad_cell():
+            return current_engine().run(graph, [task.key for task in tasks], watch)
+
+    def _first_bad_cell(self, met: BadCell) -> BadCell:
+        """Blocks are read in any order, so those up to the one in which a cell was `met` are looked at in theirs."""
+        engine, planner, name = (
+            current_engine(),
+            self.planner if not self.kept else Planner(),
+            unique_name("check-cells"),
+        )
+        for wave in in_runs(range(self.n_blocks), 4 * engine.capacity().threads):
+            tasks = [Task((name, i), _bad_cell_of, planner.task(self._reading(i).deferred())) for i in wave]
+            if found := next(filter(None, engine.run(planner.graph(tasks), [task.key for task in tasks], {})), None):
+                return found
+        return met
+
+    @contextmanager
+    def _naming_the_first_bad_cell(self) -> Iterator[None]:
+        try:
+            yield
+        except BadCell as met:
+            first = self._first_bad_cell(met)
+            cell = first.cell if first.feature is None else f"column {self.layout.features.names[first.feature]!r}"
+            raise InputError(f"{first.partition.where(first.row)}: {cell} {first.found}") from None

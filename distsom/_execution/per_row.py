@@ -3,18 +3,19 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 from dask.task_spec import DataNode, GraphNode, Task
 
 from .._data.block import Block
-from .._data.columns import Columns
+from .._data.columns import Columns, concatenate
 from .._data.notes import Notes
-from .._data.writers import Output
+from .._data.writers.output import Output
 from .._errors import InputError, warn_of_skipped
 from .._numerics import Array
+from .._numerics.sparse import NeedsDense
 from .blocks import Blocks
 from .graphs import unique_name
 from .progress import Pass, Progress
@@ -29,7 +30,15 @@ _Result = TypeVar("_Result")
 
 
 def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -> _Result:
-    return function(block)
+    """A function that cannot take sparse rows gets them in dense pieces."""
+    try:
+        return function(block)
+    except NeedsDense:
+        pass
+    results: list[Any] = list(map(function, block.dense_pieces()))
+    if isinstance(results[0], dict):
+        return {name: concatenate([own[name] for own in results]) for name in results[0]}  # type: ignore[return-value]
+    return pd.concat(results) if isinstance(results[0], pd.DataFrame) else concatenate(results)  # type: ignore[return-value]
 
 
 def _counting(function: Callable[[int, Block], _Result], number: int, block: Block) -> tuple[_Result, int, int]:
@@ -47,7 +56,7 @@ def _map_now(
 
 
 def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Columns], number: int, block: Block) -> None:
-    write(number, make(block))
+    write(number, _of_block(make, number, block))
 
 
 def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str) -> ArrayResult:

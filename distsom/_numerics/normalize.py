@@ -6,6 +6,7 @@ import numpy as np
 
 from . import Array
 from .jit import frozen, kernel
+from .sparse import SparseRows
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
 
@@ -20,6 +21,8 @@ def _shift_and_scale(rows: Array, center: Array, scale: Array) -> Array:
 
 
 def shift_and_scale(rows: Array, center: Array, scale: Array) -> Array:
+    if isinstance(rows, SparseRows):
+        return rows.by_column(center, scale)
     return _shift_and_scale(frozen(rows), frozen(center), frozen(scale))
 
 

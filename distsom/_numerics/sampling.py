@@ -49,7 +49,7 @@ class Drawing(NamedTuple):
         chosen = np.flatnonzero(keys < below)
         if len(chosen) > size:
             chosen = chosen[_lowest(keys[chosen], size)]
-        if len(chosen) < len(keys):
+        if len(chosen) < len(keys) or not isinstance(fields[0], np.ndarray):  # Sparse rows are taken dense.
             keys, fields = keys[chosen], tuple(field.take(chosen, axis=0) for field in fields)
         return cls(size, (Sample(size, keys, fields),))
 

@@ -8,6 +8,7 @@ from . import Array
 from .jit import frozen, kernel
 from .rowwise import add_row, padded_sums
 from .simd import SIDE, load_first, load_strip, splat_strip, store, where_less, widen
+from .sparse import SparseRows
 
 
 @kernel
@@ -141,6 +142,8 @@ def _moments(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Ar
 
 
 def moments(rows: Array, weights: Array, node: Array | None = None, n_nodes: int = 1) -> Moments:
+    if isinstance(rows, SparseRows) and node is None:
+        return Moments(np.full((1, rows.shape[1]), weights.sum()), *(part[None] for part in rows.moments(weights)))
     node = np.zeros(len(rows), np.int64) if node is None else node
     return Moments(*_moments(frozen(rows), frozen(node), frozen(weights), n_nodes))
 
@@ -189,6 +192,8 @@ class Range(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> "Range":
+        if isinstance(rows, SparseRows) and len(rows) and not rows.gaps().any():
+            return cls(*(pick(axis=0).toarray().ravel() for pick in (rows.matrix.min, rows.matrix.max)))
         return cls(np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf))
 
     @classmethod

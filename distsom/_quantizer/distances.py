@@ -11,6 +11,7 @@ from .._numerics.search.angular import CorrelationSearch, CosineSearch, directio
 from .._numerics.search.boxes import BoxSearch
 from .._numerics.search.lagged import CrossCorrelationSearch
 from .._numerics.search.missing import MissingSearch
+from .._numerics.search.sparse import SparseSearch
 from .._numerics.search.sweep import CellSearch
 from .._numerics.search.warping import WarpingSearch
 
@@ -34,6 +35,10 @@ class Distance(ABC):
         """The search for nodes that have moved a little since the `previous` one."""
         return self.search(nodes)
 
+    def sparse_search(self, nodes: Array) -> Search | None:
+        """The search that leaves sparse rows so, if this distance has one."""
+        return None
+
     def starting_rows(self, rows: Array) -> Array:
         """A sample of rows in the form in which nodes should start among them."""
         return rows
@@ -48,6 +53,9 @@ class Euclidean(Distance):
 
     def search(self, nodes: Array) -> Search:
         return EuclideanSearch(nodes)
+
+    def sparse_search(self, nodes: Array) -> Search:
+        return SparseSearch(nodes)
 
     def search_with_gaps(self, nodes: Array) -> Search:
         return MissingSearch(self.search(nodes), BoxSearch(nodes, self.name))
@@ -75,6 +83,9 @@ class Cosine(Distance):
 
     def search(self, nodes: Array) -> Search:
         return CosineSearch(nodes)
+
+    def sparse_search(self, nodes: Array) -> Search:
+        return SparseSearch(nodes, on_sphere=True)
 
     def starting_rows(self, rows: Array) -> Array:
         return directions(rows)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from .._data.columns import Numbered
 from .._data.recipe import Recipe
@@ -125,6 +126,10 @@ class Fitted:
     def prototypes(self) -> Array:
         return self.origin.scaling.invert(self.quantizer.nodes)
 
+    def labels(self) -> dict[str, Array | None]:
+        """For each of its per-row results that is a label, the values that it may have."""
+        return {}
+
 
 def quantizer_of(origin: Origin, nodes: Array) -> Quantizer:
     return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), origin.scaling, Matching.parse(origin.arguments))
@@ -161,6 +166,10 @@ class FittedMap(Fitted):
     def prototypes(self) -> Array:
         return super().prototypes().reshape(self.codebook.shape)
 
+    def labels(self) -> dict[str, Array | None]:
+        groups = None if self.groups is None else pd.unique(np.ravel(self.groups))
+        return {"group": groups, "prediction": self.calibration.classes if self.calibration else None}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedClusters(Fitted):
@@ -183,6 +192,9 @@ class FittedNetwork(Fitted):
         k, outputs = len(self.quantizer.nodes), self.weights.shape[-1] if self.classes is None else len(self.classes)
         if self.sigmas.shape != (k,) or self.weights.shape != (k + 1, outputs) or self.sigmas.min() <= 0:
             raise InputError(f"sigmas_ and weights_ do not fit {k} centres and {outputs} outputs.")
+
+    def labels(self) -> dict[str, Array | None]:
+        return {"prediction": self.classes}
 
     def predicted_classes(self, places: Array) -> Array:
         assert self.classes is not None

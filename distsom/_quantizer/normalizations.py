@@ -11,6 +11,7 @@ from .._data.columns import variables_of
 from .._errors import check_choice
 from .._numerics import Array
 from .._numerics.normalize import column_quartiles, row_quartiles, shift_and_scale, usable_scale
+from .._numerics.sparse import SparseRows
 from .._numerics.sums import Moments, Range, divide
 
 
@@ -113,11 +114,18 @@ class PerRow(Normalization, ABC):
     def center_and_spread(cells: Array) -> tuple[Array, Array]:
         """Both as (rows, 1), from the present cells of float64 rows."""
 
+    def _of_sparse(self, rows: SparseRows) -> tuple[Array, Array]:
+        """The centre and the scale of each row, flat."""
+        centers, scales = zip(*(self._center_and_scale(rows[run].dense()) for run in rows.runs()), strict=True)
+        return np.concatenate(centers)[:, 0], np.concatenate(scales)[:, 0]
+
     def _center_and_scale(self, rows: Array) -> tuple[Array, Array]:
         center, spread = self.center_and_spread(rows.astype(np.float64))
         return center, usable_scale(center, spread, rows.dtype)
 
     def __call__(self, rows: Array) -> Array:
+        if isinstance(rows, SparseRows):
+            return rows.by_row(*self._of_sparse(rows))
         center, scale = self._center_and_scale(rows)
         return ((rows - center) / scale).astype(rows.dtype, copy=False)
 
@@ -162,6 +170,10 @@ class RowRange(PerRow):
 
 class UnitLength(PerRow):
     name = "l2"
+
+    def _of_sparse(self, rows: SparseRows) -> tuple[Array, Array]:
+        lengths = np.sqrt(rows.squared_lengths())
+        return super()._of_sparse(rows) if np.isnan(lengths).any() else (0 * lengths, np.where(lengths > 0, lengths, 1))
 
     @staticmethod
     def center_and_spread(cells: Array) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The way from a raw row to its nearest node, which all three models share."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from .._numerics.cuda.seat import GpuRows
 from .._numerics.jit import frozen
 from .._numerics.search import Match, Search
 from .._numerics.search.missing import SkippingSearch
+from .._numerics.sparse import SparseRows
 from .distances import Distance, Euclidean, parse_distance
 from .layer import LabelLayer
 from .normalizations import Normalization
@@ -105,13 +107,27 @@ class Quantizer:
         else:
             say_runs_on_cpu(f"The search under distance={self.matching.distance.name!r}")
 
-    def match(self, block: Block) -> Match:
+    @functools.cached_property
+    def _sparse_search(self) -> Search | None:
+        return None if self.layer else self.matching.distance.sparse_search(self.nodes)
+
+    def searching(self, block: Block, normalized: Callable[[], Array] | None = None) -> tuple[Search, Array]:
+        """The search for a block on the CPU, and the rows for it, which the caller may have `normalized` already."""
+        rows: Any = block.rows if block.sparse is None else block.sparse
+        is_sparse = isinstance(rows, SparseRows)
+        if is_sparse and not rows.gaps().any() and self._sparse_search:
+            return self._sparse_search, self.normalization(rows)
+        return self.search, normalized() if normalized else self.normalization(block.rows)
+
+    def match(self, block: Block, *, second: bool = False, normalized: Callable[[], Array] | None = None) -> Match:
         if self.uses_gpu(block):
-            return self.search.on_gpu().nearest(self.gpu_rows(block))
-        return self.search.recall(self.normalization(block.rows), block.hints)
+            return self.search.on_gpu().nearest(self.gpu_rows(block), second=second)
+        search, rows = self.searching(block, normalized)
+        return search.nearest(rows, second=True) if second else search.recall(rows, block.hints)
 
     def nodes_of(self, block: Block) -> Array:
         return self.match(block).node
 
     def distances(self, block: Block) -> Array:
-        return self.search.distances(self.normalization(block.rows))
+        search, rows = self.searching(block)
+        return search.distances(rows)

@@ -1,5 +1,6 @@
 """The one abstraction of every pass: a few sums for each block, a way to add them, and what to make of the total."""
 
+import functools
 import numbers
 import re
 from abc import ABC, abstractmethod
@@ -13,6 +14,7 @@ from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._numerics.cuda.seat import GpuRows
+from .._numerics.sparse import NeedsDense
 from .._numerics.threads import serial_blas
 from .._quantizer.quantizer import Quantizer
 from .rows import Rows
@@ -64,6 +66,15 @@ class GpuStatistic(Statistic):
     def chunk_on_gpu(self, quantizer: Quantizer, rows: GpuRows) -> Any: ...
 
 
+def sums_of(statistic: Statistic, rows: Rows) -> Any:
+    """Those of one block. A statistic that cannot take its rows sparse gets them in dense pieces."""
+    try:
+        return statistic.chunk(rows)
+    except NeedsDense:
+        pass
+    return functools.reduce(statistic.combine, map(statistic.chunk, rows.dense_pieces()))
+
+
 def add(a: Any, b: Any, statistic: str) -> object:
     if a is None and b is None:
         return None
@@ -98,7 +109,7 @@ class Together(Statistic):
         self.uses_second_node = any(part.uses_second_node for part in parts)
 
     def chunk(self, rows: Rows) -> list[object]:
-        return [part.chunk(rows) for part in self.parts]
+        return [sums_of(part, rows) for part in self.parts]
 
     def combine(self, a: list[object], b: list[object]) -> list[object]:
         return [part.combine(left, right) for part, left, right in zip(self.parts, a, b, strict=True)]
@@ -133,7 +144,9 @@ class _OnBlocks:
             block = block.read()
         if not len(block.rows):
             return []
-        return [self.statistic.chunk(Rows(block, self.quantizer, self.feature_names, self.statistic.uses_second_node))]
+        return [
+            sums_of(self.statistic, Rows(block, self.quantizer, self.feature_names, self.statistic.uses_second_node))
+        ]
 
     def combine(self, a: list[object], b: list[object]) -> list[object]:
         return [self.statistic.combine(a[0], b[0])] if a and b else a or b

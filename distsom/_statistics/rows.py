@@ -57,12 +57,20 @@ class Rows:
         self, block: Block, quantizer: Quantizer | None = None, feature_names: Sequence[str] = (), second: bool = False
     ) -> None:
         self.block, self._quantizer, self._second = block, quantizer, second
-        self.features, self.weights = _read_only(block.rows), _read_only(block.weights)
+        self.weights = _read_only(block.weights)
         self.labels = None if block.labels is None else _read_only(block.labels)
         self.columns = _Columns(block, feature_names)
 
     def __len__(self) -> int:
-        return len(self.features)
+        return len(self.weights)
+
+    @functools.cached_property
+    def features(self) -> Array:
+        return _read_only(self.block.rows)
+
+    def dense_pieces(self) -> "Iterator[Rows]":
+        pieces = self.block.dense_pieces()
+        return (Rows(piece, self._quantizer, self.columns.feature_names, self._second) for piece in pieces)
 
     def subset(self, chosen: Array) -> "Rows":
         """Some of the rows, without the further columns. There may be none."""
@@ -79,17 +87,12 @@ class Rows:
 
     @functools.cached_property
     def normalized(self) -> Array:
-        rows, layer = self.quantizer.normalization(self.features), self.quantizer.layer
+        rows, layer = self.quantizer.normalization(self.block.rows), self.quantizer.layer
         return layer.joined(rows, self.labels) if layer and self.labels is not None else rows
 
     @functools.cached_property
     def match(self) -> Match:
-        search = self.quantizer.search
-        if self.quantizer.uses_gpu(self.block):
-            return search.on_gpu().nearest(self.quantizer.gpu_rows(self.block), second=self._second)
-        if self._second:
-            return search.nearest(self.normalized, second=True)
-        return search.recall(self.normalized, self.block.hints)
+        return self.quantizer.match(self.block, second=self._second, normalized=lambda: self.normalized)
 
     @property
     def node(self) -> Array:

@@ -8,7 +8,7 @@ from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._numerics.threads import serial_blas
 from .._quantizer.quantizer import Quantizer
-from .base import Statistic, Together, compute
+from .base import Statistic, Together, compute, sums_of
 from .rows import Rows
 
 _Result = TypeVar("_Result")
@@ -40,7 +40,7 @@ class _UnderOwnModels(Together):
         sums = []
         for job, ask in self.asks.items():
             block = replace(rows.block, hints=rows.block.hints.of_job(job))
-            sums.append(ask.statistic.chunk(Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)))
+            sums.append(sums_of(ask.statistic, Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)))
         return sums
 
 

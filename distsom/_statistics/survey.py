@@ -16,8 +16,9 @@ from .labels import LabelCounts, required_labels
 from .rows import Rows
 
 
-def exact_quartile_rows(n_features: int) -> int:
-    return max(20_000, 2**24 // n_features)
+def exact_quartile_rows(n_features: int, is_sparse: bool = False) -> int:
+    """The sample is dense, so of sparse rows it has fewer."""
+    return max(1000 if is_sparse else 20_000, 2**24 // n_features)
 
 
 class Counts(NamedTuple):
@@ -63,7 +64,9 @@ class Survey(Statistic):
         self.spread, self.range, self.gaps = spread or needs == "moments", needs == "range", layout.missing == "allow"
         self.may_lack = layout.unlabelled == "keep"
         self.per_row = normalization() if issubclass(normalization, PerRow) else Normalization()
-        self.size = 1 + max(size, exact_quartile_rows(len(layout.features)) if needs == "sample" else 0)
+        self.size = 1 + max(
+            size, exact_quartile_rows(len(layout.features), layout.is_sparse) if needs == "sample" else 0
+        )
         # Where all rows weigh the same, all but a few keys are known beforehand to be too high.
         share = (self.size + 8 * np.sqrt(self.size) + 30) / max(blocks.n_rows or 0, 1)
         self.below = np.inf if layout.weight or self.gaps or layout.missing == "skip" else share
@@ -71,7 +74,7 @@ class Survey(Statistic):
         self.partial_bytes = int(n_drawn * (layout.row_bytes + 24))
 
     def chunk(self, rows: Rows) -> tuple[Counts, Drawing]:
-        cells, weights, labels = rows.features, rows.weights, rows.labels
+        cells, weights, labels = rows.block.rows, rows.weights, rows.labels
         n_present = classes = targets = None
         if self.gaps:
             present = ~np.isnan(cells)

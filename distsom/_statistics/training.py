@@ -58,14 +58,14 @@ class NodeSums(GpuStatistic):
     def chunk(self, rows: Rows) -> Sums:
         if rows.quantizer.uses_gpu(rows.block):
             return self.chunk_on_gpu(rows.quantizer, rows.quantizer.gpu_rows(rows.block))
-        search, layer = rows.quantizer.search, rows.quantizer.layer
+        (search, cells), layer = rows.quantizer.searching(rows.block, lambda: rows.normalized), rows.quantizer.layer
         weights = layer.weights(rows.weights, rows.labels) if layer and rows.labels is not None else rows.weights
-        sums, match = tally(search, rows.normalized, weights, rows.block.hints)
+        sums, match = tally(search, cells, weights, rows.block.hints)
         if self.beyond == np.inf or not len(far := np.flatnonzero(match.distance > self.beyond)):
             return sums
         node, weights = match.node[far], weights[far]
         totals = distance_totals(node, match.distance[far], weights)
-        return sums._replace(far=Sums(*search.sums(rows.normalized[far], node, weights), *totals))
+        return sums._replace(far=Sums(*search.sums(cells[far], node, weights), *totals))
 
     def progress_error(self, result: Sums) -> float:
         return result.squared if self.squared_error else result.distance / result.weight

@@ -86,7 +86,7 @@ def test_a_glob_of_folders_or_of_stores_reads_them():
 @pytest.mark.parametrize("source", ["t", "t/data", "t/data/year=1", "t/data/*/*.parquet", "."])
 def test_table_formats_that_keep_dead_files_are_refused(log, kind, source):
     write("t/data/year=1/live.parquet", "t/data/year=1/dead.parquet"), touch(log)
-    with refused(f"is a {kind} table"):
+    with refused(f"is a {kind} table|^t cannot be read as {kind}"):  # This Delta log is empty.
         open_dataset(source)
 
 

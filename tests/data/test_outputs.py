@@ -171,7 +171,7 @@ def test_a_forked_child_leaves_the_parents_scratch_folder():
 @pytest.mark.parametrize("path", ["out.zarr", "out.csv"])
 def test_what_a_killed_write_left_is_removed_by_the_next(path):
     program = (
-        "import os, distsom; from distsom._data import writers"
+        "import os, distsom; from distsom._data.writers import output as writers"
         "\nwriters._write_block = lambda *_: os.kill(os.getpid(), 9)"
         f"\ndistsom.SOM.from_codebook([[[0.0]]]).predict_to([[1.0]], {path!r})"
     )

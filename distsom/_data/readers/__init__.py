@@ -4,24 +4,23 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..._errors import InputError, listing, warn
-from ..inputs import Inputs, glob_root
-from ..location import Location, StorageOptions, common_folder, reading
+from ..inputs import Inputs, glob_root, is_glob
+from ..location import Location, StorageOptions, common_folder
 from ..table import Table
+from .anndata import AnnDataInMemory
+from .delta import LOG, Delta
 from .entries import find_entries
 from .format import TEXT_OPTIONS, Format, Request
-from .netcdf import NetCdf
-from .npy import Npy
 from .objects import from_object, is_instance
-from .parquet import Parquet
-from .text import Text
-from .zarr import Zarr
+from .recognize import FORMATS, Recognized, once_unpacked, recognize, unpacked
 
-FORMATS: tuple[Format, ...] = (Parquet(), Zarr(), Npy(), NetCdf(), Text())
-
-_PARQUET, _ZARR, _TEXT = FORMATS[0], FORMATS[1], FORMATS[-1]
-_FOREIGN = (".xls", ".xlsx", ".ods", ".npz", ".json", ".fcs", ".h5", ".hdf5", ".feather", ".pkl")
+_APPLIES_TO = dict.fromkeys(TEXT_OPTIONS, "delimited text only, and this input is not text") | {
+    "sample_dims": "xarray objects, NetCDF, Zarr and .npy only",
+    "table": "AnnData, Excel, FCS, FITS and HDF5 only, and this input holds one table",
+}
 
 
 def is_path(value: object) -> bool:
@@ -30,20 +29,12 @@ def is_path(value: object) -> bool:
     return all(isinstance(item, str | os.PathLike) for item in values)
 
 
-def _format(file: Location) -> Format | None:
-    """A file is known by its suffix, else by its first bytes, else it is text. None is one that we cannot read."""
-    if known := next((kind for kind in FORMATS if file.suffix in kind.suffixes), None):
-        return known
-    if file.suffix in _FOREIGN:
-        return None
-    if not file.fs.isfile(file.path) and file.is_folder():
-        return _ZARR
-    with reading(file, "a file"), file.open() as stream:
-        first_bytes = stream.read(8)
-    return next((kind for kind in FORMATS if kind.magic and first_bytes.startswith(kind.magic)), _TEXT)
-
-
-def _find(at: Location, sources: Sequence[Location], others: Sequence[Location]) -> tuple[Format, list[Location]]:
+def _find(
+    at: Location, sources: Sequence[Location], others: Sequence[Location], request: Request
+) -> tuple[Format, dict[Location, str | None]]:
+    """The format, and the files, each with the packing that must be undone."""
+    if len(sources) == 1 and not is_glob(at) and (at / LOG).is_folder():
+        return Delta(), {at: None}
     files: list[Location] = []
     passed_over: list[Location] = []
     taken = {other.real_path for other in others}
@@ -55,31 +46,38 @@ def _find(at: Location, sources: Sequence[Location], others: Sequence[Location])
         passed_over += entries.passed_over
     if twice := [path for path, count in Counter(file.path for file in files).items() if count > 1]:
         raise InputError(f"{next(file for file in files if file.path == twice[0])} is among the files twice.")
-    kinds = list(map(_format, files))
-    if _PARQUET in kinds:  # Notes and schemas often lie beside Parquet files, but a file that was named is meant.
-        named = {source.path for source in sources}
-        meant = {file: kind for file, kind in zip(files, kinds, strict=True) if kind is _PARQUET or file.path in named}
-        passed_over += [file for file in files if file not in meant]
-        files, kinds = list(meant), list(meant.values())
-    if not files:
+    found = dict(zip(files, recognize(files, request), strict=True))
+    kinds = {own.kind for own in found.values()}
+    if main := next((kind for kind in FORMATS if kind.has_company and kind in kinds), None):
+        named = {source.path for source in sources}  # A file that was named is meant.
+        found = {file: own for file, own in found.items() if own.kind is main or file.path in named}
+        passed_over += [file for file in files if file not in found]
+    if not found:
         raise InputError(f"{at} matches no data file" + f", only {listing(passed_over)}" * bool(passed_over) + ".")
-    if None in kinds:
-        file = files[kinds.index(None)]
-        raise InputError(f"{file}: distsom does not read {file.suffix} files. Save the table as Parquet or CSV.")
-    examples = {kind: file for file, kind in zip(files, kinds, strict=False) if kind}
-    if len(examples) > 1:
-        found = listing(f"{kind.name} ({file})" for kind, file in examples.items())
-        raise InputError(f"{at} holds files of several formats: {found}. Use a glob.")
+    kind = _one_format(at, found)
     if passed_over:
         warn(f"These entries of {at} were not read: {listing(passed_over, 20)}. To read one, name it itself.")
-    return next(iter(examples)), files
+    return kind, {file: own.packing for file, own in found.items()}
 
 
-def _check_options(request: Request, allowed: tuple[str, ...]) -> None:
-    if given := [name for name in TEXT_OPTIONS if getattr(request, name) is not None and name not in allowed]:
-        raise InputError(f"{listing(given)} applies to delimited text only, and this input is not text.")
-    if request.sample_dims is not None and "sample_dims" not in allowed:
-        raise InputError("sample_dims applies to xarray objects, NetCDF and Zarr only.")
+def _one_format(at: Location, found: dict[Location, Recognized]) -> Format:
+    examples = {}
+    for file, (kind, _) in found.items():
+        if isinstance(kind, str):
+            raise InputError(f"{file} is {kind}, which distsom does not read. Save the table as Parquet or CSV.")
+        examples[kind] = file
+    if len(examples) > 1:
+        listed = listing(f"{kind.name} ({file})" for kind, file in examples.items())
+        raise InputError(f"{at} holds files of several formats: {listed}. Use a glob.")
+    return next(iter(examples))
+
+
+def _check_options(request: Request, allowed: Sequence[str]) -> None:
+    for name, inputs in _APPLIES_TO.items():
+        if getattr(request, name) is not None and name not in allowed:
+            raise InputError(
+                f"{name!r} applies to {inputs}." if name in TEXT_OPTIONS else f"{name} applies to {inputs}."
+            )
 
 
 def _standing_for(sources: Sequence[Location]) -> Location:
@@ -92,6 +90,13 @@ def _standing_for(sources: Sequence[Location]) -> Location:
     return Location(sources[0].fs, common or "/", f"{sources[0]} and {len(sources) - 1:,} more")
 
 
+def _from_anndata(data: Any, request: Request) -> Table:
+    """One that is backed by a file is read from that."""
+    if data.isbacked and not data.is_view:
+        return open_table(data.filename, request)
+    return AnnDataInMemory(data, request.table, lambda matrix: from_object(matrix, "the AnnData"))
+
+
 def open_table(
     source: object, request: Request, storage_options: StorageOptions = None, sheet: Location | None = None
 ) -> Table:
@@ -100,10 +105,13 @@ def open_table(
         paths = source if isinstance(source, list | tuple) else [source]
         sources = [Location.of(path, storage_options) for path in paths]
         at = _standing_for(sources)
-        kind, files = _find(at, sources, [sheet] if sheet else [])
-        _check_options(request, (*kind.options, *(TEXT_OPTIONS if sheet else ())))
+        kind, found = _find(at, sources, [sheet] if sheet else [], request)
+        files = [unpacked(file, packing, kind, request) for file, packing in found.items()]
+        kind = once_unpacked(kind, files[0], request)
+        _check_options(request, [*kind.options, *(TEXT_OPTIONS if sheet else ()), *["scratch"] * any(found.values())])
         table = kind.open(at, files, replace(request, sources=sources))
-        table.inputs, table.files = Inputs(tuple(dict.fromkeys([*sources, *files]))), files
+        table.inputs = Inputs(tuple(dict.fromkeys([*sources, *found])))
+        table.files = table.files if isinstance(kind, Delta) else list(found)
         return table
     if storage_options:
         raise InputError("storage_options applies to a URL only.")
@@ -114,5 +122,8 @@ def open_table(
         table = FieldTable(source, "the field", "xarray", request)
         table.inputs = Inputs(objects=(source,))
         return table
+    if is_instance(source, "anndata", "AnnData"):
+        _check_options(request, ("table",))
+        return _from_anndata(source, request)
     _check_options(request, ())
     return from_object(source, "the data").for_recipe(request.recipe)

@@ -89,6 +89,10 @@ def _refuse_table_formats(root: Location, paths: list[str]) -> None:
             kind = _table_format(folder)
         except OSError:  # A user may be allowed to list the data and not what lies above it.
             continue
+        if kind == "Delta Lake":
+            raise InputError(
+                f"{folder} is a Delta Lake table, of which only its log tells the live files. Open it whole."
+            )
         if kind:
             raise InputError(
                 f"{folder} is a {kind} table, whose folder keeps the files of deleted rows too. "
@@ -124,7 +128,7 @@ def find_entries(at: Location) -> Entries:
         paths, skipped = _matches(at, root)
         if not paths:  # The glob names folders alone, so what they hold is meant.
             paths, skipped = [f"{inner}/{path}" for inner in skipped for path in files_below(root / inner)], []
-    elif not at.exists():
+    elif not at.exists() and not is_zarr(at):  # A web server may have no page for a folder.
         raise FileNotFoundError(f"{at} does not exist.")
     elif (at.fs.isfile(at.path) and at.suffix != ".zarr") or is_zarr(at):
         return Entries([at], [])

@@ -1,5 +1,6 @@
 """Gridded fields through xarray: some dimensions count the samples, and the rest become features."""
 
+import copy
 import itertools
 import math
 import re
@@ -8,9 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._errors import InputError, listing, missing_extra
+from ..._errors import InputError, NeedsSampleDims, listing, missing_extra
 from ..._numerics import Array
 from ..columns import MAX_VECTOR, Column, Columns, check_width
 from ..stamps import Stamp, check_stamps
@@ -23,6 +23,7 @@ try:
 except ImportError:
     raise missing_extra("Reading a gridded field", "xarray") from None
 
+_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?")
 _LATITUDE = re.compile(r"(nav_|grid_)?lat(itude)?|degrees?_?n(orth)?", re.IGNORECASE)
 
 
@@ -40,7 +41,7 @@ def variable_marks(variable: xr.Variable, *, netcdf: bool = False) -> Marks:
 
 def sample_dimensions(field: xr.Dataset | xr.DataArray, dims: Sequence[str] | None, name: str) -> list[str]:
     if not dims or not set(dims) <= set(field.dims):
-        raise InputError(
+        raise NeedsSampleDims(
             f"{name} has the dimensions {listing(field.dims)}. Name those that count its samples in sample_dims"
             + (f", not {listing(dims)}." if dims else ".")
         )
@@ -111,13 +112,25 @@ def _unmasked(
     positions = np.unravel_index(start + rows, [len(values) for values in axes.values()])
     result = {dim: values[at] for (dim, values), at in zip(axes.items(), positions, strict=True)}
     for name, values in columns.items():
-        result[name] = values[np.ix_(rows, np.flatnonzero(cells[name]))] if name in cells else values[rows]
+        result[name] = values[np.ix_(rows, cells[name])] if name in cells else values[rows]
     return {name: result[name] for name in names}
 
 
 def _cell_names(key: str, template: xr.DataArray) -> list[str]:
     labels = [[f"{dim}={value}" for value in template[dim].to_numpy()] for dim in template.dims]
     return [f"{key}[{' '.join(cell)}]" for cell in itertools.product(*labels)] if labels else [key]
+
+
+def _descriptive(attributes: Mapping[str, object]) -> dict[str, object]:
+    """Those that still hold for the values in another file, unlike ranges, packing and names of other variables."""
+    kept = ("units", "long_name", "standard_name", "axis", "positive", "calendar")
+    return {name: attributes[name] for name in kept if name in attributes}
+
+
+def _place_of(cell: str) -> frozenset[tuple[str, object]]:
+    """What the name of a cell says, whatever the order of the dimensions and the precision of their coordinates."""
+    pairs = (part.partition("=")[::2] for part in re.split(r" (?=\S+=)", cell.partition("[")[2][:-1]))
+    return frozenset((dim, np.float32(value) if _NUMBER.fullmatch(value) else value) for dim, value in pairs)
 
 
 class FieldTable(Table):
@@ -145,7 +158,10 @@ class FieldTable(Table):
         extra = [key for key in extra if key not in (*chosen, *aside)]
         # A template has a variable's coordinates, but for those that count samples.
         self._templates = {key: field[key].isel(dict.fromkeys(dims, slice(0))).sum(dims) for key in [*chosen, *aside]}
-        self._axes = {dim: field[dim].to_numpy() for dim in dims}
+        self._attributes = {key: _descriptive(field[key].attrs) for key in self._templates}
+        self.axis_attributes = {dim: _descriptive(field[dim].attrs) for dim in dims}
+        self._spellings: dict[str, str] = {}  # A model's name for a cell, where it is not this field's.
+        self.axes = {dim: field[dim].to_numpy() for dim in dims}
         variables = {key: field[key].variable for key in self._templates}
         for key in (key for key in [*with_role, *extra] if key not in dims):
             if not set(field[key].dims) <= set(dims):
@@ -167,7 +183,7 @@ class FieldTable(Table):
             self.columns[key] = Column(variable.dtype, elements, aside.get(key))
             if key in extra:
                 self.columns[key] = Column(variable.dtype, aside="coordinate", hidden=True)
-        self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self._axes.items()}
+        self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self.axes.items()}
         self.coordinates, self._files = tuple(dims), files
         counts = [int(np.unpackbits(samples).sum()) for samples in self._samples]
         starts = itertools.accumulate(counts, initial=0)
@@ -200,17 +216,34 @@ class FieldTable(Table):
         return chosen, {key: described[key] for key in others if key in described and not features}
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        cells = self._all.read(number, [name for name in names if name not in self._axes])
-        return Read(_unmasked, cells, names, self._all.starts[number], self._samples[number], self._cells, self._axes)
+        cells = self._all.read(number, [name for name in names if name not in self.axes])
+        return Read(_unmasked, cells, names, self._all.starts[number], self._samples[number], self._cells, self.axes)
 
-    def _kept(self, number: int) -> Array:
+    def for_features(self, names: Sequence[str]) -> Table:
+        """It then has the model's cells, in its order, even one that is always masked here."""
+        if list(names) == [cell for key in self._cells for cell in self.columns[key].elements or ()]:
+            return self
+        twin = copy.copy(self)
+        twin.columns, twin._cells, twin._spellings = dict(self.columns), dict(self._cells), {}
+        for key in self._cells:
+            wanted = [name for name in names if name.startswith(f"{key}[")]
+            if not set(wanted) <= set(self.columns[key].elements or ()):
+                own = _cell_names(key, self._templates[key])
+                numbers = {_place_of(cell): number for number, cell in enumerate(own)}
+                found = [numbers.get(_place_of(name), -1) for name in wanted]
+                if len(numbers) == len(own) and -1 not in found:
+                    twin.columns[key], twin._cells[key] = self.columns[key]._replace(elements=wanted), np.array(found)
+                    twin._spellings |= {own[number]: name for number, name in zip(found, wanted, strict=True)}
+        return twin if twin._spellings else self
+
+    def on_grid(self, number: int) -> Array:
         return np.unpackbits(self._samples[number], count=self._all.partitions[number].n_rows).astype(bool)
 
     def files_in(self, number: int) -> tuple[Sequence[int], Sequence[int]] | None:
         if self._files is None:
             return None
-        per_step = math.prod(len(axis) for axis in list(self._axes.values())[1:])
-        lengths, first = self._kept(number).reshape(-1, per_step).sum(axis=1), self._all.starts[number] // per_step
+        per_step = math.prod(len(axis) for axis in list(self.axes.values())[1:])
+        lengths, first = self.on_grid(number).reshape(-1, per_step).sum(axis=1), self._all.starts[number] // per_step
         return self._files.owners[first : first + len(lengths)].tolist(), lengths.tolist()
 
     def latitudes(self, name: str) -> Array | None:
@@ -222,28 +255,24 @@ class FieldTable(Table):
         return None
 
     def unstack_features(
-        self, values: Array, feature_names: Sequence[str], made_like: Mapping[str, str]
+        self, values: Array, feature_names: Sequence[str], made_like: Mapping[str, str], has_units: bool
     ) -> xr.Dataset | xr.DataArray:
-        """Put each value in the cell that its name says. A cell that is not named is NaN."""
+        """Put each value in the cell that its name says. A cell that is not named is NaN.
+
+        `has_units` says whether the values are still in those of the field.
+        """
         position = {name: i for i, name in enumerate(feature_names)}
         leading = {1: (), 2: ("node",), 3: ("row", "column")}[values.ndim]
         padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
         patterns = {}
         for key, template in (self._templates | {key: self._templates[raw] for key, raw in made_like.items()}).items():
-            places = np.array([position.pop(name, -1) for name in _cell_names(key, template)])
+            places = np.array(
+                [position.pop(self._spellings.get(name, name), -1) for name in _cell_names(key, template)]
+            )
             if (places >= 0).any():
                 shaped = padded[..., places].reshape(values.shape[:-1] + template.shape)
                 patterns[key] = xr.DataArray(shaped, template.coords, (*leading, *template.dims), name=key)
+                patterns[key].attrs = self._attributes.get(key, {}) if has_units else {}
         if position:
             raise InputError(f"The model has features that are no cells of {self.name}: {listing(position)}.")
         return xr.Dataset(patterns) if len(patterns) > 1 else patterns.popitem()[1]
-
-    def unstack_samples(self, values: ArrayLike, rows: Array | None = None) -> xr.DataArray:
-        """`rows` are the numbers of the rows that have a value, if not all do."""
-        kept = np.concatenate([self._kept(number) for number in range(len(self.partitions))])
-        if rows is not None:
-            kept[kept] = np.isin(np.arange(kept.sum()), rows)
-        flat = xr.Variable("sample", values).isel(sample=np.maximum(np.cumsum(kept) - 1, 0))
-        flat = flat if kept.all() else flat.where(xr.Variable("sample", kept))
-        shape = [len(axis) for axis in self._axes.values()]
-        return xr.DataArray(flat.data.reshape(shape), self._axes, list(self._axes))

@@ -1,6 +1,8 @@
 """One gridded field from several files, which may hold different times, different variables, or both."""
 
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,24 @@ class _Piece(NamedTuple):
     file: Location
     field: xr.Dataset
     stamps: list[Stamp]
+
+
+def _is_web(store: Location) -> bool:
+    """Such a server may list no folders. Elsewhere, consolidated metadata could only be out of date."""
+    return "http" in store.fs.protocol
+
+
+def _with_dates(field: xr.Dataset) -> xr.Dataset:
+    """Times that no calendar can hold, such as months, or days since the year 0, stay numbers beside their units."""
+    options = {"mask_and_scale": False, "concat_characters": False, "decode_coords": False}
+    with warnings.catch_warnings(action="ignore"):
+        for name, variable in list(field.variables.items()):
+            if " since " in str(variable.attrs.get("units")):
+                bounds = [own for own in [variable.attrs.get("bounds")] if own in field.variables]
+                with suppress(ValueError, OverflowError, TypeError):
+                    alone = xr.Dataset({own: field.variables[own] for own in (name, *bounds)})
+                    field = field.assign(xr.decode_cf(alone, **options).variables)
+    return field
 
 
 def _is_time(field: xr.Dataset, dim: str) -> bool:
@@ -87,7 +107,15 @@ def open_netcdf_field(files: list[Location], request: Request) -> FieldTable:
     for file in files:
         stamp = Stamp.of(file)
         with reading(file, "NetCDF"):
-            pieces.append(_Piece(file, xr.open_dataset(file.path if file.local else file.open(), chunks={}), [stamp]))
+            pieces.append(
+                _Piece(
+                    file,
+                    _with_dates(
+                        xr.open_dataset(file.path if file.local else file.open(), chunks={}, decode_times=False)
+                    ),
+                    [stamp],
+                )
+            )
     table = _joined(pieces, "NetCDF", request)
     table.file_sizes = [stamp.size or 0 for stamp in table.stamps]
     return table
@@ -97,7 +125,10 @@ def open_zarr_field(stores: list[Location], request: Request) -> FieldTable:
     pieces = []
     for store in stores:
         with reading(store, "Zarr"):
-            field, group = xr.open_zarr(zarr_store(store), consolidated=False), zarr.open(zarr_store(store), mode="r")
+            field = _with_dates(
+                xr.open_zarr(zarr_store(store), consolidated=None if _is_web(store) else False, decode_times=False)
+            )
+            group = zarr.open(zarr_store(store), mode="r")
         names, stamps = sorted(field.data_vars), []  # Zarr lists its arrays in the order in which they arrive.
         for key in (key for key in names if field[key].ndim):
             chunks = StoredChunks.of(group[key], store)

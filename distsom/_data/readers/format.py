@@ -1,10 +1,12 @@
 """What a file format must do, and what it is told."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from ..._errors import InputError
 from ..location import Location, PathLike
 from ..recipe import Recipe
 from ..table import Scan, Table
@@ -21,13 +23,22 @@ class Request:
     recipe: Recipe = field(default_factory=Recipe)
     needed: Sequence[str] = ()  # Further columns that will be read, if they exist.
     features: Sequence[str] | None = None
+    model_features: Sequence[str] | None = None  # Those of the model that the data is opened for.
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     sample_dims: Sequence[str] | None = None
+    table: str | int | None = None
+    names_a_file: Callable[[str], bool] | None = None  # For a sample sheet, whether a cell is the name of a data file.
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
     encoding: str | None = None
     scratch: PathLike | None = None
+
+    @property
+    def wanted(self) -> Sequence[str] | None:
+        """Every column that the job names, if it names its features."""
+        features = self.features or self.model_features
+        return features and [*features, *self.needed, *(name for names in self.roles.values() for name in names)]
 
 
 class Format(ABC):
@@ -35,9 +46,33 @@ class Format(ABC):
 
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = ()
-    magic: ClassVar[bytes | None] = None  # The first bytes, by which a file with another suffix is known.
-    options: ClassVar[tuple[str, ...]] = ()  # Which of the text options and `sample_dims` it takes.
+    magic: ClassVar[re.Pattern[bytes] | None] = None  # Its first bytes.
+    options: ClassVar[tuple[str, ...]] = ()  # Which of the text options, `sample_dims` and `table` it takes.
+    has_company: ClassVar[bool] = False  # Whether notes and other files usually lie in its folders.
 
     @abstractmethod
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         """One table of these files, which the file, folder or glob `at` stands for."""
+
+
+def choose_table(
+    file: object, asked: str | int | None, tables: Mapping[str, str], fitting: Sequence[str] | None = None
+) -> str:
+    """The one that was `asked` for, or else the only one that fits. `tables` says in a few words what each is."""
+    fitting = list(tables) if fitting is None else fitting
+    if asked is None and len(fitting) == 1:
+        return fitting[0]
+    if asked is not None and str(asked) in tables:
+        return str(asked)
+    if not tables:
+        raise InputError(f"{file} holds no table.")
+    shown = list(fitting if asked is None and fitting else tables)
+    choices = "; ".join(f"{name!r} ({tables[name]})" for name in shown[:20]) + "; …" * (len(shown) > 20)
+    found = (
+        f"has no table {asked!r}"
+        if asked is not None
+        else "holds several tables"
+        if fitting
+        else "holds no plain table"
+    )
+    raise InputError(f"{file} {found}. Name one of these in the option table: {choices}.")

@@ -6,9 +6,11 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..._errors import InputError
 from ..._numerics import Array
+from ..._numerics.sparse import SparseRows
 from ..columns import ARRAY, Columns, array_column
 from ..table import Chunk, Partition, Read, Table
 from .marks import Marks
@@ -29,6 +31,8 @@ class LazyFrame(Protocol):
 
 
 def _whole_rows(marks: Marks, *chunks: Array) -> Columns:
+    if any(hasattr(chunk, "tocsr") for chunk in chunks):
+        return {ARRAY: SparseRows.of(sparse.hstack([chunk.tocsr() for chunk in chunks]))}  # type: ignore[attr-defined]
     join = np.ma.concatenate if any(map(np.ma.isMaskedArray, chunks)) else np.concatenate
     return {ARRAY: marks(chunks[0] if len(chunks) == 1 else join(chunks, axis=1))}
 
@@ -42,6 +46,8 @@ class LazyArrayTable(Table):
             raise InputError(f"{name} has an unknown number of columns. Call compute_chunk_sizes() on it.")
         self._array, self._marks = array, marks
         self.columns[ARRAY] = array_column(ARRAY, array.shape, array.dtype, name)
+        if hasattr(getattr(array, "_meta", None), "tocsr"):  # How full its blocks are cannot be known beforehand.
+            self.columns[ARRAY] = self.columns[ARRAY]._replace(density=0.1)
         lengths = array.chunks[0]
         if np.isnan(lengths).any():
             self.partitions = [Partition(None, f"{name}, block {number}") for number in range(len(lengths))]

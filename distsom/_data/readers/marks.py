@@ -94,6 +94,12 @@ class Marks(NamedTuple):
                     )[0]
         return cls(tuple(fill for fill in fills if fill == fill), tolerance, float(bounds[0]), float(bounds[1]))
 
+    @classmethod
+    def declared(cls, dtype: np.dtype, attributes: Attributes) -> "Marks":
+        """For an array that has never been NetCDF, and so need not be searched for that format's default fill."""
+        marks = cls.of(dtype, attributes, {"dtype": dtype})
+        return cls() if marks == cls.of(dtype, {}, {}) else marks
+
     def __call__(self, cells: Array) -> Array:
         """The cells, masked if any is missing."""
         if self == Marks():

@@ -1,6 +1,7 @@
 """Arrays and frames in the caller's memory."""
 
 import copy
+import math
 import re
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._numerics import Array
+from ..._numerics.sparse import SparseRows
 from ..columns import ARRAY, INDEX, Column, Columns, array_column, check_names
 from ..recipe import Recipe
 from ..table import Read, Table, even_partitions, rows_per_block
@@ -42,7 +44,7 @@ def _is_mostly_numbers(series: pd.Series, missing_words: Sequence[str] = ()) -> 
 class MemoryTable(Table):
     in_memory = True
 
-    def __init__(self, data: pd.DataFrame | Array, name: str) -> None:
+    def __init__(self, data: pd.DataFrame | Array | SparseRows, name: str) -> None:
         super().__init__(name)
         if isinstance(data, pd.DataFrame):
             describe_frame(self, data)
@@ -50,12 +52,16 @@ class MemoryTable(Table):
             for label, column in self.columns.items():
                 if pd.api.types.is_string_dtype(column.dtype) and _is_mostly_numbers(pd.Series(self._data[label])):
                     self.columns[label] = column._replace(numeric_text=True)
-            row_bytes = 8 * data.shape[1]
+            row_bytes: float = 8 * data.shape[1]
         else:
             self.named, self._data = False, {ARRAY: data}
             self.columns[ARRAY] = array_column(ARRAY, data.shape, data.dtype, name)
             self.view_type = data.dtype if type(data) is np.ndarray and data.flags.c_contiguous else None
-            row_bytes = max(data.itemsize, 4) * self.columns[ARRAY].width
+            if isinstance(data, SparseRows):
+                self.columns[ARRAY] = self.columns[ARRAY]._replace(
+                    density=data.matrix.nnz / max(math.prod(data.shape), 1)
+                )
+            row_bytes = max(data.dtype.itemsize, 4) * self.columns[ARRAY].stored_cells
         self.partitions = even_partitions(len(data), rows_per_block(len(data), row_bytes), name)
         self.details = {"format": "data in memory"}
 

@@ -1,17 +1,21 @@
 """NumPy's .npy files, read a run of rows at a time."""
 
+import functools
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
+from ..._errors import InputError
 from ..columns import ARRAY, Columns, array_column
 from ..location import Location, reading
-from ..stamps import Stamp, unchanged
-from ..table import Read, Stacked, Table, even_partitions, rows_per_block
+from ..stamps import Stamp
+from ..table import Stacked, Table
 from .format import Format, Request
+from .ranges import RangeTable, native
 
 
 class _Header(NamedTuple):
@@ -33,43 +37,60 @@ def _read_header(stamp: Stamp) -> _Header:
     return header
 
 
-def _read_rows(stamp: Stamp, header: _Header, start: int, count: int, names: Sequence[str]) -> Columns:
+def _read_rows(
+    header: _Header, dims: list[int], file: Location, start: int, stop: int, names: Sequence[str]
+) -> Columns:
+    """The rows make whole steps along the first of the `dims` that count them. In the file those are several runs."""
     shape, fortran, dtype, offset = header
-    width = math.prod(shape[1:])
-    runs = (
-        [(column * shape[0] + start, count) for column in range(width)] if fortran else [(start * width, count * width)]
-    )
-    cells = np.empty((len(runs), runs[0][1]), dtype)
-    with unchanged([stamp]), reading(stamp.file, "a .npy file"), stamp.file.open() as stream:
-        for (first, length), out in zip(runs, cells, strict=True):
-            stream.seek(offset + first * dtype.itemsize)
-            if stream.readinto(out.view(np.uint8)) != length * dtype.itemsize:  # type: ignore[attr-defined]
+    stored, axis = (shape[::-1], len(shape) - 1 - dims[0]) if fortran else (shape, dims[0])
+    per_step, inner = math.prod(shape[dim] for dim in dims[1:]), math.prod(stored[axis + 1 :])
+    first, count = start // per_step, (stop - start) // per_step
+    runs = np.empty((math.prod(stored[:axis]), count * inner), dtype)
+    with file.open() as stream:
+        for number, out in enumerate(runs):
+            stream.seek(offset + (number * stored[axis] + first) * inner * dtype.itemsize)
+            if stream.readinto(out.view(np.uint8)) != out.nbytes:  # type: ignore[attr-defined]
                 raise EOFError("it has been cut short")
-    rows = cells.reshape(*shape[:0:-1], count).T if fortran else cells
-    rows = rows.reshape((count, width) if shape[1:] else count).astype(dtype.newbyteorder("="), copy=False)
+    cells = runs.reshape(*stored[:axis], count, *stored[axis + 1 :])
+    cells = np.moveaxis(cells.T if fortran else cells, dims, range(len(dims)))
+    cell_shape = cells.shape[len(dims) :]
+    rows = native(cells.reshape((stop - start, math.prod(cell_shape)) if cell_shape else stop - start))
     return {name: rows[name] if dtype.names else rows for name in names}
 
 
-class NpyTable(Table):
-    def __init__(self, file: Location) -> None:
-        super().__init__(str(file))
-        self.stamps = [Stamp.of(file)]
-        self._header = header = _read_header(self.stamps[0])
-        dtype = header.dtype.newbyteorder("=")
+def _sample_axes(given: Sequence[str], shape: tuple[int, ...], file: Location) -> list[int]:
+    if len(set(given)) < len(given) or not set(given) <= set(map(str, range(len(shape)))):
+        raise InputError(f"{file} has the shape {shape}, so sample_dims takes the numbers of its axes, such as [0, 1].")
+    return list(map(int, given))
+
+
+class NpyTable(RangeTable):
+    def __init__(self, file: Location, sample_dims: Sequence[str] | None) -> None:
+        super().__init__(file, "a .npy file")
+        header = _read_header(self.stamps[0])
+        shape, dtype, self.length = header.shape, header.dtype.newbyteorder("="), header.shape[0]
+        dims = _sample_axes(sample_dims or ["0"], shape, file)
+        cell_shape = tuple(side for axis, side in enumerate(shape) if axis not in dims)
         fields = {name: dtype[name] for name in dtype.names} if dtype.names else {ARRAY: dtype}
         for name, field in fields.items():
-            self.columns[name] = array_column(name, header.shape + field.shape, field.base, file)
-        n_rows, row_bytes = header.shape[0], max(dtype.itemsize, 4) * math.prod(header.shape[1:])
-        self.partitions = even_partitions(n_rows, rows_per_block(n_rows, row_bytes), self.name)
-        self.named, self.file_sizes, self.details = bool(dtype.names), [self.stamps[0].size or 0], {"format": "NumPy"}
+            self.columns[name] = array_column(name, (0, *cell_shape, *field.shape), field.base, file)
+        self._row_bytes = max(dtype.itemsize, 4) * math.prod(cell_shape)
+        self.reader = functools.partial(_read_rows, header, dims)
+        self.named, self.details = bool(dtype.names), {"format": "NumPy"}
+        if sample_dims:
+            self.details["sample_dims"] = list(sample_dims)
+            self.set_axes({f"dim_{dim}": np.arange(shape[dim]) for dim in dims})
 
-    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        partition = self.partitions[number]
-        return Read(_read_rows, self.stamps[0], self._header, partition.first_row, partition.n_rows, names)
+    def row_bytes(self) -> float:
+        """Without `sample_dims`, the blocks are those of the same array in memory."""
+        return super().row_bytes() if self.axes else self._row_bytes
 
 
 class Npy(Format):
-    name, suffixes, magic = "NumPy", (".npy",), b"\x93NUMPY"
+    name, suffixes, magic, options = "NumPy", (".npy",), re.compile(rb"\x93NUMPY"), ("sample_dims",)
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        return Stacked(str(at), [NpyTable(file) for file in files])
+        tables = [NpyTable(file, request.sample_dims) for file in files]
+        for table in tables:
+            table.cut(table.length)
+        return Stacked(str(at), tables, request.wanted)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyarrow import interchange
 
 from ..._errors import InputError
+from ..._numerics.sparse import SparseRows
 from ..columns import ARRAY
 from ..inputs import Inputs
 from ..table import Table
@@ -47,7 +48,9 @@ def _table(data: Any, name: str) -> Table:
     if isinstance(data, pd.Series) or is_instance(data, "dask.dataframe", "Series"):
         data = data.to_frame(ARRAY)
     if is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
-        raise TypeError(f"{name} is sparse, and sparse input is not supported. Pass dense rows.")
+        if data.ndim != 2:
+            raise InputError(f"{name} has shape {data.shape}. Reshape your data to (rows, features).")
+        return MemoryTable(SparseRows.of(data), name)
     if is_instance(data, "polars", "LazyFrame"):
         raise InputError(f"{name} is a lazy polars frame. Collect it, or write it to Parquet and open that.")
     if is_instance(data, "dask.dataframe", "DataFrame"):

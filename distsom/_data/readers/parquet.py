@@ -1,28 +1,28 @@
 """Parquet files, alone or as one table, with hive partitions."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..._errors import InputError, listing
 from ..._numerics import Array
 from .. import notes
-from ..columns import Column, Columns, Numbered, check_names, check_same_names, check_width
+from ..columns import Column, Columns, check_names, check_same_names
 from ..inputs import glob_root, is_glob, matches_glob
 from ..location import Location, reading
 from ..stamps import Stamp, unchanged
-from ..table import Partition, Read, Stacked, Table, rows_per_block
+from ..table import Partition, Read, Stacked, Table, rows_per_block, shared_names
 from .format import Format, Request
 from .memory import STORED_INDEX
+from .vectors import as_vectors, is_list, is_spark_vector, vector_column
 
 
 @contextmanager
@@ -31,15 +31,13 @@ def _opened(file: Location) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(stream, pre_buffer=not file.local, page_checksum_verification=True)
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
+def plain_type(kind: pa.DataType) -> pa.DataType:
     """The type without its encoding."""
     if pa.types.is_dictionary(kind):
-        return _plain(kind.value_type)
-    if _is_list(kind):
+        return plain_type(kind.value_type)
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return plain_type(kind.storage_type)
+    if is_list(kind):
         return pa.large_list(kind.value_type)
     return pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
 
@@ -48,9 +46,10 @@ class Footer(NamedTuple):
     stamp: Stamp
     types: dict[str, pa.DataType]
     groups: list[int]  # The number of rows in each row group.
-    keys: dict[str, str | None]  # What the folders named key=value say.
+    keys: dict[str, object]  # The columns that have one value in the whole file, as folders named key=value give.
     notes: notes.Notes
     pandas_index: list[str] | None  # The columns that pandas' metadata calls the index, if the file has such metadata.
+    kept: Array | None = None  # Which rows count, if a table's log has deleted some.
 
     @property
     def file(self) -> Location:
@@ -68,10 +67,18 @@ def read_footer(file: Location, root: str = "") -> Footer:
         ]
     check_names(schema.names, file)
     groups = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-    types = {field.name: _plain(field.type) for field in schema}
+    types = {field.name: plain_type(field.type) for field in schema}
     pairs = [unquote(folder).split("=", 1) for folder in file.path[len(root) :].split("/")[:-1] if "=" in folder]
-    keys = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs if key not in types}
+    keys: dict[str, object] = {
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs if key not in types
+    }
     return Footer(stamp, types, groups, keys, own, index)
+
+
+def read_footers(files: Sequence[Location], root: str | None = None) -> list[Footer]:
+    """Only the folders below `root` give keys, and without it none does."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(lambda file: read_footer(file, file.path if root is None else root), files))
 
 
 def _check_no_part_is_lost(at: Location, footers: list[Footer]) -> None:
@@ -89,13 +96,13 @@ def _check_no_part_is_lost(at: Location, footers: list[Footer]) -> None:
             )
 
 
-def _common_types(footers: list[Footer]) -> dict[str, pa.DataType]:
-    first, types = footers[0], dict(footers[0].types)
+def _common_types(footers: list[Footer], wanted: Sequence[str] | None) -> dict[str, pa.DataType]:
+    first, shared = footers[0], shared_names([(own.file, own.types | own.keys) for own in footers], wanted)
+    types = {name: first.types[name] for name in shared if name in first.types}
     for footer in footers[1:]:
-        check_same_names(first.file, [*first.types, *first.keys], footer.file, [*footer.types, *footer.keys])
         check_same_names(first.file, first.keys, footer.file, footer.keys)
-        for name, kind in footer.types.items():
-            if kind != types[name]:
+        for name in types:
+            if (kind := footer.types[name]) != types[name]:
                 try:
                     pair = [pa.schema([(name, kind)]), pa.schema([(name, types[name])])]
                     types[name] = pa.unify_schemas(pair, promote_options="permissive")[0].type
@@ -104,30 +111,31 @@ def _common_types(footers: list[Footer]) -> dict[str, pa.DataType]:
                         f"Column {name!r} holds {kind} in {footer.file}, but {types[name]} in {first.file}."
                     ) from None
     for name in first.keys:
-        values = {footer.keys[name] for footer in footers} - {None}
+        values = {str(footer.keys[name]) for footer in footers if footer.keys[name] is not None}
         whole = all(v and len(v) < 19 and v.removeprefix("-").isdecimal() and str(int(v)) == v for v in values)
         types[name] = pa.int64() if whole else pa.large_string()
     return types
 
 
-def _vector_length(footers: list[Footer], name: str) -> int:
-    for footer in footers:
+def _first_cells(footers: list[Footer], name: str) -> pa.Array | None:
+    """A few of a column's first cells that are not null."""
+    for footer in (footer for footer in footers if name in footer.types):
         with _opened(footer.file) as parquet:
             for batch in parquet.iter_batches(256, columns=[name]):
-                if len(lengths := pc.list_value_length(batch[0]).drop_null()):
-                    return check_width(lengths[0].as_py(), footer.file)
-    return 0
+                if len(cells := batch[0].drop_null()):
+                    return cells
+    return None
 
 
-def _common_columns(footers: list[Footer]) -> dict[str, Column]:
+def _columns(footers: list[Footer], types: dict[str, pa.DataType], keys: Collection[str]) -> dict[str, Column]:
     first = footers[0]
     columns: dict[str, Column] = {}
-    for name, kind in _common_types(footers).items():
+    for name, kind in types.items():
         column = Column(pd.ArrowDtype(kind))
-        if _is_list(kind) and (dtype := Column(pd.ArrowDtype(kind.value_type)).number_type) is not None:
-            stored_names = None if columns else first.notes.feature_names
-            column = Column(dtype, stored_names or Numbered(name, range(_vector_length(footers, name))))
-        if name in first.keys:
+        if is_spark_vector(kind) or (is_list(kind) and Column(pd.ArrowDtype(kind.value_type)).number_type is not None):
+            column = vector_column(name, kind, _first_cells(footers, name), first.file)
+            column = column._replace(elements=(None if columns else first.notes.feature_names) or column.elements)
+        if name in keys:
             column = column._replace(aside="partition key")
         elif name in (first.pandas_index or ()) or STORED_INDEX.fullmatch(name):
             column = column._replace(aside="row index")
@@ -135,35 +143,23 @@ def _common_columns(footers: list[Footer]) -> dict[str, Column]:
     return columns
 
 
-def _vectors(cells: pa.ChunkedArray, width: int, name: str, partition: Partition) -> Array:
-    lengths = pc.list_value_length(cells).fill_null(width).to_numpy()
-    if (wrong := np.flatnonzero(lengths != width)).size:
-        raise InputError(
-            f"{partition.where(wrong[0])}: column {name!r} holds {lengths[wrong[0]]} numbers, not {width}."
-        )
-    flat = pc.list_flatten(cells).to_numpy().reshape(len(cells) - cells.null_count, width)
-    if not cells.null_count:
-        return flat
-    rows = np.full((len(cells), width), np.nan)
-    rows[cells.is_valid().to_numpy()] = flat
-    return rows
-
-
 def _read_groups(
     stamp: Stamp,
     groups: range,
     partition: Partition,
-    keys: Mapping[str, str | None],
-    wanted: Mapping[str, pa.DataType | int],
+    keys: Mapping[str, object],
+    kept: Array | None,
+    wanted: Mapping[str, pa.DataType | tuple[int, bool]],
 ) -> Columns:
-    """`wanted` gives the type of each plain column, and the width of each column of vectors."""
+    """`wanted` gives the type of each plain column, and for one of vectors its width and whether it is sparse."""
     with unchanged([stamp]), _opened(stamp.file) as parquet:
         table = parquet.read_row_groups(groups, [name for name in wanted if name not in keys], use_threads=False)
         stored, columns = dict(zip(table.column_names, table.columns, strict=True)), {}
         for name, kind in wanted.items():
             cells = pa.repeat(keys[name], table.num_rows) if name in keys else stored[name]
-            if isinstance(kind, int):
-                columns[name] = _vectors(cells, kind, name, partition)
+            cells = cells if kept is None else cells.filter(kept)
+            if isinstance(kind, tuple):
+                columns[name] = as_vectors(cells, kind[0], kind[1], name, partition)
             else:
                 columns[name] = pd.arrays.ArrowExtensionArray(cells.cast(kind))
     return columns
@@ -177,34 +173,38 @@ class ParquetTable(Table):
         self.columns, self.named, self.roles = columns, footer.notes.named, dict(footer.notes.roles)
         self.stamps, self.file_sizes, self._keys = [footer.stamp], [footer.stamp.size or 0], footer.keys
         self.details, self.recipe = {"format": "Parquet"}, footer.notes.recipe
-        self._groups: list[range] = []
+        self._runs: list[tuple[range, Array | None]] = []
         first, first_row, n_rows = 0, 0, 0
         for group, following in enumerate([*footer.groups, None]):
             if following is None or (n_rows and n_rows + following / 2 > step):
-                self.partitions.append(Partition(n_rows, self.name, first_row))
-                self._groups.append(range(first, group))
+                kept = None if footer.kept is None else footer.kept[first_row : first_row + n_rows]
+                self.partitions.append(Partition(n_rows if kept is None else int(kept.sum()), self.name, first_row))
+                self._runs.append((range(first, group), kept))
                 first, first_row, n_rows = group, first_row + n_rows, 0
             n_rows += following or 0
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        columns = ((name, self.columns[name]) for name in names)
-        wanted = {name: getattr(column.dtype, "pyarrow_dtype", column.width) for name, column in columns}
-        return Read(_read_groups, self.stamps[0], self._groups[number], self.partitions[number], self._keys, wanted)
+        columns, (groups, kept) = ((name, self.columns[name]) for name in names), self._runs[number]
+        wanted = {name: getattr(c.dtype, "pyarrow_dtype", (c.width, c.density is not None)) for name, c in columns}
+        return Read(_read_groups, self.stamps[0], groups, self.partitions[number], self._keys, kept, wanted)
+
+
+def parquet_table(name: str, footers: list[Footer], types: dict[str, pa.DataType], keys: Collection[str]) -> Table:
+    columns = _columns(footers, types, keys)
+    row_bytes = sum(max(getattr(c.number_type, "itemsize", 8), 4) * max(c.stored_cells, 1) for c in columns.values())
+    step = rows_per_block(sum(sum(footer.groups) for footer in footers), row_bytes)
+    table = Stacked(name, [ParquetTable(footer, columns, step) for footer in footers])
+    table.details["row_groups"] = sum(len(footer.groups) for footer in footers)
+    return table
 
 
 class Parquet(Format):
-    name, suffixes, magic = "Parquet", (".parquet", ".parq", ".pq"), b"PAR1"
+    name, suffixes, has_company = "Parquet", (".parquet", ".parq", ".pq"), True
+    magic = re.compile(rb"PAR1[^\w ,;|\t\r\n]")  # A table of text may have a first column of that name.
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        root = glob_root(at)
-        with ThreadPoolExecutor(16) as pool:
-            footers = list(pool.map(lambda file: read_footer(file, root), files))
+        footers = read_footers(files, glob_root(at))
         for source in request.sources:
             below = f"{glob_root(source)}/"
             _check_no_part_is_lost(source, [footer for footer in footers if footer.file.path.startswith(below)])
-        columns = _common_columns(footers)
-        row_bytes = sum(max(getattr(c.number_type, "itemsize", 8), 4) * max(c.width, 1) for c in columns.values())
-        step = rows_per_block(sum(sum(footer.groups) for footer in footers), row_bytes)
-        table = Stacked(str(at), [ParquetTable(footer, columns, step) for footer in footers])
-        table.details["row_groups"] = sum(len(footer.groups) for footer in footers)
-        return table
+        return parquet_table(str(at), footers, _common_types(footers, request.wanted), footers[0].keys)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import numpy as np
 import zarr
 
-from ..._errors import InputError, listing, warn
+from ..._errors import InputError, NeedsSampleDims, listing, warn
 from .. import notes
 from ..columns import ARRAY, Column, Columns, array_column, check_names
 from ..location import Location, reading
@@ -25,11 +25,11 @@ def _dimensions(array: zarr.Array) -> tuple[str, ...]:
     return tuple(getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ()))
 
 
-def _marks(array: zarr.Array) -> Marks:
+def _marks(array: zarr.Array, own: notes.Notes) -> Marks:
     attributes = zarr_attributes(dict(array.attrs), array.fill_value, array.metadata.zarr_format)
-    marks = Marks.of(array.dtype, attributes, {"dtype": array.dtype})
-    # A bare array has never been NetCDF, so its cells need not be searched for that format's default fill.
-    return marks if _dimensions(array) or marks != Marks.of(array.dtype, {}, {}) else Marks()
+    if _dimensions(array) and own.kind is None:
+        return Marks.of(array.dtype, attributes, {"dtype": array.dtype})
+    return Marks.declared(array.dtype, attributes)
 
 
 def _refuse_encoded_group(group: zarr.Group, arrays: Mapping[str, zarr.Array], name: str) -> None:
@@ -44,6 +44,15 @@ def _refuse_encoded_group(group: zarr.Group, arrays: Mapping[str, zarr.Array], n
         raise InputError(
             f"{name} is {what} in several arrays, which distsom does not read. Save it as one dense array."
         )
+
+
+def _listed(group: zarr.Group, own: notes.Notes) -> dict[str, zarr.Array | zarr.Group]:
+    """A web server may list no folders, and then only our own notes or consolidated metadata tell the members."""
+    try:
+        members = dict(sorted(group.members(), key=lambda member: member[0]))
+    except FileNotFoundError:
+        members = {}
+    return members or {key: group[key] for key in map(notes.quote_name, own.columns) if key in group}
 
 
 def _read_rows(
@@ -75,7 +84,7 @@ class ZarrTable(Table):
         # Arrays without names for their axes go by their length alone.
         along = [key for key, array in members.items() if array.shape[:1] == largest.shape[:1]]
         along = [key for key in along if len({*_dimensions(members[key])[:1], *_dimensions(largest)[:1]} - {None}) < 2]
-        self._arrays = {key: (members[key], _marks(members[key])) for key in along}
+        self._arrays = {key: (members[key], _marks(members[key], own)) for key in along}
         self.named, self.roles = ARRAY not in members and own.named, dict(own.roles)
         self.recipe = own.recipe
         for key in along:
@@ -96,11 +105,16 @@ class ZarrTable(Table):
     def _members(self, node: zarr.Array | zarr.Group, own: notes.Notes) -> dict[str, zarr.Array]:
         if not isinstance(node, zarr.Group):
             return {ARRAY: node}
-        members = dict(sorted(node.members(), key=lambda member: member[0]))
+        members = _listed(node, own)
         arrays = {key: member for key, member in members.items() if isinstance(member, zarr.Array)}
         _refuse_encoded_group(node, arrays, self.name)
         if not arrays:
-            raise InputError(f"{self.name} is a Zarr group with no arrays. Name one of its groups: {listing(members)}.")
+            advice = (
+                f"Name one of its groups: {listing(members)}."
+                if members
+                else "If it is on a web server, consolidate its metadata."
+            )
+            raise InputError(f"{self.name} is a Zarr group with no arrays. {advice}")
         check_names(list(arrays), self.name)
         self.unread = {key: "a group" for key in members if key not in arrays}
         if own.kind is None:
@@ -112,7 +126,7 @@ class ZarrTable(Table):
 
     def _column(self, key: str, array: zarr.Array, own: notes.Notes) -> Column:
         if "scale_factor" in array.attrs or "add_offset" in array.attrs or (array.ndim > 2 and _dimensions(array)):
-            raise InputError(
+            raise NeedsSampleDims(
                 f"{self.name} holds a gridded or packed field with the dimensions {listing(_dimensions(array))}. "
                 "Name those that count its samples in sample_dims."
             )
@@ -161,4 +175,4 @@ class Zarr(Format):
             with reading(store, "Zarr"):
                 node = zarr.open(zarr_store(store), mode="r")
             tables.append(ZarrTable(node, str(store), store))
-        return tables[0] if len(tables) == 1 else Stacked(str(at), tables)
+        return tables[0] if len(tables) == 1 else Stacked(str(at), tables, request.wanted)

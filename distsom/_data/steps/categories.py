@@ -124,8 +124,7 @@ def _reference(table: Table, name: str) -> Reference:
     column = table.columns[cells.columns[0]]
     if len(cells) != 1:
         raise InputError(f"categorical needs one value in each row, but {name!r} has {len(cells):,}.")
-    if column.problem and column.number_type is not None:
-        raise InputError(column.problem)
+    column.refuse_bad_cell()
     return Reference.to(name, cells.runs[0], column)
 
 

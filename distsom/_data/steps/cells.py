@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..._errors import InputError
 from ..._numerics import Array
+from ..._numerics.sparse import SparseRows
 from ..block import as_numbers, first_non_number
 from ..cells import Run
 from ..columns import Column, Columns, Values
@@ -84,6 +85,8 @@ def _is_text(column: Column) -> bool:
 def without_marks(cells: Values, column: Column, recipe: Recipe, name: str, partition: Partition) -> Values:
     """The cells of a raw column as `marked_column` declares them, with the recipe's missing values missing."""
     dtype = marked_column(column).dtype
+    if isinstance(cells, SparseRows):
+        return SparseRows(cells.with_values(without_marks(cells.matrix.data, column, recipe, name, partition)), dtype)
     if _is_text(column):
         text = pd.Series(pd.arrays.ArrowExtensionArray(as_text(cells.ravel())))
         spellings = [*recipe.missing_words, *(f"{n:{form}}" for n in recipe.missing_numbers for form in ("", ".15g"))]

@@ -1,7 +1,7 @@
 """A table with the column `file`, and the columns of a sample sheet, which has one row for each file."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,11 @@ def _spellings(path: str) -> set[str]:
     packed = posixpath.splitext(stem)[0] if path.lower().endswith((".gz", ".bz2", ".xz", ".zip", ".zst")) else stem
     parts = [whole.split("/") for whole in (path, stem, packed)]
     return {"/".join(names[first:]) for names in parts for first in range(len(names))}
+
+
+def file_name_test(files: Sequence[Location]) -> Callable[[str], bool]:
+    names = {spelling for file in files for spelling in _spellings(file.name)}
+    return lambda text: text.strip().replace("\\", "/").rpartition("/")[2] in names
 
 
 def _whole_column(table: Table, name: str, scan: Scan) -> pd.Series:

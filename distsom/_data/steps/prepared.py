@@ -1,4 +1,4 @@
-"""A table after `missing_values`, `derive`, `where` and `rescale`."""
+"""A table after `missing_values`, `compensate`, `derive`, `where` and `rescale`."""
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
@@ -10,15 +10,18 @@ import pandas as pd
 
 from ..._errors import InputError
 from ..._numerics.search.base import tiles
+from ..._numerics.sparse import SparseRows
 from ..cells import Cells, Run, absent_names, cell_names
 from ..columns import PLACE, ROW, Column, Columns, Numbered
 from ..expression import Expression, nearest_name
 from ..recipe import Recipe
 from ..selection import why_no_feature
+from ..spillover import Spillover
 from ..table import Derived, Partition, Read, Scan, Table
 from .cells import Reference, as_floats, float_type, marked_column, without_marks
 from .evaluate import evaluate_condition, evaluate_numbers
 
+_DOUBLE = np.dtype(np.float64)
 _NOT_MEASURED = ("time", "Time", "TIME", "event")
 
 
@@ -38,6 +41,8 @@ class Preparation:
     names: Sequence[str]
     recipe: Recipe
     marked: Mapping[str, Column]  # The raw columns that may hold a missing value.
+    spillover: Spillover | None
+    compensated: Mapping[str, np.dtype]
     derived: Mapping[str, tuple[Formula, np.dtype, tuple[int, ...]]]
     where: Formula | None
     rescaled: Mapping[str, tuple[np.dtype, list[tuple[Run, Expression]]]]
@@ -46,6 +51,11 @@ class Preparation:
         columns, n_rows = dict(raw), len(next(iter(raw.values())))
         for name, column in self.marked.items():
             columns[name] = without_marks(raw[name], column, self.recipe, name, partition)
+        if self.spillover:
+            channels = self.spillover.channels
+            undone = self.spillover.undone(np.array([as_floats(columns[n], _DOUBLE, n, partition) for n in channels]))
+            columns |= dict(zip(channels, undone, strict=True))
+        columns |= {name: as_floats(columns[name], dtype, name, partition) for name, dtype in self.compensated.items()}
         for name, ((expression, references), dtype, shape) in self.derived.items():
             operands = {reference.name: reference.operand(columns, partition) for reference in references}
             columns[name] = evaluate_numbers(expression, operands, (n_rows, *shape), dtype)
@@ -56,6 +66,9 @@ class Preparation:
             columns[ROW], columns[PLACE] = partition.first_row + kept, start + kept
             partition = partition._replace(numbers=columns[ROW])
         for name, (dtype, runs) in self.rescaled.items():
+            if isinstance(stored := columns[name], SparseRows):
+                columns[name] = _rescaled_sparse(stored, dtype, runs)
+                continue
             cells = as_floats(columns[name], dtype, name, partition)
             is_whole = cells.ndim == 1 or sum(run.width for run, _ in runs) == cells.shape[1]
             columns[name] = out = np.empty(cells.shape, dtype) if is_whole else cells.copy()
@@ -64,6 +77,18 @@ class Preparation:
                     at = tile if elements is None else (tile, slice(elements.start, elements.stop))
                     out[at] = evaluate_numbers(expression, {"x": cells[at]}, cells[at].shape, dtype)
         return {name: columns[name] for name in self.names}
+
+
+def _rescaled_sparse(rows: SparseRows, dtype: np.dtype, runs: list[tuple[Run, Expression]]) -> SparseRows:
+    """Each expression leaves 0 as it is."""
+    values = rows.matrix.data.astype(dtype)
+    for expression in {id(expression): expression for _, expression in runs}.values():
+        chosen = np.zeros(rows.shape[1], bool)
+        for elements in (run.elements for run, own in runs if own is expression and run.elements):
+            chosen[elements.start : elements.stop] = True
+        at = slice(None) if chosen.all() else np.flatnonzero(chosen[rows.matrix.indices])
+        values[at] = evaluate_numbers(expression, {"x": values[at]}, values[at].shape, dtype)
+    return SparseRows(rows.with_values(values), dtype)
 
 
 def _n_kept(columns: Columns) -> int:
@@ -96,6 +121,10 @@ class PreparedTable(Derived):
         self._derived: dict[str, Formula] = {}
         if recipe.missing_numbers or recipe.missing_words:
             self._mark_missing_values()
+        self._spillovers = self._find_spillovers() if recipe.compensate else []
+        channels = {name for own in self._spillovers for name in own.channels if name in self.columns}
+        self._compensated = {name: float_type(self.columns[name]) for name in channels}
+        self.columns |= {name: self.columns[name]._replace(dtype=dtype) for name, dtype in self._compensated.items()}
         for name, expression in recipe.derive.items():
             self._derive(name, expression)
         self._where = self._bind(where) if where else None
@@ -117,10 +146,22 @@ class PreparedTable(Derived):
             reason = why_no_feature(self.base, name)
             is_number_of_row = reason is not None and reason.text in ("row index", "coordinate", "file", "key")
             if name not in self._ids and not is_number_of_row:
+                if column.density is not None and 0 in self._steps.missing_numbers:
+                    raise InputError(f"The zeros of the sparse rows of {self.name} cannot be missing values.")
                 self._marked[name], self.columns[name] = (
                     column._replace(elements=column.elements and ()),
                     marked_column(column),
                 )
+
+    def _find_spillovers(self) -> list[Spillover]:
+        """The matrix of each partition, under the names that its channels have here."""
+        if not (given := self._steps.spillover):
+            return [self.base.spillover(number) for number in range(len(self.partitions))]
+        require_columns(self, given.channels, "spillover")
+        runs = [Cells.named(self, [name]).runs[0] for name in given.channels]
+        if any(run.elements is not None for run in runs):
+            raise InputError(f"spillover needs a column for each channel, and {self.name} has them in one array.")
+        return [given._replace(channels=tuple(run.column for run in runs))] * len(self.partitions)
 
     def _bind(self, expression: Expression) -> Formula:
         for step in expression.steps:
@@ -130,8 +171,9 @@ class PreparedTable(Derived):
         runs = {name: Cells.named(self, [name]).runs for name in expression.columns}
         references = [Reference.to(name, run, self.columns[run.column]) for name, (run,) in runs.items()]
         for reference in references:
-            if reference.column.problem and reference.column.number_type is not None:
-                raise InputError(reference.column.problem)
+            if reference.column.density is not None and reference.run.elements is None:
+                raise expression.mistake(0, f"{reference.name!r} is sparse, so only its single features can be named.")
+            reference.column.refuse_bad_cell()
         return Formula(expression, references)
 
     def _derive(self, name: str, expression: Expression) -> None:
@@ -139,7 +181,9 @@ class PreparedTable(Derived):
             raise InputError(f"derive makes new columns, but {self.name} has a column {name!r} already.")
         self._derived[name] = formula = self._bind(expression)
         vectors = {
-            r.name: e for r in formula.references if r.run.elements is None and (e := self.columns[r.name].elements)
+            r.name: e
+            for r in formula.references
+            if r.run.elements is None and (e := self.columns[r.run.column].elements)
         }
         elements = [_renamed(source, names, name) for source, names in vectors.items()]
         if any(other != elements[0] for other in elements):
@@ -173,6 +217,11 @@ class PreparedTable(Derived):
             column = self._unscaled[run.column]
             if column.number_type is None and not pd.api.types.is_string_dtype(column.dtype):
                 raise InputError(f"rescale needs numbers, but column {run.column!r} holds {column.dtype}.")
+            if column.density is not None and evaluate_numbers(expression, {"x": np.zeros(1)}, (1,), _DOUBLE)[0] != 0:
+                raise InputError(
+                    f"rescale={expression.text!r} would fill the zeros of the sparse rows of {self.name}. Use an "
+                    'expression that leaves 0 as it is, such as "log1p(x)".'
+                )
             self._rescaled.setdefault(run.column, []).append((run, expression))
             texts = dict.fromkeys(filter(None, [column.made_by, *(e.text for _, e in self._rescaled[run.column])]))
             self.columns[run.column] = column._replace(
@@ -180,16 +229,21 @@ class PreparedTable(Derived):
             )
         self.recipe = recipe or self.base.recipe
 
-    def _preparation(self, names: Sequence[str]) -> tuple[Preparation, list[str]]:
-        """The steps for these columns, and the raw columns that they need."""
+    def _preparation(self, names: Sequence[str], number: int | None = None) -> tuple[Preparation, list[str]]:
+        """The steps for these columns of a partition, and the raw columns that they need."""
         needed = dict.fromkeys([*names, *(self._where.sources if self._where else ())])
         for name, formula in reversed(self._derived.items()):
             needed |= dict.fromkeys(formula.sources if name in needed else ())
+        compensated = {name: self._compensated[name] for name in needed if name in self._compensated}
+        spillover = self._spillovers[number] if compensated and number is not None else None
+        needed |= dict.fromkeys(spillover.channels if spillover else ())
         made = {name: self._unscaled[name] for name in self._derived if name in needed}
         preparation = Preparation(
             names=names,
             recipe=Recipe(missing_numbers=self._steps.missing_numbers, missing_words=self._steps.missing_words),
             marked={name: self._marked[name] for name in needed if name in self._marked},
+            spillover=spillover,
+            compensated=compensated,
             derived={n: (self._derived[n], float_type(c), c.empty().shape[1:]) for n, c in made.items()},
             where=self._where,
             rescaled={n: (float_type(self.columns[n]), self._rescaled[n]) for n in names if n in self._rescaled},
@@ -203,7 +257,7 @@ class PreparedTable(Derived):
         preparation(Partition(0, self.name), 0, {name: self.base.columns[name].empty() for name in raw})
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        preparation, raw = self._preparation(names)
+        preparation, raw = self._preparation(names, number)
         return Read(preparation, self.base.partitions[number], self.base.starts[number], self.base.read(number, raw))
 
     def on(self, base: Table) -> "PreparedTable":

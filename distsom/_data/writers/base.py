@@ -35,6 +35,8 @@ class Writer(ABC):
 def as_arrow(cells: Values) -> pa.Array:
     if getattr(cells, "ndim", 1) == 2:
         return pa.FixedSizeListArray.from_arrays(pa.array(np.ravel(cells)), cells.shape[1])
+    if cells.dtype == object and len(cells) and hasattr(cells[0], "calendar"):  # Arrow has one calendar, and few years.
+        cells = np.array([date.isoformat() for date in cells], object)
     array = pa.array(cells)
     array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
     return array.cast(pa.large_string()) if array.type in (pa.null(), pa.string(), pa.string_view()) else array

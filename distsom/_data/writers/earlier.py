@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from ..._errors import InputError, listing
 from ..location import Location
-from ..notes import KEY, Notes, OutputKind, part_name
+from ..notes import KEY, Notes, OutputKind, part_name, quote_name
 from ..readers.entries import files_below
 from ..readers.parquet import read_footer
-from .zarr import quote_name
 
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
 # The first release put no notes into Parquet results, so those are known by their last columns.

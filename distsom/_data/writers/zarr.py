@@ -1,6 +1,5 @@
 """Zarr output: a group with an array for each column, in which every chunk is written and has a checksum."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,14 +12,9 @@ from ..._errors import InputError
 from ..._numerics import Array
 from ..columns import Columns, Values
 from ..location import Location
-from ..notes import KEY, Notes
+from ..notes import KEY, Notes, quote_name
 from ..readers.zarr_chunks import zarr_store
 from .base import Writer, as_arrow
-
-
-def quote_name(name: str) -> str:
-    """The name of a column as that of a folder."""
-    return re.sub(r"[/\\%]|^(?:\.|__|zarr\.json$)", lambda found: "".join(f"%{ord(c):02X}" for c in found[0]), name)
 
 
 def _storable(name: str, cells: Values) -> Array:
@@ -46,6 +40,7 @@ class ZarrGroup(Writer):
         group = zarr.open_group(zarr_store(stage), mode="a", attributes={KEY: self.notes.encode()})
         self.step = max(starts[1], 1)
         self.arrays: dict[str, zarr.Array] = {}
+        along = "sample" + "_" * sum(name.startswith("sample") for name in empty)
         for name, cells in empty.items():
             cells, has_names = _storable(name, cells), notes.feature_names and not self.arrays
             self.arrays[name] = group.create_array(
@@ -56,6 +51,7 @@ class ZarrGroup(Writer):
                 fill_value=np.nan if cells.dtype.kind == "f" else None,
                 compressors=[ZstdCodec(), Crc32cCodec()],
                 attributes={"feature_names": notes.feature_names} if has_names else None,
+                dimension_names=[along, f"{quote_name(name)}_element"][: cells.ndim],  # xarray needs these.
                 config={"write_empty_chunks": True},
             )
 

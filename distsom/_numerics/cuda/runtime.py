@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._errors import InputError, missing_extra
+from ..._errors import InputError, import_extra
 from .. import Array
 
 GpuArray: TypeAlias = Any  # CuPy's, which cannot be named where it is not installed.
@@ -30,11 +30,7 @@ class Gpu(NamedTuple):
 
 @functools.cache
 def cupy() -> Any:
-    try:
-        import cupy
-    except ImportError as error:
-        raise missing_extra('device="cuda"', "gpu") from error
-    return cupy
+    return import_extra("cupy", 'device="cuda"', "gpu")
 
 
 def count() -> int:

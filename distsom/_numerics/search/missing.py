@@ -7,6 +7,7 @@ import numpy as np
 from .. import Array
 from ..jit import frozen, kernel
 from ..rowwise import squared_length
+from ..sparse import SparseRows
 from ..sums import sum_present_by_node
 from .base import Match, Search
 from .gpu import GpuSearch
@@ -22,7 +23,14 @@ def _has_gap(rows: Array) -> Array:
 
 
 def has_gap(rows: Array) -> Array:
-    return _has_gap(frozen(rows))
+    return rows.gaps() if isinstance(rows, SparseRows) else _has_gap(frozen(rows))
+
+
+def is_empty(rows: Array) -> Array:
+    """Which rows have no cell at all."""
+    if isinstance(rows, SparseRows):
+        return rows.with_values(np.isnan(rows.matrix.data)).sum(axis=1) == rows.shape[1]
+    return np.asarray(np.isnan(rows).all(axis=1))
 
 
 class MissingSearch(Search):

@@ -14,7 +14,7 @@ from ...inputs import Inputs, is_glob
 from ...location import Location
 from ...recipe import Recipe
 from ...stamps import Stamp, check_stamps, unchanged
-from ...table import Partition, Read, Table
+from ...table import Partition, Read, Table, shared_names
 from ..format import TEXT_OPTIONS, Format, Request
 from .batches import read_batches
 from .clean import Expected
@@ -40,9 +40,11 @@ class TextTable(Table):
         self._parsed = [Stamp.of(file) for file in files]  # Once they are parsed, the files may change freely.
         self._by_label: dict[str, TextTable] = {}
         self._by_recipe: dict[Hashable, TextTable] = {}
+        self._headers: list[tuple[Location, list[str]]] = []
         with unchanged(self._parsed):
             self._spill = spill = self._parse()
-        shape, columns = spill.shape, spill.columns()
+        shape, shared = spill.shape, set(shared_names(self._headers, request.wanted))
+        columns = {name: found for name, found in spill.columns().items() if name in shared}
         self.columns = {name: column for name, (column, _) in columns.items()}
         self._stored = {name: stored for name, (_, stored) in columns.items()}
         self.named, self.file_sizes = shape.named, [stamp.size or 0 for stamp in self._parsed]
@@ -73,7 +75,9 @@ class TextTable(Table):
                     if batch.first_row == 0:
                         check_names(batch.shape.names[: -2 if batch.shape.open_ended else None], file)
                         spill = spill or Spill(batch, request)
-                        check_same_names(self.files[0], spill.shape.names, file, batch.shape.names)
+                        self._headers.append((file, batch.shape.names))
+                        if request.wanted is None:
+                            check_same_names(self.files[0], spill.shape.names, file, batch.shape.names)
                     assert spill is not None
                     spill.add(batch)
                     self.partitions.append(Partition(len(batch.lines), str(file), batch.first_row))

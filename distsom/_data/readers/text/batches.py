@@ -112,7 +112,10 @@ def _fit(row: list[str], shape: Shape, where: str) -> list[str]:
         return (row + [""] * width)[:width]
     separator = "blanks" if shape.separator == BLANKS else repr(shape.separator)
     commas = shape.separator == "," and len(row) > width and all(map(looks_numeric, row))
+    advice = "Do its numbers have commas in them?" if commas else "Is it cut short, or a note and no row?"
+    if shape.separator == "\t" and sum(bool(cell.strip()) for cell in row) == width:
+        advice = "If several tabs in a row are one separator, pass separator=' '."
     raise InputError(
         f"{where} has {len(row)} cells between {separator}, but the table has {width - 2 * shape.open_ended} columns. "
-        + ("Do its numbers have commas in them?" if commas else "Is it cut short, or a note and no row?")
+        + advice
     )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ...._errors import InputError
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "-nan", "NAN", "null", "NULL", "#N/A", "<NA>", "None")
+UNKNOWN = "?"  # Missing among numbers. As a label it is a class like any other.
 WHOLE = r"^(0|-?[1-9][0-9]{0,18})$"  # an integer that is written back as it was read
 _NUMBER = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
 # Numbers in any dress, such as 1,5 or 1 200 or $5 or 12%. They make a column numeric, so that one that
@@ -19,6 +20,8 @@ _NUMBER_LIKE = re.compile(
     r"(?:[ed][+\-−]?\d+)?\s?[%$€£¥]?[)\"-]?",
     re.IGNORECASE,
 )
+_NARROW_SPACE = "[\u00a0\u202f\u2009]"  # These only ever group the digits of one number.
+_SPACED = rf"^[+-]?[0-9]{{1,3}}({_NARROW_SPACE}[0-9]{{3}})+([.,][0-9]*)?$"
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -28,8 +31,9 @@ def looks_numeric(cell: str) -> bool:
 
 def mostly_numeric(cells: Iterable[str], missing: Iterable[str] = MISSING) -> bool | None:
     """None if every cell is missing."""
-    votes = [looks_numeric(cell) for cell in cells if cell.strip() not in missing]
-    return 2 * sum(votes) >= len(votes) if votes else None
+    present = [cell for cell in cells if cell.strip() not in missing]
+    votes = [looks_numeric(cell) for cell in present if cell.strip() != UNKNOWN] or [False]
+    return 2 * sum(votes) >= len(votes) if present else None
 
 
 def without_missing(cells: pa.Array, missing: Iterable[str]) -> pa.Array:
@@ -45,7 +49,8 @@ def find_decimal(cells: pa.Array, separator: str, where: Callable[[int], str]) -
     group with points. Any other cell with a mark settles it.
     """
     doubtful = pc.match_substring_regex(cells, _GROUPED)
-    marked = {mark: pc.match_substring_regex(cells, rf"^[+\-−]?[0-9]*[{mark}][0-9]+([eE].*)?$") for mark in ".,"}
+    digits = rf"^[+\-−]?[0-9]*({_NARROW_SPACE}[0-9]{{3}})*"
+    marked = {mark: pc.match_substring_regex(cells, rf"{digits}[{mark}][0-9]+([eE].*)?$") for mark in ".,"}
     sure = {mark: pc.sum(pc.and_not(mask, doubtful)).as_py() or 0 for mark, mask in marked.items()}
     if any(sure.values()):
         return max(sure, key=sure.__getitem__)
@@ -68,6 +73,8 @@ def to_numbers(cells: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.nda
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         cells = pc.replace_substring(cells, "−", "-")
+        is_grouped = pc.match_substring_regex(cells, _SPACED)
+        cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, _NARROW_SPACE, ""), cells)
         good = pc.match_substring_regex(cells, _NUMBER).fill_null(True)
         numbers = pc.if_else(good, cells, None).cast(pa.float64())
         bad = np.flatnonzero(~good.to_numpy(zero_copy_only=False))

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...._numerics import Array
+from .cells import UNKNOWN
 from .lines import BLANKS, MAX_LINE, Lines
 from .shape import Shape
 
@@ -27,6 +28,7 @@ class Expected(NamedTuple):
 
     numeric: dict[str, bool]  # The columns of numbers, and whether each must be written as integers.
     decimal: str | None
+    names: list[str]
 
 
 class Parsed(NamedTuple):
@@ -60,7 +62,7 @@ def _parse(text: str, shape: Shape, expected: Expected) -> Parsed | None:
             pyarrow.csv.ParseOptions(delimiter=shape.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(shape.names, pa.string()) | types,
-                null_values=list(shape.missing),
+                null_values=[*shape.missing, UNKNOWN],
                 decimal_point=expected.decimal or ".",
             ),
         )
@@ -104,6 +106,8 @@ class CleanPieces:
     def take(self) -> Parsed | None:
         """The next piece, if it is clean. If not, it stays where it is."""
         if not self.has_next() or not (expected := self.expect()) or not expected.numeric:
+            return None
+        if set(expected.names) != set(self.shape.names):
             return None
         pieces = self._eligible(self._n_threads + 1)
         while self._begun and self._begun[0][0] is not pieces[0]:

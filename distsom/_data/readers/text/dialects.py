@@ -62,10 +62,11 @@ def esom_shape(lines: list[str], file: object) -> Shape | None:
     if len(header) < 3 or not all(re.fullmatch(r"[0-9]{1,18}", line) for line in header[:2]):
         return None
     types = header[2].split()
-    separator = "\t" if "\t" in "".join(lines[skip : skip + 1]).strip() else BLANKS
+    separator = "\t" if "".join(lines[skip : skip + 1]).strip().count("\t") >= max(len(types) - 1, 1) else BLANKS
     names = [str(i) for i in range(len(types))]
     if len(header) > 3:
-        names = [name.strip() for name in header[3].split("\t")] if "\t" in header[3] else header[3].split()
+        by_tabs = [name.strip() for name in header[3].split("\t")]
+        names = by_tabs if len(by_tabs) == len(types) > 1 else header[3].split()
     counts = (len(types), len(types) - types.count("9"))  # some writers do not count the key
     if int(header[1]) not in counts or len(names) != len(types) or not all(map(looks_numeric, types)):
         raise InputError(

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from fsspec.utils import infer_compression
+
 from ...._errors import InputError
 from ...location import Location, reading
 
@@ -61,7 +63,7 @@ class Lines(Iterator[str]):
 
 @contextmanager
 def open_lines(file: Location, encoding: str | None) -> Iterator[Lines]:
-    options = {"compression": "infer", "encoding": encoding or "utf-8", "newline": ""}
+    options = {"compression": infer_compression(file.name), "encoding": encoding or "utf-8", "newline": ""}
     with reading(file, "text"), file.open("rt", **options) as stream:
         try:
             yield Lines(file, stream)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ...._errors import InputError
 from ...columns import check_names
-from .cells import MISSING, looks_numeric, mostly_numeric
+from .cells import MISSING, UNKNOWN, looks_numeric, mostly_numeric
 from .lines import BLANKS, split
 
 ROW_INDEX = "\0"  # stands for the name of an unnamed first column
@@ -193,7 +193,9 @@ def find_shape(
     body = _body(rows)
     check_names([str(i) for i in range(len(body[0]))], file)
     # The user's words for a missing cell must not make a first row of data look like a header.
-    plain = [(above, ["NA" if cell.strip() in missing_words else cell for cell in row]) for above, row in rows]
+    plain = [
+        (above, ["NA" if cell.strip() in (*missing_words, UNKNOWN) else cell for cell in row]) for above, row in rows
+    ]
     cells, first = _find_header(plain, header, file)
     cells = _find_header(rows, True, file)[0] if cells and plain[first - 1] != rows[first - 1] else cells
     if first >= len(rows):

@@ -1,9 +1,5 @@
 """Batches of text, parsed into Arrow files in a scratch folder."""
 
-import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,33 +13,14 @@ from pyarrow import feather
 from ...._errors import InputError
 from ...._numerics import Array
 from ...columns import MAX_CLASSES, Column, Columns
-from ...location import PathLike, writing
+from ...location import writing
+from ...scratch import Scratch
 from ..format import Request
 from .batches import Batch
-from .cells import WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
+from .cells import UNKNOWN, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
 from .clean import Expected, Parsed
 
 _SAMPLE_CELLS = 100_000
-
-
-def _remove_folder(path: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child has a copy of this finalizer, and the parent still needs the folder.
-        shutil.rmtree(path, ignore_errors=True)
-
-
-class Scratch:
-    """A folder that lasts as long as this object, which every read on the driver refers to."""
-
-    def __init__(self, parent: PathLike | None) -> None:
-        with writing(f"a scratch folder in {parent or tempfile.gettempdir()}"):
-            if parent is not None:
-                os.makedirs(parent, exist_ok=True)
-            self.path = os.path.abspath(tempfile.mkdtemp(prefix="distsom-", dir=parent))
-        self.remove = weakref.finalize(self, _remove_folder, self.path, os.getpid())
-
-    def __getstate__(self) -> dict[str, str]:
-        """A worker's copy does not own the folder."""
-        return {"path": self.path}
 
 
 @dataclass
@@ -86,7 +63,8 @@ class Spill:
         self.numeric = [name for name in names if name not in self.kept]
         self.problems: dict[str, str] = {}
         self.whole = np.ones(len(self.numeric), bool)
-        self.n_files = 0
+        self.problem_rows: dict[str, int] = {}
+        self.n_files = self.n_rows = 0
 
     def _missing(self, name: str) -> Sequence[str]:
         """An id may be any text, and SOM_PAK's `x` is missing only among the numbers."""
@@ -105,12 +83,17 @@ class Spill:
         numbers, bad = to_numbers(cells, self.decimal)
         firsts = bad[np.unique(bad % len(names), return_index=True)[1]].tolist()
         problems = {names[at % len(names)]: not_a_number(where(at), cells[at].as_py()) for at in firsts}
+        self.problem_rows = {
+            names[at % len(names)]: self.n_rows + at // len(names) for at in firsts
+        } | self.problem_rows
         return numbers.reshape(-1, len(names)), problems
 
     def expected(self) -> Expected:
         """Until the decimal mark is known, any cell that has one must be looked at."""
         return Expected(
-            dict(zip(self.numeric, (self.whole | (self.decimal is None)).tolist(), strict=True)), self.decimal
+            dict(zip(self.numeric, (self.whole | (self.decimal is None)).tolist(), strict=True)),
+            self.decimal,
+            self.shape.names,
         )
 
     def _parse_cells(self, batch: Batch, text: pa.Array) -> Parsed:
@@ -118,10 +101,12 @@ class Spill:
         starts, numbers = np.arange(0, len(text), len(position)), np.empty((0, 0))
 
         def take(names: Sequence[str]) -> pa.Array:
-            return text.take((starts[:, None] + [position[name] for name in names]).ravel())
+            """A column that this file lacks is empty."""
+            places = np.array([position.get(name, -1) for name in names])
+            return text.take(pa.array((starts[:, None] + places).ravel(), mask=np.tile(places < 0, len(starts))))
 
         if self.numeric:
-            cells = without_missing(take(self.numeric), self.shape.missing)
+            cells = without_missing(take(self.numeric), (*self.shape.missing, UNKNOWN))
             numbers, problems = self._parse(batch, cells, self.numeric, True)
             self.problems = problems | self.problems
             if self.whole.any():
@@ -152,6 +137,7 @@ class Spill:
                 pa.table(stored), f"{self.scratch.path}/{self.n_files}", "uncompressed", chunksize=len(batch.lines)
             )
         self.n_files += 1
+        self.n_rows += len(batch.lines)
 
     def spellings_collide(self, name: str) -> bool:
         """Whether a label has two texts for one number, such as `1.1` and `1.10`."""
@@ -174,6 +160,8 @@ class Spill:
                 column = column._replace(aside="empty", guessed=not aside and not name.startswith("column "))
             if kept.numeric is not None or not is_weight:
                 found[name] = column, Stored(column.dtype, str(place), "1" if is_weight else None)
+        for name in self.problem_rows.keys() & found.keys():
+            found[name] = found[name][0]._replace(problem_row=self.problem_rows[name]), found[name][1]
         return {name: found[name] for name in self.shape.names if name in found}
 
 

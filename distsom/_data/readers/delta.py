@@ -1,0 +1,92 @@
+"""The current snapshot of a Delta Lake table. Its log says which Parquet files hold the rows."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from ..._errors import InputError, import_extra
+from ..._numerics import Array
+from ..location import Location, reading
+from ..scratch import StandIn
+from ..table import Table
+from .format import Format, Request
+from .parquet import Footer, parquet_table, plain_type, read_footers
+
+LOG = "_delta_log"
+_UNDERSTOOD = {
+    "columnMapping",
+    "deletionVectors",
+    "timestampNtz",
+    "typeWidening",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+}
+
+
+def _with_local_log(at: Location) -> Location:
+    """deltalake has its own clients for object stores. With a copy of the log, only fsspec needs the credentials."""
+    if at.local:
+        return at
+    copy = StandIn.new(at, "table", None)
+    root = at.path.rstrip("/")
+    paths = [*at.fs.find(f"{root}/{LOG}"), *at.fs.glob(f"{root}/**/deletion_vector_*.bin")]
+    at.fs.get(paths, [copy.path + path.removeprefix(root) for path in paths])
+    return copy
+
+
+def _kept_rows(snapshot: Any) -> dict[str, Array]:
+    """For each file from which some rows have been deleted, by its URL, which of its first rows remain."""
+    if "deletionVectors" not in (snapshot.protocol().reader_features or ()):
+        return {}
+    return {
+        unquote(path.as_py()): kept.values.to_numpy(zero_copy_only=False)
+        for batch in pa.RecordBatchReader.from_stream(snapshot.deletion_vectors())
+        for path, kept in zip(batch["filepath"], batch["selection_vector"], strict=True)
+    }
+
+
+def _in_snapshot(footer: Footer, keys: Mapping[str, object], names: list[str], kept: Array | None) -> Footer:
+    """A column that was added after this file was written is empty in it."""
+    lacking = dict.fromkeys(name for name in names if name not in footer.types)
+    if kept is not None:
+        kept = np.concatenate([kept, np.ones(sum(footer.groups) - len(kept), bool)])
+    return footer._replace(keys=lacking | dict(keys), kept=kept)
+
+
+class Delta(Format):
+    name = "Delta Lake"
+
+    def open(self, at: Location, files: list[Location], request: Request) -> Table:
+        deltalake, [root] = import_extra("deltalake", "Reading Delta Lake", "delta"), files
+        with reading(root, "Delta Lake"):
+            log = _with_local_log(root)
+            snapshot = deltalake.DeltaTable(log.path)
+            unknown = set(snapshot.protocol().reader_features or ()) - _UNDERSTOOD
+            if snapshot.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+                unknown.add("columnMapping")
+            if unknown:
+                raise InputError(f"{root} uses Delta's {min(unknown)}, which is not read. Export its rows to Parquet.")
+            types = {field.name: plain_type(field.type) for field in pa.schema(snapshot.schema().to_arrow())}
+            keys, kept = snapshot.metadata().partition_columns, _kept_rows(snapshot)
+            added = pa.table(snapshot.get_add_actions(flatten=True))
+        if not added.num_rows:
+            raise InputError(f"{root} has no rows in its current version, {snapshot.version()}.")
+        order = [("modification_time", "ascending"), ("path", "ascending")]
+        added = added.sort_by(order).select(["path", *(f"partition.{key}" for key in keys)]).to_pylist()
+        paths = [unquote(entry["path"]) for entry in added]
+        if elsewhere := [path for path in paths if "://" in path or path.startswith("/")]:
+            raise InputError(f"{root} is a shallow clone, whose rows lie elsewhere: {elsewhere[0]}. Open the original.")
+        masks = {url.rpartition("/")[2]: mask for url, mask in kept.items()}
+        footers = [
+            _in_snapshot(
+                footer, {key: entry[f"partition.{key}"] for key in keys}, list(types), masks.get(footer.file.name)
+            )
+            for footer, entry in zip(read_footers([root / path for path in paths]), added, strict=True)
+        ]
+        table = parquet_table(str(at), footers, types, keys)
+        table.files = [footer.file for footer in footers]
+        table.details |= {"format": "Delta Lake", "version": snapshot.version()}
+        return table

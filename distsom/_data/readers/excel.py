@@ -1,0 +1,91 @@
+"""One sheet of an Excel workbook. It is written out as text, so that titles and a header are found as in any table."""
+
+import csv
+import datetime
+import itertools
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ..._errors import import_extra
+from ..location import Location, reading, writing
+from ..scratch import StandIn
+from ..table import Table
+from .format import Format, Request, choose_table
+from .text import TextTable
+
+_SMALL = 2**23  # Unpacked bytes. A larger workbook is streamed, which hides where cells are merged.
+_LOOKED_AT = 200  # The rows by which a sheet is judged.
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return "" if cell is None else " ".join(str(cell).splitlines())
+
+
+def _rows(sheet: Any) -> Iterator[list[object]]:
+    """A cell that is merged downward has its value in each of those rows."""
+    merged = getattr(sheet, "merged_cells", None)
+    if merged is None:
+        sheet.reset_dimensions()  # Some programs declare too few.
+    spans = [span for span in (merged.ranges if merged else ()) if span.max_row > span.min_row]
+    copies = {
+        (row, span.min_col): sheet.cell(span.min_row, span.min_col).value
+        for span in spans
+        for row in range(span.min_row, span.max_row + 1)
+    }
+    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+        yield [copies.get((number, column), cell) for column, cell in enumerate(cells, 1)] if copies else list(cells)
+
+
+def _fits(sheet: Any, request: Request) -> bool:
+    """Data has numbers in several rows, and a sample sheet names a file."""
+    rows = list(itertools.islice(_rows(sheet), _LOOKED_AT))
+    if request.names_a_file:
+        return any(request.names_a_file(_text(cell)) for row in rows for cell in row if cell is not None)
+    return sum(any(type(cell) in (int, float) for cell in row) for row in rows) > 1
+
+
+def _write_text(sheet: Any, copy: Location) -> None:
+    """Empty columns at the left are dropped, and short rows are filled up."""
+    first, width = 2**20, 0
+    with (
+        writing(f"the sheet of {copy} to its scratch folder"),
+        open(f"{copy.path}.raw", "w+", encoding="utf-8", newline="") as raw,
+    ):
+        writer = csv.writer(raw)
+        for row in _rows(sheet):
+            if filled := [place for place, cell in enumerate(row) if cell is not None]:
+                first, width = min(first, filled[0]), max(width, filled[-1] + 1)
+            writer.writerow(map(_text, row[: filled[-1] + 1 if filled else 0]))
+        raw.seek(0)
+        with copy.open("wt", encoding="utf-8", newline="") as out:
+            csv.writer(out).writerows((row + [""] * (width - len(row)))[first:] for row in csv.reader(raw))
+
+
+def _as_text_file(file: Location, request: Request) -> tuple[Location, str]:
+    openpyxl, copy = import_extra("openpyxl", "Reading Excel", "excel"), StandIn.new(file, "sheet", request.scratch)
+    with reading(file, "an Excel workbook"), warnings.catch_warnings(action="ignore"), file.open() as stream:
+        is_large = sum(member.file_size for member in zipfile.ZipFile(stream).infolist()) > _SMALL
+        book = openpyxl.load_workbook(stream, read_only=is_large, data_only=True)
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        shown = [name for name, sheet in sheets.items() if sheet.sheet_state == "visible"]
+        fitting = shown if len(shown) == 1 else [name for name in shown if _fits(sheets[name], request)]
+        name = choose_table(file, request.table, dict.fromkeys(sheets, "a sheet"), fitting)
+        _write_text(sheets[name], copy)
+    return copy, name
+
+
+class Excel(Format):
+    name, suffixes, options = "Excel", (".xlsx", ".xlsm"), ("table", "header", "scratch")
+
+    def open(self, at: Location, files: list[Location], request: Request) -> Table:
+        copies, names = zip(*(_as_text_file(file, request) for file in files), strict=True)
+        table = TextTable(str(at), list(copies), replace(request, separator=",", decimal=".", encoding=None))
+        table.details = {"format": "Excel", "files": len(files), "table": names[0], "header": table.named}
+        return table

@@ -1,0 +1,46 @@
+"""Local folders for what must be unpacked or parsed before its rows can be read in any order."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass, field
+
+from .location import Location, PathLike, writing
+
+
+def _remove_folder(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child has a copy of this finalizer, and the parent still needs the folder.
+        shutil.rmtree(path, ignore_errors=True)
+
+
+class Scratch:
+    """A folder that lasts as long as this object, which every read on the driver refers to."""
+
+    def __init__(self, parent: PathLike | None) -> None:
+        with writing(f"a scratch folder in {parent or tempfile.gettempdir()}"):
+            if parent is not None:
+                os.makedirs(parent, exist_ok=True)
+            self.path = os.path.abspath(tempfile.mkdtemp(prefix="distsom-", dir=parent))
+        self.remove = weakref.finalize(self, _remove_folder, self.path, os.getpid())
+
+    def __getstate__(self) -> dict[str, str]:
+        """A worker's copy does not own the folder."""
+        return {"path": self.path}
+
+
+@dataclass(frozen=True, repr=False)
+class StandIn(Location):
+    """A place in a scratch folder, which messages call by the name of the file that it was made from."""
+
+    scratch: Scratch = field(compare=False)
+
+    @classmethod
+    def new(cls, original: Location, name: str, parent: PathLike | None) -> "StandIn":
+        scratch = Scratch(parent)
+        place = Location.of(scratch.path) / name
+        return cls(place.fs, place.path, original.shown, scratch)
+
+    def __truediv__(self, name: str) -> "StandIn":
+        inner = super().__truediv__(name)
+        return StandIn(inner.fs, inner.path, inner.shown, self.scratch)

@@ -1,0 +1,49 @@
+"""Results as a raster on the grid of the scene that they came from."""
+
+import numpy as np
+
+from ..._errors import InputError
+from ..location import Location
+from ..readers.geotiff import Georeference, GeoTiffTable, gdal, rasterio
+from ..staging import written_locally
+from ..table import Table
+from .raw_rows import NO_CODE, Results
+
+_TILE = 256
+
+
+def scene_of(raw: Table) -> Georeference:
+    """A cube, or a field whose samples have two dimensions, is a picture without a place on the map."""
+    rasterio()
+    if len(raw.parts) == 1 and isinstance(scene := raw.parts[0], GeoTiffTable):
+        return scene.georeference
+    if len(raw.axes) != 2 or raw.on_grid(0) is not None:
+        raise InputError(f"A GeoTIFF needs the pixels of one scene or cube, which {raw.name} is not.")
+    height, width = map(len, raw.axes.values())
+    return Georeference(height, width, None, (1, 0, 0, 0, 1, 0))
+
+
+def write_geotiff(raw: Table, results: Results, target: Location) -> None:
+    """Whole numbers if every band has those, and else float32."""
+    height, width, crs, transform = scene_of(raw)
+    are_whole = all(kind.kind == "i" for kind in results.types.values())
+    dtype, nodata = ("int32", NO_CODE) if are_whole else ("float32", np.nan)
+    layout = {"tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "compress": "deflate", "bigtiff": "if_safer"}
+    with (
+        written_locally(target) as path,
+        gdal(),
+        rasterio().open(
+            path, "w", "GTiff", width, height, len(results.types), crs, rasterio().Affine(*transform), dtype, nodata,
+            interleave="band", **layout,
+        ) as scene,
+    ):  # fmt: skip
+        scene.descriptions = list(results.types)
+        for number, name in enumerate(results.types, 1):
+            scene.update_tags(
+                number, **{f"class_{code}": label for code, label in enumerate(results.codes.get(name, ()))}
+            )
+        for top in range(0, height, _TILE):
+            bottom = min(top + _TILE, height)
+            for number, cells in enumerate(results.take((bottom - top) * width).values(), 1):
+                cells = np.where(cells == NO_CODE, nodata, cells) if cells.dtype.kind == "i" else cells
+                scene.write(cells.astype(dtype).reshape(-1, width), number, window=((top, bottom), (0, width)))
