@@ -55,7 +55,7 @@ docs: install
 .venv-bench/installed: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet --upgrade "pip>=25.1"
-	.venv-bench/bin/pip install --quiet --constraint requirements/runtime.txt --group bench -e ".[ray]"
+	.venv-bench/bin/pip install --quiet --constraint requirements/runtime.txt --group bench -e ".[ray,formats]"
 	touch $@
 
 # For example: make bench ARGS="som kmeans"
