@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from ._estimators.som import SOM
     from ._estimators.sweep import sweep
     from ._execution.connection import Connection, connect
+    from ._explore import Exploration, explore
     from ._report import write_report
     from ._statistics.base import Statistic
     from ._statistics.results import (
@@ -29,10 +30,10 @@ if _typing.TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "InputError", "KMeans",
-    "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier",
-    "SOMRegressor", "Statistic", "Transitions", "aggregate", "connect", "load_model", "open_dataset", "plot", "sweep",
-    "write_report",
+    "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "Exploration",
+    "InputError", "KMeans", "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor",
+    "RegressionQuality", "SOMClassifier", "SOMRegressor", "Statistic", "Transitions", "aggregate", "connect", "explore",
+    "load_model", "open_dataset", "plot", "sweep", "write_report",
 ]  # fmt: skip
 
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
@@ -52,6 +53,7 @@ _HOMES = {
     "_statistics.results": (
         "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality Transitions"
     ),
+    "_explore": "Exploration explore",
     "_report": "write_report",
 }
 

@@ -10,7 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection as _LineCollection
 
 from . import _drawing
+from ._drawing import categories as _categories
+from ._drawing import stars as _stars
+from ._drawing import tables as _tables
 from ._errors import InputError as _InputError
+from ._errors import check_choice as _check_choice
 from ._errors import listing as _listing
 from ._estimators.base import fitted_value as _fitted_value
 from ._statistics.results import residual_histograms as _residual_histograms
@@ -21,13 +25,23 @@ if _typing.TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-    from . import SOM, ClassificationQuality, ClusterQuality, KMeans, MapQuality, NodeStatistics, RegressionQuality
+    from . import (
+        SOM,
+        ClassificationQuality,
+        ClusterQuality,
+        KMeans,
+        MapQuality,
+        NodeStatistics,
+        RegressionQuality,
+        Transitions,
+    )
     from ._estimators.rbf_base import RBF
     from ._numerics.grid import Grid
 
 __all__ = [
-    "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "history", "hits",
-    "labels", "node_values", "prototypes", "quantization_error", "residuals", "sweep", "u_matrix",
+    "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "heatmap", "history", "hits",
+    "labels", "node_values", "prototypes", "quantization_error", "residuals", "shares", "stars", "sweep", "transitions",
+    "u_matrix",
 ]  # fmt: skip
 
 
@@ -88,22 +102,22 @@ def component_plane(som: SOM, feature: str | int, *, ax: Axes | None = None) -> 
 
 
 def labels(som: SOM, statistics: NodeStatistics, *, ax: Axes | None = None) -> Axes:
-    """The commonest label at each node."""
+    """The commonest label at each node. Past the 20 that have the most nodes, labels share one grey."""
     if statistics.majority_label is None:
         raise _InputError("These statistics have no labels. Pass y to node_statistics, or name a label column.")
     grid = _grid(som)
     values, ax = _drawing.on_grid(grid, statistics.majority_label, object), _drawing.axes(ax)
-    _drawing.categories(ax, grid, values, "commonest label")
+    _categories.draw_labels(ax, grid, values, "commonest label")
     return ax
 
 
 def groups(som: SOM, *, ax: Axes | None = None) -> Axes:
-    """The metaclusters from `cluster_nodes`."""
+    """The metaclusters from `cluster_nodes`, with borders. Group 3 is written G3."""
     grid = _grid(som)
     if not hasattr(som, "node_groups_"):
         raise _InputError("This map has no groups yet. Call cluster_nodes.")
     ax = _drawing.axes(ax)
-    _drawing.categories(ax, grid, _drawing.on_grid(grid, som.node_groups_, object), "group")
+    _categories.draw_groups(ax, grid, _drawing.on_grid(grid, som.node_groups_, object))
     return ax
 
 
@@ -121,8 +135,8 @@ def prototypes(som: SOM, *, image_shape: tuple[int, ...] | None = None, ax: Axes
         _drawing.check_image_shape(image_shape, values.shape[1])
     ax, half = _drawing.axes(ax), 0.42 * step
     _drawing.frame(ax, grid, centers[:, None] + _np.array([[-0.5, -0.5], [0.5, 0.5]]) * step)
-    norm = _mpl.colors.Normalize(values.min(), values.max())
     if image_shape is None:
+        norm = _mpl.colors.Normalize(values.min(), values.max())
         heights = _np.repeat(norm(values).data, 1 + (values.shape[1] == 1), axis=1)
         x = centers[:, :1] + _np.linspace(-half, half, heights.shape[1])
         curves = _np.stack([x, centers[:, 1:] + half * (1 - 2 * heights)], axis=2)
@@ -134,9 +148,94 @@ def prototypes(som: SOM, *, image_shape: tuple[int, ...] | None = None, ax: Axes
         drawn.set_cmap(_mpl.colors.ListedColormap(_mpl.colormaps["viridis"](_np.linspace(0, 0.85, 218))))
         _drawing.color_bar(ax, drawn, f"mean of the curve; each spans {values.min():.3g} to {values.max():.3g}")
     else:
-        mosaic, extent = _drawing.mosaic(centers / step, norm(values).data.reshape(-1, *image_shape))
-        ax.imshow(mosaic, extent=tuple(extent * step), interpolation="antialiased")
-        _drawing.color_bar(ax, _mpl.cm.ScalarMappable(norm, "gray"), "value")
+        _drawing.images(ax, centers, values, image_shape, step)
+    return ax
+
+
+def stars(
+    som: SOM,
+    quality: MapQuality | NodeStatistics | None = None,
+    *,
+    features: Sequence[str | int] | None = None,
+    layout: str = "grid",
+    ax: Axes | None = None,
+) -> Axes:
+    """Each node as a star of up to 20 features, by default the 12 that vary most, on the "grid" or a minimum spanning "tree".
+
+    With a `quality`, a star's area follows its hits, and nodes without rows are left out. A ring shows its group.
+    """
+    _check_choice("layout", layout, ("grid", "tree"))
+    fitted = _fitted_value(som)
+    grid, nodes = fitted.grid, fitted.quantizer.nodes
+    chosen = sorted(_np.argsort(-nodes.var(axis=0), kind="stable")[: _stars.MOST_WEDGES].tolist())
+    chosen = chosen if features is None else [_place(feature, fitted.names, "feature") for feature in features]
+    counts = _np.ones(grid.size) if quality is None else _drawing.on_grid(grid, quality.hits)
+    shown = _np.flatnonzero(counts)
+    if not 1 <= len(chosen) <= _categories.MOST_COLOURS:
+        raise _InputError(f"A star takes 1 to {_categories.MOST_COLOURS} features, not {len(chosen):,}.")
+    if layout == "tree" and len(shown) > _stars.MOST_IN_TREE:
+        raise _InputError(f'A tree takes up to {_stars.MOST_IN_TREE:,} nodes, not {len(shown):,}. Pass layout="grid".')
+    ax, rings = _drawing.axes(ax), None
+    if layout == "tree":
+        places, pairs = _stars.tree_layout(nodes[shown])
+        _stars.draw_tree(ax, places, pairs)
+    else:
+        places = grid.positions()[shown]
+        _drawing.frame(ax, grid, grid.positions()[:, None] + _np.array([[-0.6], [0.6]]))
+    if fitted.groups is not None:
+        codes, names = _categories.group_codes(fitted.groups)
+        rings = _np.array(_categories.group_colours(len(names)))[codes[shown]].tolist()
+    radii = 0.44 * _np.sqrt(0.25 + 0.75 * counts[shown] / counts.max())
+    _stars.draw_stars(ax, places, radii, nodes[shown][:, chosen], [fitted.names[place] for place in chosen], rings)
+    return ax
+
+
+def heatmap(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Groups or clusters against values, with their sizes and a dendrogram, from `summarize` without `by`.
+
+    It paints the medians if the table has them, and else the means. The scale is the spread of all rows, for which the
+    table needs "mean" and "std", so a value that hardly differs between groups stays pale.
+    """
+    by, level = _tables.level_of(table)
+    names = [name.removesuffix("_mean") for name in table if name.endswith("_mean") and f"{name[:-4]}std" in table]
+    if by or not names:
+        raise _InputError('A heat map needs a table of summarize without by, and with the statistics "mean" and "std".')
+    table, ax = table[table["count"] > 0], _drawing.axes(ax)
+    painted, counts = "median" if f"{names[0]}_median" in table else "mean", table["count"].to_numpy(float)
+    columns = (table[[f"{name}_{each}" for name in names]].to_numpy(float) for each in ("mean", "std", painted))
+    scores = _tables.standard_scores(counts, *columns)
+    _tables.draw_heatmap(ax, _tables.level_names(level, table[level]), counts, names, scores)
+    ax.set_ylabel(level)
+    return ax
+
+
+def shares(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """How each sample's rows fall among the groups or clusters, from `summarize` with `by`."""
+    by, level = _tables.level_of(table)
+    if not by:
+        raise _InputError("Shares are drawn for each sample, so the table needs a by.")
+    (rows, samples), (columns, levels) = (
+        values.factorize(use_na_sentinel=False) for values in (table.set_index(by).index, table[level])
+    )
+    found, ax = _np.zeros((len(samples), len(levels))), _drawing.axes(ax)
+    found[rows, columns] = table["share"].fillna(0)
+    names = [", ".join(map(str, key)) if len(by) > 1 else str(key) for key in samples]
+    _tables.draw_shares(ax, names, _tables.level_names(level, levels), found)
+    ax.set_ylabel(_drawing.literal(", ".join(by)), **_drawing.font())
+    return ax
+
+
+def transitions(steps: Transitions, *, ax: Axes | None = None) -> Axes:
+    """The chance that a row at one node is followed by a row at another. The diagonal is that of staying."""
+    ax, chances = _drawing.axes(ax), _np.ma.masked_where(~(steps.probabilities > 0), steps.probabilities)
+    image = ax.imshow(chances, cmap="viridis_r", vmin=0, interpolation="none")
+    for axis in (ax.xaxis, ax.yaxis):
+        _drawing.name_ticks(axis, range(len(chances)), 20, fontsize="small")
+    ax.set(xlabel="to node", ylabel="from node")
+    for row, column in _np.argwhere(~_np.ma.getmaskarray(chances)) if len(chances) <= 12 else ():
+        color = "white" if chances[row, column] > 0.45 * chances.max() else "black"
+        ax.text(column, row, f"{chances[row, column]:.0%}", ha="center", va="center", fontsize="xx-small", color=color)
+    _drawing.color_bar(ax, image, "share of the steps from that node")
     return ax
 
 
@@ -165,9 +264,23 @@ def cluster_sizes(quality: ClusterQuality, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def cluster_centers(model: KMeans | RBF, *, ax: Axes | None = None) -> Axes:
-    """The centres of k-means or an RBF network, with each feature scaled to its spread over the centres."""
+def cluster_centers(model: KMeans | RBF, *, image_shape: tuple[int, ...] | None = None, ax: Axes | None = None) -> Axes:
+    """The centres of k-means or an RBF network, with each feature scaled to its spread over the centres.
+
+    Given (height, width) or (height, width, 3), the first 400 are drawn as images instead, line by line.
+    """
     fitted = _fitted_value(model)  # type: ignore[misc]
+    if image_shape is not None:
+        _drawing.check_image_shape(image_shape, fitted.n_features)
+        values, ax = fitted.prototypes()[:400], _drawing.axes(ax)
+        across = 5 if len(values) <= 20 else 10 if len(values) <= 100 else 20
+        line, place = _np.divmod(_np.arange(len(values)), across)
+        _drawing.images(ax, _np.column_stack([place, line]), values, image_shape)
+        _drawing.name_ticks(ax.xaxis, [f"+{number}" for number in range(place.max() + 1)], fontsize="small")
+        _drawing.name_ticks(ax.yaxis, range(0, len(values), across), fontsize="small")
+        ax.set_ylabel("centre")
+        ax.spines[:].set_visible(False)
+        return ax
     centers, ax = fitted.quantizer.nodes, _drawing.axes(ax)
     spread = centers.std(axis=0)
     scores = (centers - centers.mean(axis=0)) / _np.where(spread > 0, spread, 1)
@@ -185,8 +298,8 @@ def confusion_matrix(quality: ClassificationQuality, *, ax: Axes | None = None) 
     ax, counts = _drawing.axes(ax), quality.confusion_matrix
     shares = _np.ma.masked_equal(counts, 0) / quality.support[:, None]
     image = ax.imshow(shares, cmap="viridis_r", vmin=0, vmax=1, interpolation="nearest")
-    _drawing.name_ticks(ax.xaxis, list(quality.classes), rotation=90, fontsize="small")
-    _drawing.name_ticks(ax.yaxis, list(quality.classes), fontsize="small")
+    _drawing.name_ticks(ax.xaxis, list(quality.classes), _tables.MOST_NAMED, rotation=90, fontsize="small")
+    _drawing.name_ticks(ax.yaxis, list(quality.classes), _tables.MOST_NAMED, fontsize="small")
     ax.set(xlabel="predicted", ylabel="true")
     for row, column in _np.argwhere(counts) if len(counts) <= 12 else ():
         text = _mpl.ticker.EngFormatter(sep="")(float(f"{counts[row, column]:.3g}"))

@@ -12,6 +12,7 @@ from distsom._cli import cli
 from distsom._cli.options import reads_data
 
 ORDER = [
+    "explore", "Exploration",
     "open_dataset", "Dataset", "connect", "Connection", "SOM", "KMeans", "RBFRegressor", "RBFClassifier", "RBFNetwork",
     "SOMClassifier", "SOMRegressor", "sweep", "Classification", "load_model", "write_report", "aggregate",
     "Statistic", "InputError",

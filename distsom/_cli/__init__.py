@@ -11,6 +11,7 @@ from .. import __version__
 from .._errors import InputError, redact
 from .answers import calibrate, group, summarize
 from .demo import demo
+from .explore import explore
 from .fit import fit
 from .sweep import sweep
 from .use import convert, evaluate, info, predict, report
@@ -34,7 +35,8 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[demo, fit, sweep, group, calibrate, evaluate, predict, summarize, report, convert, info]
+    cls=_Commands,
+    commands=[demo, explore, fit, sweep, group, calibrate, evaluate, predict, summarize, report, convert, info],
 )
 @click.version_option(__version__)
 def cli() -> None:
@@ -42,7 +44,7 @@ def cli() -> None:
 
     \b
     Example:
-      distsom fit som events/ -o som.npz --shape 30x30 --normalization zscore
+      distsom explore events/ -o findings
     """
 
 

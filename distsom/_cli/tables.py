@@ -16,10 +16,9 @@ table_output = click.option("-o", "--output", help="A .csv or .parquet file.  [d
 
 def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFrame"], None]:
     """A bad path is refused now, before the work."""
-    import pyarrow as pa
-
     from .._data.inputs import Inputs
     from .._data.notes import Notes
+    from .._data.writers.base import columns_of
     from .._data.writers.csv import write_csv
     from .._data.writers.output import Output
 
@@ -29,7 +28,7 @@ def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFra
         output = Output.of(path, None, ("csv", "parquet"), Inputs())
 
     def write(table: "pd.DataFrame") -> None:
-        columns = {str(name): pa.array(cells, from_pandas=True) for name, cells in table.items()}
+        columns = columns_of(table)
         if output is None:
             write_csv(columns, text := io.BytesIO())
             click.echo(text.getvalue().decode(), nl=False)

@@ -72,9 +72,10 @@ def predict(job: Job, model: str, data: Sequence[str], output: str, **options: o
 @click.argument("model")
 @data_argument
 @output("The HTML file to write.")
-@click.option("--image-shape", callback=sides, help="Show a map's prototypes as images, such as 28x28 or 8x8x3.")
+@click.option("--by", multiple=True, callback=all_names, help="Columns whose values are compared, such as sample_id.")
+@click.option("--image-shape", callback=sides, help="Show the nodes or centres as images, such as 28x28 or 8x8x3.")
 @reads_data
-def report(job: Job, model: str, data: Sequence[str], output: str, image_shape: tuple[int, ...] | None) -> None:
+def report(job: Job, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write one page about a model on some data.
 
     \b
@@ -84,7 +85,7 @@ def report(job: Job, model: str, data: Sequence[str], output: str, image_shape: 
     fitted = job.load(model)
     check_output(output, model, *data, job.sheet)
     with new_rows(job, data, fitted) as dataset:
-        distsom.write_report(fitted, dataset, output, image_shape=image_shape)
+        distsom.write_report(fitted, dataset, output, **options)
     job.say(f"Wrote {output}")
 
 

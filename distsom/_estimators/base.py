@@ -308,6 +308,11 @@ def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: 
     return {f"{name}_" if name in found else name: cells for name, cells in block.columns.items()} | found
 
 
+def identified_results(model: Model[FittedValue]) -> Callable[[Block], Columns]:
+    """What `predict_to` writes for a block, all of whose further columns are carried along."""
+    return functools.partial(_beside_their_ids, model._row_results, model._fitted())
+
+
 def fitted_value(model: Model[FittedValue]) -> FittedValue:
     """What the rest of the package works with, in place of the estimator."""
     if not isinstance(model, Model):

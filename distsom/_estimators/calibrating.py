@@ -17,6 +17,7 @@ from .._statistics.cells import CellTotals, Tabulation, spread_out
 from .._statistics.labels import ClassesByNode
 from .._statistics.quantiles import Quantiles
 from .._statistics.results import as_counts
+from .._statistics.series import run_together
 from .evaluation import labelled_rows
 
 CALIBRATION_PASSES = {True: 1, False: 2}  # Under `n_passes`, by whether the map classifies.
@@ -44,11 +45,12 @@ def _medians(fitted: FittedMap, blocks: Blocks, progress: Progress, in_two_passe
     support = spread_out(totals.moments.weight, totals.cells, n_nodes, 0.0)
     if not support.any(axis=0).all():
         raise InputError(_NO_LABELS)
-    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([0.5]), progress, True, in_two_passes)
+    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([0.5]), True, in_two_passes)
+    [medians] = run_together(blocks, [quantiles.passes()], progress)
     lenders = np.column_stack([nearest_with(fitted.quantizer, column > 0) for column in support.T])
     values, spread = (
         np.take_along_axis(spread_out(numbers, totals.cells, n_nodes, np.nan), lenders, 0)
-        for numbers in (quantiles.compute()[..., 0], np.sqrt(totals.moments.variance))
+        for numbers in (medians[..., 0], np.sqrt(totals.moments.variance))
     )
     support = as_counts(support, bool(blocks.layout.weight))
     return Calibration(values=values, support=support, spread=spread, target_names=np.array(list(names), object))

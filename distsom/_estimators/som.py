@@ -148,7 +148,9 @@ class SOM(Unsupervised[FittedMap]):
     def codebook_(self, codebook: ArrayLike) -> None:
         self._codebook = checked_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
         self.n_features_in_, self.history_ = self._codebook.shape[2], []
-        self._origin = replace(self._origin or self._new_origin(), empty_features=(), usual_distance=None)
+        self._origin = replace(
+            self._origin or self._new_origin(), empty_features=(), usual_distance=None, training_rows=None
+        )
         for stale in [name for name in vars(self) if name.startswith(("labels_", "node_", "outlier_"))]:
             self.__dict__.pop(stale, None)
 

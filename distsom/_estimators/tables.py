@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,10 +24,11 @@ from .._quantizer.calibration import nearest_with
 from .._quantizer.fitted import Fitted, FittedMap
 from .._quantizer.groups import warn_of_empty_groups
 from .._statistics.base import Together, compute
-from .._statistics.cells import CellSums, CellTotals, Tabulation, spread_out
+from .._statistics.cells import CellTotals, Tabulation, spread_out
 from .._statistics.keys import TIME_PARTS, By, Key
 from .._statistics.quantiles import Quantiles
 from .._statistics.results import Transitions, as_counts
+from .._statistics.series import Ask, Series, run_together
 from .._statistics.skipped import Skipped
 from .._statistics.transitions import StepCounts
 from .evaluation import one_pass, weighted_rows
@@ -35,7 +37,7 @@ from .recall import matching_rows
 _PLAIN = ("mean", "std", "min", "max")
 
 
-def _resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
+def resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
     by, columns, table = [], {}, selection.table
     for name in dict.fromkeys(() if names is None else as_names(names)):
         column, _, part = name.rpartition(".")
@@ -52,7 +54,7 @@ def _resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], di
     return by, columns
 
 
-def _levels(fitted: Fitted, level: str | None) -> tuple[str, Array, Array]:
+def levels_of(fitted: Fitted, level: str | None) -> tuple[str, Array, Array]:
     """The level's name, its values, and each node's place among those."""
     choices, every = (
         ("node", "group") if isinstance(fitted, FittedMap) else ("cluster",),
@@ -94,25 +96,38 @@ def _resolve_values(selection: Selection, given: Names | None) -> tuple[list[str
     return names if place is None else [*names[:place], "distance", *names[place:]], cells, place
 
 
-def cell_totals(
-    blocks: Blocks, fitted: Fitted, tabulation: Tabulation, n_columns: int, progress: Progress, n_results: int = 1
-) -> CellSums:
+def cell_totals(tabulation: Tabulation, n_columns: int, n_results: int = 1) -> CellTotals:
     """`n_columns` values are summed, and each will give `n_results` numbers in the end."""
-    row_bytes = 8 * (
-        n_columns * (20 + 6 * n_results) + 16
-    )  # The sums, their copies in a merge, brackets, and the frame.
+    row_bytes = 8 * (n_columns * (20 + 6 * n_results) + 16)  # Sums, their copies in a merge, brackets, and the frame.
     totals = CellTotals(tabulation, n_columns, driver_memory() // 2 // row_bytes)
     totals.check_size(1)
-    return compute(blocks, Together(totals, Skipped()), fitted.quantizer, progress)[0]
+    return totals
 
 
-def _sorted_keys(keys: list[Key], by: Sequence[By]) -> pd.DataFrame:
+def sorted_keys(keys: list[Key], by: Sequence[By]) -> pd.DataFrame:
     """A frame of the keys in order, whose index gives their former places."""
     frame = pd.DataFrame(keys, columns=[one.name for one in by], index=range(len(keys)))
     try:
         return frame.sort_values(list(frame.columns), kind="stable")
     except TypeError:  # A column has values of several types.
         return frame.sort_values(list(frame.columns), kind="stable", key=lambda column: column.astype(str))
+
+
+class TableColumns(NamedTuple):
+    """The columns that a table is made from."""
+
+    by: list[By]
+    names: list[str]  # Those of the values.
+    distance_at: int | None
+    layout: Layout
+    source: str
+
+    @classmethod
+    def of(cls, layout: Layout, by: Names | None, values: Names | None) -> "TableColumns":
+        keyed_by, columns = resolve_by(layout.selection, by)
+        names, cells, distance_at = _resolve_values(layout.selection, values)
+        layout = replace(layout, values=cells or None, columns={**layout.columns, **columns})
+        return cls(keyed_by, names, distance_at, layout, "features" if cells is None else "values")
 
 
 def summarize(
@@ -124,25 +139,34 @@ def summarize(
     statistics: Names,
     verbose: bool,
 ) -> pd.DataFrame:
+    wanted = list(map(_quantile_of, as_names(statistics)))
+    levels_of(fitted, level)
+    columns = TableColumns.of(weighted_rows(fitted, selection), by, values if wanted else ())
+    blocks = Blocks.of(columns.layout)
+    blocks = blocks.keep() if set(wanted) - {None} and blocks.n_rows is not None else blocks
+    with Progress(verbose) as progress:
+        [table] = run_together(blocks, [summarizing(fitted, blocks, columns, level, statistics)], progress)
+    blocks.check_unchanged()
+    return table
+
+
+def summarizing(
+    fitted: Fitted, blocks: Blocks, columns: TableColumns, level: str | None, statistics: Names
+) -> Series[pd.DataFrame]:
     wanted = {name: _quantile_of(name) for name in as_names(statistics)}
     quantiles = [name for name, quantile in wanted.items() if quantile is not None]
-    (level, level_values, level_of_node), (keyed_by, columns) = _levels(fitted, level), _resolve_by(selection, by)
-    names, cells, distance_at = _resolve_values(selection, values if wanted else ())
-    tabulation = Tabulation(keyed_by, level_of_node, "features" if cells is None else "values", distance_at)
-    blocks = Blocks.of(replace(weighted_rows(fitted, selection), values=cells or None, columns=columns))
-    blocks = blocks.keep() if quantiles and blocks.n_rows is not None else blocks
-    with Progress(verbose) as progress:
-        totals = cell_totals(blocks, fitted, tabulation, len(names), progress, len(wanted))
-        levels = np.array([wanted[name] for name in quantiles], np.float64)
-        found = Quantiles(blocks, fitted.quantizer, tabulation, totals, levels, progress).compute()
-    blocks.check_unchanged()
+    (level, level_values, level_of_node), keyed_by, names = levels_of(fitted, level), columns.by, columns.names
+    tabulation = Tabulation(keyed_by, level_of_node, columns.source, columns.distance_at)
+    totals, _ = yield Ask(Together(cell_totals(tabulation, len(names), len(wanted)), Skipped()), fitted.quantizer)
+    levels = np.array([wanted[name] for name in quantiles], np.float64)
+    found = yield from Quantiles(blocks, fitted.quantizer, tabulation, totals, levels).passes()
     plain = (totals.moments.mean, np.sqrt(totals.moments.variance), *totals.range)
     results = {
         name: np.where(totals.moments.weight > 0, numbers, np.nan) for name, numbers in zip(_PLAIN, plain, strict=True)
     }
     results |= {name: found[..., place] for place, name in enumerate(quantiles)}
 
-    keys, n_levels = _sorted_keys(list(totals.keys), keyed_by), len(level_values)
+    keys, n_levels = sorted_keys(list(totals.keys), keyed_by), len(level_values)
     rows = np.argsort(keys.index)[totals.cells // n_levels] * n_levels + totals.cells % n_levels
     counts = spread_out(totals.counts[:, 1], rows, len(keys) * n_levels, 0.0).reshape(-1, n_levels)
     if level == "group":
@@ -164,8 +188,9 @@ def outlier_limits(fitted: Fitted, selection: Selection, quantile: float, verbos
     n_nodes, blocks = len(fitted.quantizer.nodes), Blocks.of(weighted_rows(fitted, selection))
     tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
     with Progress(verbose) as progress:
-        totals = cell_totals(blocks, fitted, tabulation, 1, progress)
-        found = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]), progress).compute()
+        totals, _ = compute(blocks, Together(cell_totals(tabulation, 1), Skipped()), fitted.quantizer, progress)
+        quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
+        [found] = run_together(blocks, [quantiles.passes()], progress)
     if not len(totals.cells):
         raise InputError(f"{selection.table.name} has no rows, or each is empty or has a weight of zero.")
     limits = spread_out(found[:, 0, 0], totals.cells, n_nodes, np.nan)
@@ -179,7 +204,7 @@ def transitions(fitted: Fitted, X: Data, by: Names | None, verbose: bool) -> Tra
         X = counted_once(X)
     selection, n_nodes = matching_rows(fitted, X), len(fitted.quantizer.nodes)
     require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
-    keyed_by, columns = _resolve_by(selection, by)
+    keyed_by, columns = resolve_by(selection, by)
     if selection.table.filters_rows:
         columns[PLACE] = Cells.whole(selection.table, [PLACE])
     layout: Layout = replace(weighted_rows(fitted, selection), columns=columns)

@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -116,6 +117,27 @@ def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name
         tasks, counting = _numbered_through(tasks, task_name)
         graph |= {task.key: task for task in [*tasks, *counting]}
     return from_graph(_Opaque(graph), empty, (None,) * (len(tasks) + 1), [task.key for task in tasks], task_name)
+
+
+def _write_by_start(write: Callable[[int, Block], None], numbers: dict[int, int], block: Block) -> None:
+    write(numbers[block.start], block)
+
+
+@contextmanager
+def written_in_passing(
+    blocks: Blocks, function: Callable[[Block], Columns], output: Output, notes: Notes
+) -> Iterator[Callable[[Block], None]]:
+    """Gives a function that another job's pass must call on each of these counted blocks that has rows."""
+    empty = function(blocks.layout.empty_block())
+    with output.written(notes, empty, blocks.starts) as write:
+        numbers = {}
+        for number, length in enumerate(blocks.lengths):
+            if length:
+                numbers[blocks.starts[number]] = number
+            else:
+                write(number, empty)
+        yield functools.partial(_write_by_start, functools.partial(_write, write, function), numbers)
+        blocks.check_unchanged()
 
 
 def map_to_file(

@@ -27,10 +27,11 @@ def needs_version_2(origin: Origin) -> bool:
 
 
 def encode_extras(origin: Origin) -> Content:
-    """The first release passes over `roles` and `usual_distance`, and needs neither, so version 1 has them too."""
+    """The first release passes over the first three of these, and needs none, so version 1 has them too."""
     extras = {
         "roles": {role: list(names) for role, names in origin.roles.items()} or None,
         "usual_distance": origin.usual_distance,
+        "training_rows": origin.training_rows and list(origin.training_rows),
         "feature_weights": origin.feature_weights,
         "recipe": origin.recipe.encode() if origin.recipe else None,
     }
@@ -38,11 +39,12 @@ def encode_extras(origin: Origin) -> Content:
 
 
 def with_extras(origin: Origin, stored: Content) -> Origin:
-    weights, usual = stored.get("feature_weights"), stored.get("usual_distance")
+    weights, usual, rows = map(stored.get, ("feature_weights", "usual_distance", "training_rows"))
     return replace(
         origin,
         roles={role: list(map(str, names)) for role, names in stored.get("roles", {}).items()},
         usual_distance=None if usual is None else float(usual),
+        training_rows=None if rows is None else (int(rows[0]), int(rows[1])),
         feature_weights=None if weights is None else np.array(weights, np.float64),
         recipe=Recipe.decode(stored.get("recipe")),
     )

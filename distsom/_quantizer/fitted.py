@@ -69,6 +69,7 @@ class Origin:
     recipe: Recipe = field(default_factory=Recipe)
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Also "sample_dims".
     usual_distance: float | None = None  # The mean from a training row to its node, on a sample.
+    training_rows: tuple[int, int] | None = None  # Their number, and their `Fingerprint`.
 
     @property
     def scaling(self) -> Normalization:

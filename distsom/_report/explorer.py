@@ -1,61 +1,104 @@
-"""The data behind the map that answers to the pointer."""
+"""The data behind the map that answers to the pointer. Each part has a bounded size, and says what it leaves out."""
 
 import base64
 from collections.abc import Sequence
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from .._drawing import cell_outline
+from .._drawing.categories import borders, coloured_first, group_codes, group_colours, label_colours, name_places
 from .._numerics import Array
 from .._quantizer.fitted import FittedMap
 from .._statistics.labels import LabelCounts
 from .._statistics.results import MapQuality, plain
+from .findings import Findings, most_varied
 
-_MOST_NUMBERS = 2**19  # of prototypes listed as numbers; beyond that, each value is one byte of a picture
-_MOST_BYTES = 2**23
-_LABELS_PER_NODE = 5
+MOST_NODES = 2**14
+_MOST_NUMBERS, _MOST_FEATURES, _MOST_COUNTS, _MOST_PIXELS = 80_000, 2000, 30_000, 750_000
 
 
 def _short(values: Array | list[float]) -> list[float | None]:
-    return plain([float(f"{value:.5g}") for value in np.ravel(values)])
+    return plain(
+        [float(f"{value:.5g}") if abs(value) < 1e4 else round(value, 0) for value in np.ravel(values).tolist()]
+    )
 
 
-def _labels(found: LabelCounts) -> dict[str, object]:
+def _kind(title: str, found: LabelCounts, most_counts: int) -> dict[str, object]:
+    """A label or a column of `by`: for each node, its commonest values with their rows."""
     counts, per_node = found.counts, []
+    most = counts.nnz if counts.nnz <= most_counts else max(most_counts // counts.shape[0], 1)
     for start, stop in zip(counts.indptr, counts.indptr[1:], strict=False):
-        top = start + np.argsort(-counts.data[start:stop], kind="stable")[:_LABELS_PER_NODE]
-        per_node.append([[int(counts.indices[at]), round(float(counts.data[at]), 4)] for at in top if counts.data[at]])
-    return {"classes": [str(name) for name in found.classes], "labels": per_node}
+        top = start + np.argsort(-counts.data[start:stop], kind="stable")[:most]
+        per_node.append([(int(counts.indices[at]), float(f"{counts.data[at]:.10g}")) for at in top if counts.data[at]])
+    used = {code: place for place, code in enumerate(sorted({code for own in per_node for code, _ in own}))}
+    coloured = coloured_first(np.array([used[own[0][0]] if own else None for own in per_node], object)).tolist()
+    return {
+        "title": title,
+        "names": [str(found.classes[code])[:80] for code in used],
+        "counts": [[[used[code], int(n) if n.is_integer() else n] for code, n in own] for own in per_node],
+        "colours": list(zip(coloured, label_colours(len(coloured)), strict=True)),
+        "most": most if most < counts.nnz else None,
+    }
 
 
-def explorer(
-    som: FittedMap, quality: MapQuality, labels: LabelCounts | None, names: Sequence[str], image: Sequence[int] | None
-) -> dict[str, object]:
-    grid = som.grid
+def _kinds(found: Findings) -> list[dict[str, object]]:
+    kinds = [("label", found.labels)] if found.labels else []
+    for name, column in found.samples.keys.items() if found.samples else ():
+        assert found.samples is not None
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+        kinds.append((str(name), LabelCounts(np.asarray(values, object), found.samples.counts @ members)))
+    return [_kind(title, counts, _MOST_COUNTS // len(kinds)) for title, counts in kinds]
+
+
+def _groups(som: FittedMap) -> dict[str, object] | None:
+    if som.groups is None:
+        return None
+    codes, names = group_codes(som.groups)
+    return {
+        "codes": plain(codes),
+        "names": names,
+        "colours": group_colours(len(names)),
+        "borders": "".join(
+            "M{:.4g} {:.4g} {:.4g} {:.4g}".format(*side.round(2).ravel()) for side in borders(som.grid, codes)
+        ),
+        "named": plain(name_places(som.grid, codes)),
+    }
+
+
+def _images(prototypes: Array, shape: Sequence[int] | None) -> dict[str, object] | None:
+    """Each value is one byte."""
+    if not shape or prototypes.size > _MOST_PIXELS:
+        return None
+    levels = np.round((prototypes - prototypes.min()) / (np.ptp(prototypes) or 1) * 255).astype(np.uint8)
+    return {"shape": plain(shape), "levels": base64.b64encode(levels.tobytes()).decode()}
+
+
+def explorer(som: FittedMap, found: Findings, image_shape: Sequence[int] | None) -> dict[str, object]:
+    grid, quality, moments = som.grid, found.quality, found.summary.moments
+    assert isinstance(quality, MapQuality)
     prototypes = som.prototypes().reshape(grid.size, -1)
-    centers, outline = grid.positions(), cell_outline(grid.hexagonal)
-    low, high = centers.min(axis=0) + outline.min(axis=0), centers.max(axis=0) + outline.max(axis=0)
-    nodes: dict[str, object] = {
+    images = _images(prototypes, image_shape)
+    chosen = most_varied(som, min(_MOST_NUMBERS // grid.size // (8 if images else 1) + 1, _MOST_FEATURES))
+    measured = found.measured and np.where(found.measured.weight > 0, found.measured.mean, np.nan)
+    return {
         "columns": grid.shape[1],
+        "hexagonal": grid.hexagonal,
+        "outline": plain(cell_outline(grid.hexagonal).round(4)),
         "hits": plain(quality.hits.ravel()),
         "error": _short(quality.quantization_error_map),
         "ridge": _short(quality.u_matrix[::2, ::2]),
-        "groups": [str(group) for group in np.ravel([] if som.groups is None else som.groups)],
+        "measured": None if measured is None else _short(measured),
+        "groups": _groups(som),
+        "kinds": _kinds(found),
+        "nFeatures": som.n_features,
+        "features": [som.names[place][:80] for place in chosen],
+        "values": [_short(prototypes[:, place]) for place in chosen],
+        "means": _short(moments.mean[0, chosen]),
+        "spreads": _short(np.sqrt(moments.variance[0, chosen])),
+        "images": images,
         "palette": [mpl.colors.to_hex(color) for color in mpl.colormaps["viridis"](np.linspace(0, 1, 64))],
-        **(_labels(labels) if labels else {}),
-    }
-    if len(names) <= 100 and prototypes.size <= _MOST_NUMBERS:
-        nodes |= {"names": list(names), "numbers": _short(prototypes)}
-    if image or "names" not in nodes or len(names) > 12:
-        step = -(-prototypes.size // _MOST_BYTES)
-        least, span = prototypes.min(), np.ptp(prototypes)
-        levels = np.round((prototypes[:, ::step] - least) / (span or 1) * 255).astype(np.uint8)
-        nodes |= {"levels": base64.b64encode(levels.tobytes()).decode(), "range": _short([least, least + span])}
-        nodes["image"] = plain(image) if step == 1 else None
-    return {
-        "box": " ".join(f"{value:.3f}" for value in (*low, *(high - low))),
-        "cells": [f"M{x + outline[0, 0]:.3f} {y + outline[0, 1]:.3f}" for x, y in centers],
-        "outline": "l" + " ".join(f"{step:.4g}" for step in np.diff(outline, axis=0).round(4).ravel()) + "z",
-        "nodes": nodes,
     }

@@ -1,182 +1,245 @@
-"""The passes and the pictures of each kind of report."""
+"""What each kind of report shows."""
 
-import base64
-import functools
-import io
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from .. import plot
 from .._data.selection import Selection
-from .._drawing import categories
-from .._estimators.base import fitted_value, is_verbose
-from .._estimators.evaluation import evaluate_clusters, evaluate_map, evaluate_predictions, weighted_rows
+from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
+from .._drawing.fields import draw_fields
+from .._drawing.stars import MOST_WEDGES
+from .._drawing.tables import MOST_NAMED
+from .._errors import listing
+from .._estimators.base import fitted_value
 from .._estimators.kmeans import KMeans
 from .._estimators.rbf_base import RBF
 from .._estimators.som import SOM
 from .._numerics import Array
-from .._statistics.results import ClassificationQuality, Result, residual_histograms
-from .._statistics.summary import FeatureSummary, Summary
-from .explorer import explorer
+from .._quantizer.fitted import Fitted, FittedMap
+from .._statistics.results import (
+    ClassificationQuality,
+    ClusterQuality,
+    MapQuality,
+    RegressionQuality,
+    Result,
+    residual_histograms,
+)
+from .findings import MOST_PATTERNS, Findings, is_field, most_varied
+from .pictures import LARGE, SMALL, USUAL, Sketch
+from .tables import Parts, ShownTable, class_tables, parts_table, shown_table, texts
 
-_MOST_PLANES, _MOST_TABLE_ROWS = 30, 1000
-_USUAL, _SMALL, _LARGE = (5.6, 4.4), (3.4, 2.7), (11.0, 8.0)
-
-
-class ShownTable(NamedTuple):
-    title: str
-    heads: list[str]
-    rows: list[tuple[object, ...]]
-
-
-class Picture(NamedTuple):
-    title: str
-    caption: str
-    source: str
-    wide: bool
+ImageShape = tuple[int, ...] | None
+_MOST_PLANES, _MOST_STARS, _MOST_FIELDS, _MOST_TARGETS = 30, 400, 3, 4
 
 
 @dataclass
-class Content:
-    quality: Result
-    summary: FeatureSummary
-    pictures: list[Picture]
-    planes: list[Picture] = field(default_factory=list)
-    explorer: dict[str, object] | None = None
-    table: ShownTable | None = None
-    scores: Result | None = None  # Those of a map that predicts.
+class Section:
+    title: str
+    text: str = ""
+    tables: list[ShownTable] = field(default_factory=list)
+    sketches: list[Sketch] = field(default_factory=list)
 
 
-def _picture(title: str, caption: str, draw: Callable[..., object], size: tuple[float, float] = _USUAL) -> Picture:
-    """An SVG whose text is text, so that the browser's fonts draw it."""
-    buffer, dpi = io.BytesIO(), 90 if size == _SMALL else 130
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(size, layout="compressed")
-        draw(ax=figure.add_subplot())
-        figure.savefig(buffer, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None}, bbox_inches="tight")
-    source = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
-    return Picture(title, caption, source, size == _LARGE)
+def _only(shown: int, count: int, what: str) -> str:
+    return f" Of {count:,} {what}, only {shown:,} are drawn." if shown < count else ""
 
 
-def _history(model: SOM | KMeans) -> list[Picture]:
-    draw = functools.partial(plot.history, model)
-    return [_picture("Training", "The error at the start of each pass.", draw)] if model.history_ else []
+def _history(model: SOM | KMeans) -> list[Sketch]:
+    draw = partial(plot.history, model)
+    return [Sketch("Training", "The error at the start of each pass.", draw)] if model.history_ else []
 
 
-def of_map(som: SOM, data: Selection, image_shape: tuple[int, ...] | None) -> Content:
-    fitted, partial, names = fitted_value(som), functools.partial, data.features.names
-    layout, own = weighted_rows(fitted, data), fitted.calibration
-    layout = layout if own and own.classes is None else layout.with_any_labels()
-    quality, labels, (summary,) = evaluate_map(fitted, layout, is_verbose(som), others=[Summary()])
-    pictures = [
-        _picture("U-matrix", "Dark basins are clusters, and bright ridges part them.", partial(plot.u_matrix, som)),
-        _picture("Hits", "Rows per node. Hollow nodes have none.", partial(plot.hits, som, quality)),
-        _picture(
-            "Error", "Bright nodes stand less well for their rows.", partial(plot.quantization_error, som, quality)
-        ),
+def _histogram(values: Array, label: str, counted: str, weights: Array | None = None) -> Callable[..., object]:
+    def draw(ax: Axes) -> None:
+        differ = np.ptp(values) > 1e-9 * np.abs(values).max()
+        ax.hist(values, 30 if differ else [values[0] - 0.5, values[0] + 0.5], weights=weights)
+        ax.set(xlabel=label, ylabel=counted)
+
+    return draw
+
+
+def _tall(n_lines: int) -> tuple[float, float]:
+    return 9.0, 2.4 + 0.17 * n_lines
+
+
+def _parts(fitted: Fitted, found: Findings, hits: Array, with_heatmap: bool) -> list[Section]:
+    if (parts := Parts.of(fitted)) is None:
+        return []
+    summary, plural = parts.summary(fitted, found, hits), f"{parts.level}s"
+    text = {
+        "group": "A group is a set of similar nodes, with all their rows. Groups come from the features, not from labels.",
+        "cluster": "A cluster is all the rows that lie nearer to its centre than to any other.",
+    }[parts.level]
+    section = Section(plural.capitalize(), text, [parts_table(parts, fitted, found, summary)])
+    if with_heatmap:
+        largest = summary.nlargest(MOST_NAMED, "count").sort_index()
+        caption = "Red is above the mean of all rows, and blue below. A pale column hardly differs. Bars are sizes."
+        caption += _only(len(largest), len(summary), f"{plural}, largest first")
+        caption += _only(min(fitted.n_features, MOST_NAMED), fitted.n_features, "features, most varied first")
+        section.sketches.append(Sketch("Heat map", caption, partial(plot.heatmap, largest), _tall(len(largest))))
+    return [section]
+
+
+def _samples(fitted: Fitted, found: Findings) -> list[Section]:
+    if found.samples is None or (parts := Parts.of(fitted)) is None:
+        return []
+    keys, counts = found.samples
+    first = found.samples._replace(keys=keys[:MOST_NAMED], counts=counts[:, :MOST_NAMED])
+    shares, by = parts.shares(first), ", ".join(keys.columns)
+    caption = f"How the rows of each {by} fall among the {parts.level}s." + _only(len(first.keys), len(keys), "of them")
+    named = shares.assign(**{name: texts(shares[name]) for name in shares.columns[: keys.shape[1]]})
+    table = shown_table("Shares", named, _only(len(first.keys), len(keys), "samples").replace("drawn", "listed"))
+    return [
+        Section(
+            f"By {by}", "", [table], [Sketch("Shares", caption, partial(plot.shares, shares), _tall(len(first.keys)))]
+        )
     ]
-    if labels and quality.purity is not None:
-        draw = partial(categories, grid=fitted.grid, values=labels.majority(), label="commonest label")
-        pictures.append(_picture("Labels", "The commonest label at each node.", draw))
-    if hasattr(som, "node_groups_"):
-        pictures.append(_picture("Groups", "Metaclusters of similar nodes.", partial(plot.groups, som)))
-    pictures += _history(som)
+
+
+def _patterns(fitted: Fitted, data: Selection, found: Findings, hits: Array) -> list[Section]:
+    """For a gridded field, each node as a map of how it departs from the mean of all samples."""
+    if not is_field(data) or hits.size > MOST_PATTERNS or fitted.feature_names is None:
+        return []
+    departures = fitted.prototypes().reshape(hits.size, -1) - found.summary.moments.mean[0]
+    has_units = not (data.table.recipe.rescale or data.table.recipe.rescale_all)
+    fields = data.table.innermost.unstack_features(departures, fitted.names, data.table.made_like, has_units)  # type: ignore[attr-defined]
+    maps = [one for one in getattr(fields, "data_vars", {"": fields}).values() if one.squeeze().ndim == 3]
+    across = fitted.grid.shape[1] if isinstance(fitted, FittedMap) else int(np.ceil(hits.size**0.5))
+    titles = [f"{node}: {share:.0%}" for node, share in enumerate(hits.ravel() / hits.sum())]
+    section = Section("Patterns", _only(min(len(maps), _MOST_FIELDS), len(maps), "variables"))
+    for one in maps[:_MOST_FIELDS]:
+        caption = "Each node, with its number and its share of the samples, less the mean of all samples."
+        tile = np.clip(one.squeeze().shape[1] / one.squeeze().shape[2], 0.3, 1.5)
+        size = 11.0, float(min(1 + 10 * 1.2 * tile * -(-hits.size // across) / across, 14))
+        section.sketches.append(
+            Sketch(
+                str(one.name), caption, partial(draw_fields, fields=one.squeeze(), across=across, titles=titles), size
+            )
+        )
+    if found.steps:
+        caption = "Where the next sample lies, given the node of this one."
+        section.sketches.append(Sketch("Transitions", caption, partial(plot.transitions, found.steps)))
+    return [section] if section.sketches else []
+
+
+def _predictions(quality: Result | None, targets: Array | None) -> list[Section]:
+    if isinstance(quality, ClassificationQuality):
+        count = len(quality.classes)
+        caption = "Cells off the diagonal are mistakes." + " Not every class is named." * (count > MOST_NAMED)
+        sketches = [
+            Sketch("Confusion", caption, partial(plot.confusion_matrix, quality), LARGE if count > 15 else USUAL),
+            Sketch("F1 by class", "Classes far to the left are found poorly.", _histogram(quality.f1, "F1", "classes")),
+        ]
+        return [Section("Predictions", "", class_tables(quality), sketches)]
+    if not isinstance(quality, RegressionQuality) or targets is None:
+        return []
+    caption = "A level band around zero means that no trend is left."
+    sketches = [
+        Sketch(f"Residuals of {name}", caption, partial(plot.residuals, quality, target=place))
+        for place, name in enumerate(targets[:_MOST_TARGETS])
+    ]
+    _, edges, weights = residual_histograms(quality)[0].dense()
+    draw = _histogram((edges[1:] + edges[:-1]) / 2, "truth − prediction", "rows", weights.sum(axis=0))
+    sketches.append(Sketch(f"Errors of {targets[0]}", "Long tails are rows that fit badly.", draw))
+    scores = {name: getattr(quality, f"{name}_per_target") for name in ("mse", "mae", "r2")}
+    table = shown_table("Targets", {"target": texts(targets), **scores})
+    return [Section("Predictions", _only(min(len(targets), _MOST_TARGETS), len(targets), "targets"), [table], sketches)]
+
+
+def _labels(fitted: FittedMap, found: Findings, som: SOM) -> list[Sketch]:
+    if found.measured:
+        means = np.where(found.measured.weight > 0, found.measured.mean, np.nan).ravel()
+        return [Sketch("Label", "Its mean at each node.", partial(plot.node_values, som, means, label="mean label"))]
+    if not found.labels:
+        return []
+    commonest, caption = found.labels.majority(), "The commonest label at each node."
+    coloured = coloured_first(commonest).tolist()
+    if grey := coloured[MOST_COLOURS:]:
+        caption += f" Grey stands for {listing(grey, 20)}."
+    if absent := sorted({*found.labels.classes.tolist()} - {*coloured}):
+        caption += f" These are nowhere the commonest: {listing(absent, 20)}."
+    return [
+        Sketch("Labels", caption, partial(draw_labels, grid=fitted.grid, commonest=commonest, title="commonest label"))
+    ]
+
+
+def _prototypes(som: SOM, quality: MapQuality, image_shape: ImageShape) -> list[Sketch]:
+    fitted = fitted_value(som)
+    if not image_shape and fitted.grid.size <= _MOST_STARS and 3 <= fitted.n_features <= 5 * MOST_WEDGES:
+        layout = "grid" if fitted.groups is None else "tree"
+        caption = "A star is a node: its area follows its rows, and a long wedge is a high value."
+        caption += " Lines join the most similar nodes, and rings have their groups' colours." * (layout == "tree")
+        caption += _only(min(fitted.n_features, MOST_WEDGES), fitted.n_features, "features, most varied first")
+        return [Sketch("Stars", caption, partial(plot.stars, som, quality, layout=layout), LARGE)]
     caption = "What the nodes stand for" + ("." if image_shape else ", as curves over the features in their order.")
-    pictures.append(_picture("Prototypes", caption, partial(plot.prototypes, som, image_shape=image_shape), _LARGE))
-    varied = np.sort(np.argsort(-som.codebook_.var(axis=(0, 1)), kind="stable")[:_MOST_PLANES])
-    planes = [_picture(names[i], "", partial(plot.component_plane, som, i), _SMALL) for i in varied]
-    content = Content(quality, summary, pictures, planes, explorer(fitted, quality, labels, names, image_shape))
-    if fitted.calibration and data.role("label"):
-        content.scores = evaluate_predictions(fitted, data, is_verbose(som)).quality
-    return content
+    caption += " Only every few nodes are drawn." * (max(fitted.grid.shape) > 20)
+    return [Sketch("Prototypes", caption, partial(plot.prototypes, som, image_shape=image_shape), LARGE)]
 
 
-def _centers(model: KMeans | RBF) -> Picture:
-    return _picture(
-        "Centres", "Where each centre lies against the others.", functools.partial(plot.cluster_centers, model)
-    )
+def of_map(som: SOM, data: Selection, found: Findings, image_shape: ImageShape) -> list[Section]:
+    fitted, quality = fitted_value(som), found.quality
+    assert isinstance(quality, MapQuality)
+    patterns, own = _patterns(fitted, data, found, quality.hits), fitted.calibration
+    are_pictures = bool(patterns or image_shape)  # Then a single feature says little.
+    groups = [Sketch("Groups", "G0, G1 and so on, with their borders.", partial(plot.groups, som))]
+    sketches = [
+        *groups * (fitted.groups is not None),
+        *_labels(fitted, found, som),
+        Sketch("U-matrix", "Dark basins are clusters, and bright ridges part them.", partial(plot.u_matrix, som)),
+        Sketch("Hits", "Rows per node. Hollow nodes have none.", partial(plot.hits, som, quality)),
+        Sketch("Error", "Bright nodes stand less well for their rows.", partial(plot.quantization_error, som, quality)),
+        *_history(som),
+        *([] if patterns else _prototypes(som, quality, image_shape)),
+    ]
+    varied = most_varied(fitted, _MOST_PLANES)
+    text = "One feature each, in the data's units. Features with similar planes go together."
+    planes = Section("Component planes", text + _only(len(varied), fitted.n_features, "features, most varied first"))
+    planes.sketches = [Sketch(fitted.names[i], "", partial(plot.component_plane, som, i), SMALL) for i in varied]
+    return [
+        *patterns,
+        *_predictions(found.scores, own.target_names if own else None),
+        *_parts(fitted, found, quality.hits, not are_pictures),
+        *_samples(fitted, found),
+        Section("Pictures of the map", sketches=sketches),
+        *[planes] * (not are_pictures),
+    ]
 
 
-def of_kmeans(model: KMeans, data: Selection) -> Content:
-    fitted = fitted_value(model)
-    layout = weighted_rows(fitted, data).with_any_labels()
-    quality, labels, (summary,) = evaluate_clusters(fitted, layout, is_verbose(model), [Summary()])
+def _centers(model: KMeans | RBF, image_shape: ImageShape) -> Sketch:
+    draw, count = (
+        partial(plot.cluster_centers, model, image_shape=image_shape),
+        len(fitted_value(model).quantizer.nodes),
+    )  # type: ignore[misc]
+    if image_shape:
+        return Sketch("Centres", "Each centre as an image." + _only(min(count, 400), count, "centres"), draw, LARGE)
+    return Sketch("Centres", "Where each centre lies against the others.", draw)
+
+
+def of_kmeans(model: KMeans, data: Selection, found: Findings, image_shape: ImageShape) -> list[Section]:
+    fitted, quality = fitted_value(model), found.quality
+    assert isinstance(quality, ClusterQuality)
     radii = np.sqrt(quality.inertia_per_cluster / np.where(quality.sizes > 0, quality.sizes, np.nan))
 
     def draw_radii(ax: Axes) -> None:
-        ax.scatter(quality.sizes, radii, s=12)
+        ax.scatter(quality.sizes, radii, s=12, rasterized=len(radii) > 1000)
         ax.set(xlabel="rows", ylabel="root mean squared distance to the centre")
 
-    pictures = [
-        _picture("Sizes", "Rows per cluster.", functools.partial(plot.cluster_sizes, quality)),
-        _picture("Size and width", "One dot per cluster. Small, wide ones gather outliers.", draw_radii),
-        _centers(model),
+    patterns = _patterns(fitted, data, found, quality.sizes)
+    sketches = [
+        *[_centers(model, image_shape)] * bool(image_shape),
+        Sketch("Sizes", "Rows per cluster.", partial(plot.cluster_sizes, quality)),
+        Sketch("Size and width", "One dot per cluster. Small, wide ones gather outliers.", draw_radii),
         *_history(model),
     ]
-    columns = {"cluster": np.arange(len(radii)), "rows": quality.sizes, "inertia": quality.inertia_per_cluster}
-    if labels and quality.purity is not None:
-        columns["commonest label"] = labels.majority()
-    return Content(quality, summary, pictures, table=_table("Clusters", columns))
+    parts = _parts(fitted, found, quality.sizes, not (patterns or image_shape))
+    return [*patterns, *parts, *_samples(fitted, found), Section("Pictures", sketches=sketches)]
 
 
-def of_network(model: RBF, data: Selection) -> Content:
-    quality, _, (summary,) = evaluate_predictions(fitted_value(model), data, is_verbose(model), [Summary()])
-
-    def histogram(values: Array, label: str, counted: str, weights: Array | None = None) -> Callable[..., object]:
-        def draw(ax: Axes) -> None:
-            ax.hist(
-                values,
-                30 if np.ptp(values) > 1e-9 * np.abs(values).max() else [values[0] - 0.5, values[0] + 0.5],
-                weights=weights,
-            )
-            ax.set(xlabel=label, ylabel=counted)
-
-        return draw
-
-    if isinstance(quality, ClassificationQuality):
-        pictures = [
-            _picture(
-                "Confusion", "Cells off the diagonal are mistakes.", functools.partial(plot.confusion_matrix, quality)
-            ),
-            _picture(
-                "F1 by class", "Classes far to the left are found poorly.", histogram(quality.f1, "F1", "classes")
-            ),
-        ]
-        names = ("precision", "recall", "f1", "support")
-        table = _table("Classes", {"class": quality.classes} | {name: getattr(quality, name) for name in names})
-    else:
-        caption = "A level band around zero means that no trend is left."
-        pictures = [
-            _picture(f"Residuals of {name}", caption, functools.partial(plot.residuals, quality, target=i))
-            for i, name in enumerate(model.target_names_[:4])
-        ]
-        _, edges, weights = residual_histograms(quality)[0].dense()
-        draw = histogram((edges[1:] + edges[:-1]) / 2, "truth − prediction", "rows", weights.sum(axis=0))
-        pictures.append(_picture(f"Errors of {model.target_names_[0]}", "Long tails are rows that fit badly.", draw))
-        per_target = {name: getattr(quality, f"{name}_per_target") for name in ("mse", "mae", "r2")}
-        table = _table("Targets", {"target": model.target_names_} | per_target)
-    widths = _picture(
-        "Widths", "Wide bases lie where centres are sparse.", histogram(model.sigmas_, "sigma", "centres")
-    )
-    return Content(quality, summary, [*pictures, _centers(model), widths], table=table)
-
-
-def _table(title: str, columns: dict[str, Array]) -> ShownTable:
-    cells = [np.asarray(values)[:_MOST_TABLE_ROWS].tolist() for values in columns.values()]
-    count = len(next(iter(columns.values())))
-    title += f" (the first {_MOST_TABLE_ROWS:,} of {count:,})" if count > _MOST_TABLE_ROWS else ""
-    return ShownTable(title, list(columns), list(zip(*cells, strict=True)))
-
-
-def feature_table(names: Sequence[str], summary: FeatureSummary) -> ShownTable:
-    spread = {"mean": summary.moments.mean[0], "standard deviation": np.sqrt(summary.moments.variance[0])}
-    extremes = {"least": summary.range.low, "greatest": summary.range.high, "missing": summary.missing}
-    return _table("Features", {"feature": np.array(list(names), object)} | spread | extremes)
+def of_network(model: RBF, found: Findings, image_shape: ImageShape) -> list[Section]:
+    widths = Sketch("Widths", "Wide bases lie where centres are sparse.", _histogram(model.sigmas_, "sigma", "centres"))
+    network = Section("The network", sketches=[_centers(model, image_shape), widths])
+    return [*_predictions(found.quality, fitted_value(model).target_names), network]

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from .._quantizer.fitted import Fitted
+from .._errors import listing
+from .._quantizer.fitted import Fitted, FittedMap, FittedNetwork
 from .._quantizer.normalizations import PerColumn
-from .._statistics.results import MapQuality, Result
+from .._statistics.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
 from .._statistics.summary import FeatureSummary
+from .findings import Findings
 
 _READINGS = {
     "n_samples": ("Rows", "All were read; none of these figures comes from a sample."),
@@ -35,6 +38,125 @@ _READINGS = {
     "r2": ("R²", "The share of the target's variance that is explained: 1 is perfect, and 0 no better than its mean."),
 }
 
+_UNSET = {"n_passes": "no limit", "dtw_band": "no limit", "feature_weights": "equal", "random_state": "not fixed"}
+_NARROW = 0.4  # Under a last radius below this, a node follows its own rows alone.
+
+
+def number(value: object) -> str:
+    """The page's one format: four significant digits, or all whole ones. `page.js` has the same."""
+    if isinstance(value, bool) or not isinstance(value, int | float | np.number):
+        return "" if value is None or value is pd.NA else str(value)
+    size = abs(value := float(value))
+    if size >= 1e15 or 0 < size < 1e-4:
+        return np.format_float_scientific(value, 3, trim="-", exp_digits=1).replace(".e", "e")
+    return "" if np.isnan(value) else f"{value:,.0f}" if size >= 999.95 else f"{value + 0.0:.4g}"
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {' × '.join(map(number, value.shape))}"
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_setting(own)}" for name, own in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_setting, value))
+    return number(value)
+
+
+def settings(fitted: Fitted) -> dict[str, str]:
+    """What the fit made of its arguments. One that played no part is left out."""
+    used = {name: value for name, value in fitted.origin.arguments.items() if name != "verbose"}
+    if isinstance(fitted, FittedMap):
+        used["shape"] = " × ".join(map(str, fitted.grid.shape))
+        if fitted.history:
+            used |= {"sigma_start": fitted.history[0]["sigma"], "sigma_end": fitted.history[-1]["sigma"]}
+    if isinstance(fitted, FittedNetwork):
+        chosen = {"ridge": fitted.ridge, "width_scaling": fitted.width_scaling}
+        used |= {
+            name: f"{number(value)} (auto)" for name, value in chosen.items() if used.get(name) == "auto" and value
+        }
+    if used.get("distance") != "dtw":
+        used.pop("dtw_band", None)
+    if used.get("random_state") is not None:
+        used["random_state"] = str(used["random_state"])
+    used = {name: _UNSET.get(name) if value is None else value for name, value in used.items()}
+    return {
+        name: _setting(value) for name, value in (used | fitted.origin.recipe.arguments()).items() if value is not None
+    }
+
+
+def _is_narrow(fitted: Fitted) -> bool:
+    return (fitted.origin.arguments.get("sigma_end") or 1) < _NARROW
+
+
+def _what_was_fitted(fitted: Fitted) -> str:
+    count = number(len(fitted.quantizer.nodes))
+    features = f"{number(fitted.n_features)} feature{'s' * (fitted.n_features > 1)}"
+    features += f" ({listing(fitted.names, 12)})" * (fitted.feature_names is not None and fitted.n_features <= 100)
+    if isinstance(fitted, FittedNetwork):
+        return f"This is an RBF network of {count} centres, which predicts a label from {features}."
+    if not isinstance(fitted, FittedMap):
+        return f"This is k-means with {count} clusters, fitted on {features}. Each row belongs to its nearest centre."
+    text = (
+        f"This is a self-organizing map of {' × '.join(map(str, fitted.grid.shape))} nodes, fitted on {features}. "
+        "Each node stands for the rows that are most like it, and similar nodes lie near each other."
+    )
+    if fitted.groups is not None:
+        text += f" The nodes are joined into {number(len(pd.unique(np.ravel(fitted.groups))))} groups."
+    return text + " Each node also predicts a label." * bool(fitted.calibration)
+
+
+def _which_rows(fitted: Fitted, found: Findings, source: str) -> str:
+    text = f"It is judged here on all {number(getattr(found.quality, 'n_samples', 0))} rows of {source}. "
+    if fitted.origin.training_rows is None:
+        return text + "The model does not record which rows it was fitted on."
+    if found.is_training:
+        return text + "These are the training rows, so expect somewhat worse figures on new ones."
+    return text + f"These are not the same as its {number(fitted.origin.training_rows[0])} training rows."
+
+
+def _grade(share: float, words: tuple[str, str, str]) -> str:
+    return words[0] if share >= 0.8 else words[1] if share >= 0.5 else words[2]
+
+
+def _verdict(fitted: Fitted, quality: Result | None) -> list[str]:
+    if isinstance(quality, ClassificationQuality):
+        guess = quality.support.max() / quality.support.sum()
+        grade = _grade((quality.accuracy - guess) / (1 - guess or 1), ("good", "fair", "weak"))
+        return [
+            f"The predictions are {grade}: {quality.accuracy:.1%} of the rows get their class, where always guessing "
+            f"the commonest would give {guess:.1%}."
+        ]
+    if isinstance(quality, RegressionQuality):
+        return [
+            f"The predictions are {_grade(quality.r2, ('good', 'fair', 'weak'))}: they explain "
+            f"{max(quality.r2, 0):.0%} of the target's variance, and miss by {number(quality.mae)} on average."
+        ]
+    said = []
+    if isinstance(quality, MapQuality | ClusterQuality) and (kept := quality.explained_variance) is not None:
+        parts, grade = (
+            "nodes" if isinstance(quality, MapQuality) else "centres",
+            _grade(kept, ("close", "fair", "loose")),
+        )
+        said.append(f"The fit is {grade}: the {parts} keep {max(kept, 0):.0%} of the rows' variance.")
+    if isinstance(quality, MapQuality):
+        error = quality.topographic_error
+        said.append(
+            f"The map is {'well' if error <= 0.1 else 'fairly well' if error <= 0.2 else 'loosely'} ordered: for "
+            f"{1 - error:.0%} of the rows, the two nearest nodes are neighbours."
+        )
+        if error > 0.2 and _is_narrow(fitted):
+            said.append("Its small last radius trades order for a close fit, so trust groups more than places.")
+    if isinstance(quality, MapQuality | ClusterQuality) and quality.purity is not None:
+        part = "node" if isinstance(quality, MapQuality) else "cluster"
+        said.append(f"Of the labelled rows, {quality.purity:.0%} have the commonest label of their {part}.")
+    return said
+
+
+def opening(fitted: Fitted, found: Findings, source: str) -> list[str]:
+    """What was fitted, on what it is judged, and whether it is good."""
+    verdict = " ".join(_verdict(fitted, found.scores) + _verdict(fitted, found.quality))
+    return [_what_was_fitted(fitted), _which_rows(fitted, found, source), verdict]
+
 
 def metrics(quality: Result) -> list[tuple[str, object, str]]:
     values = {name: getattr(quality, name, None) for name in _READINGS}
@@ -50,7 +172,7 @@ def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Se
                 f"Many nodes are empty: {empty:.0%} have no rows. The map may be too large for this data, or the data "
                 "may lie in a few tight clusters. Try a smaller shape."
             )
-        if quality.topographic_error > 0.2:
+        if quality.topographic_error > 0.2 and not _is_narrow(fitted):
             found.append(
                 f"The topographic error is high: for {quality.topographic_error:.0%} of the rows, the two nearest "
                 "nodes are not neighbours, so nearness on the map can mislead. Try more epochs or a larger sigma_end."

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._execution.blocks import Blocks
-from .._execution.progress import Progress
 from .._numerics import Array
 from .._numerics.quantiles import SPARE_BINS, Bins, Brackets, count_in_bins, sorted_quantiles
 from .._quantizer.quantizer import Quantizer
-from .base import Statistic, compute
+from .base import Statistic
 from .cells import CellSums, Tabulation
 from .keys import Key
 from .rows import Rows
+from .series import Ask, Series
 
 MOST_EXACT = 1000  # Rows in a cell.
 _BATCH_BYTES = 2**26  # This must not depend on the machine, since the batches decide the order of additions.
@@ -70,7 +70,6 @@ class Quantiles:
     tabulation: Tabulation
     totals: CellSums
     levels: Array
-    progress: Progress
     averaged: bool = False  # As for `sorted_quantiles`.
     in_one_pass: bool = False  # Then large cells get what one narrowing gives, and memory is not bounded.
 
@@ -79,7 +78,7 @@ class Quantiles:
         batch = np.cumsum(costs[wanted]) // (np.inf if self.in_one_pass else _BATCH_BYTES)
         return iter(np.split(wanted, np.flatnonzero(np.diff(batch)) + 1) if len(wanted) else [])
 
-    def _read(self, chosen: Array, is_small: Array, brackets: Brackets, n_bins: int, number: int, size: int) -> _Found:
+    def _ask(self, chosen: Array, is_small: Array, brackets: Brackets, n_bins: int, number: int, size: int) -> Ask:
         every, cells = list(self.totals.keys), self.totals.cells[chosen]
         keys = {every[place]: place for place in np.unique(cells // self.tabulation.n_levels).tolist()}
         has_all = len(keys) == len(every)
@@ -88,7 +87,7 @@ class Quantiles:
         only = [
             i for i, start in enumerate(self.blocks.starts[:-1]) if start in starts
         ]  # All, if they are not counted.
-        return compute(self.blocks, batch, self.quantizer, self.progress, number, only=None if has_all else only)
+        return Ask(batch, self.quantizer, number, only=None if has_all else only)
 
     def _sorted(self, found: _Found, n_cells: int) -> Array:
         places, values, weights = map(np.concatenate, zip(*found.gathered, strict=True))
@@ -96,7 +95,7 @@ class Quantiles:
         own = weights[order] if self.blocks.layout.weight else None
         return sorted_quantiles(values[order], own, sizes, self.levels, self.averaged)
 
-    def compute(self) -> Array:
+    def passes(self) -> Series[Array]:
         """(cells, values, levels)."""
         n_rows, n_values = self.totals.counts[:, 0], self.totals.moments.mean.shape[1]
         brackets = Brackets.first(self.totals.moments, self.totals.range, self.levels)
@@ -108,7 +107,7 @@ class Quantiles:
             costs = is_small * n_rows * 8 * (n_values + 2) + n_open * 24 * (n_bins + SPARE_BINS)
             for chosen in self._batches(costs):
                 own = Brackets(*(field[chosen] for field in brackets))
-                found = self._read(chosen, is_small[chosen], own, n_bins, number, int(costs[chosen].sum()))
+                found = yield self._ask(chosen, is_small[chosen], own, n_bins, number, int(costs[chosen].sum()))
                 for field, narrowed in zip(brackets, own.narrowed(found.bins, self.levels), strict=True):
                     field[chosen] = narrowed
                 if (small := is_small[chosen]).any():

@@ -68,6 +68,10 @@ class Rows:
     def features(self) -> Array:
         return _read_only(self.block.rows)
 
+    def serves(self, quantizer: Quantizer | None, second: bool) -> bool:
+        """Whether its match is the one that a statistic under this model wants."""
+        return quantizer is self._quantizer and second == self._second
+
     def dense_pieces(self) -> "Iterator[Rows]":
         pieces = self.block.dense_pieces()
         return (Rows(piece, self._quantizer, self.columns.feature_names, self._second) for piece in pieces)

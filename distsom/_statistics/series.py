@@ -21,13 +21,14 @@ class Ask(NamedTuple):
     quantizer: Quantizer | None = None
     number: int = 1
     of: int | None = None
+    only: Sequence[int] | None = None  # The blocks that it needs, if not all. Beside other jobs it gets all.
 
 
 Series: TypeAlias = Generator[Ask, Any, _Result]  # It yields each pass that it needs, and is sent that pass's result.
 
 
 class _UnderOwnModels(Together):
-    """Statistics that each have their own model, and so their own hints."""
+    """Statistics that each have a model. Those with the same one share its matching, and the others have own hints."""
 
     def __init__(self, asks: dict[int, Ask]) -> None:
         super().__init__(*(ask.statistic for ask in asks.values()))
@@ -37,10 +38,12 @@ class _UnderOwnModels(Together):
                 ask.quantizer.check_device()
 
     def chunk(self, rows: Rows) -> list[object]:
-        sums = []
+        sums, own = [], None
         for job, ask in self.asks.items():
-            block = replace(rows.block, hints=rows.block.hints.of_job(job))
-            sums.append(sums_of(ask.statistic, Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)))
+            if own is None or not own.serves(ask.quantizer, ask.statistic.uses_second_node):
+                block = replace(rows.block, hints=rows.block.hints.of_job(job))
+                own = Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)
+            sums.append(sums_of(ask.statistic, own))
         return sums
 
 
@@ -58,8 +61,8 @@ def run_together(blocks: Blocks, jobs: Sequence[Series[_Result]], progress: Prog
                     outcomes[job] = end.value
             if not asks:
                 return [outcomes[job] for job in range(len(jobs))]
-            statistic, quantizer, number, of = next(iter(asks.values()))
-            if len(jobs) == 1:
-                results = {0: compute(blocks, statistic, quantizer, progress, number, of)}
+            first, (statistic, quantizer, number, of, only) = next(iter(asks.items()))
+            if len(jobs) == 1 or (len(asks) == 1 and only is not None):
+                results = {first: compute(blocks, statistic, quantizer, progress, number, of, (), only)}
             else:
                 results = dict(zip(asks, compute(blocks, _UnderOwnModels(asks), None, progress, number), strict=True))

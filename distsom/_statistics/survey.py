@@ -12,6 +12,7 @@ from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer.normalizations import Normalization, PerRow, Profile
 from .base import Statistic
+from .fingerprint import Fingerprint
 from .labels import LabelCounts, required_labels
 from .rows import Rows
 
@@ -32,6 +33,7 @@ class Counts(NamedTuple):
     classes: LabelCounts | None  # As if there were one node.
     targets: Moments | None
     n_present: Array | None  # For each feature, in how many rows it has a value.
+    fingerprint: int
 
 
 class Census(NamedTuple):
@@ -62,6 +64,7 @@ class Survey(Statistic):
         layout, needs = blocks.layout, normalization.needs
         self.seed, self.source, self.has_targets = seed, blocks.table.name, bool(layout.targets)
         self.spread, self.range, self.gaps = spread or needs == "moments", needs == "range", layout.missing == "allow"
+        self.fingerprint = Fingerprint(blocks.n_rows or 0, len(layout.features))
         self.may_lack = layout.unlabelled == "keep"
         self.per_row = normalization() if issubclass(normalization, PerRow) else Normalization()
         self.size = 1 + max(
@@ -94,6 +97,7 @@ class Survey(Statistic):
             classes=classes,
             targets=targets,
             n_present=n_present,
+            fingerprint=self.fingerprint.chunk(rows),
         )
         return counts, Drawing.of(
             self.size, keys, cells, weights, *([] if labels is None else [labels]), below=self.below

@@ -203,5 +203,7 @@ def training(
     fitted, labels = trainer.outcome(state, job)
     rows, weights = job.sample(_n_checked(blocks))
     weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
-    origin = replace(fitted.origin, usual_distance=distance / weight)
+    origin = replace(
+        fitted.origin, usual_distance=distance / weight, training_rows=(blocks.n_rows or 0, census.counts.fingerprint)
+    )
     return Outcome(replace(fitted, origin=origin, feature_names=names if blocks.table.named else None), labels)

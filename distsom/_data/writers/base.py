@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..columns import Columns, Values
@@ -30,6 +31,10 @@ class Writer(ABC):
     def finish(self, target: Location) -> None:
         """Put the output in its place, once every block has been written."""
         move_into_place(self.stage, target)
+
+
+def columns_of(frame: pd.DataFrame) -> Columns:
+    return {str(name): pa.array(cells, from_pandas=True) for name, cells in frame.items()}
 
 
 def as_arrow(cells: Values) -> pa.Array:

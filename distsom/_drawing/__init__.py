@@ -14,13 +14,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colorbar import Colorbar
 from numpy.typing import ArrayLike
 
-from ._errors import InputError
-from ._numerics import Array
-from ._numerics.grid import Grid
+from .._errors import InputError
+from .._numerics import Array
+from .._numerics.grid import Grid
 
 EMPTY_EDGE = "#c8c8c8"
 _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei")
-_MOST_TICKS = 25
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -58,9 +57,9 @@ def font() -> dict[str, Any]:
     return {"fontfamily": [*mpl.rcParams["font.family"], *_fallback_fonts()]}
 
 
-def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
+def name_ticks(axis: Axis, names: Sequence[object], most: int = 25, **style: Any) -> None:
     """Label the positions 0, 1, …, or every few of them if they are many."""
-    places = range(0, len(names), -(-len(names) // _MOST_TICKS))
+    places = range(0, len(names), -(-len(names) // most))
     axis.set_ticks(places, [literal(names[place], 24) for place in places], **font(), **style)
 
 
@@ -107,6 +106,7 @@ def cells(
     drawn = PolyCollection(
         shapes[filled], array=values[filled], edgecolors="face", linewidths=0.2, rasterized=many, **style
     )
+    drawn.set_antialiased(not many)  # Sharp edges take a third of the bytes in a picture of print quality.
     ax.add_collection(hollow)
     ax.add_collection(drawn)
     frame(ax, grid, shapes)
@@ -118,22 +118,6 @@ def on_grid(grid: Grid, values: ArrayLike, dtype: type = float) -> Array:
     if values.shape not in (grid.shape, (grid.size,)):
         raise InputError(f"Expected one value for each node of a {grid.shape} map, not the shape {values.shape}.")
     return values.ravel()
-
-
-def categories(ax: Axes, grid: Grid, values: Array, label: str) -> None:
-    """One colour for each value: distinct ones for up to 20, and a ramp in their order for more. None is hollow."""
-    present = np.array([value is not None for value in values])
-    codes = np.full(len(values), np.nan)
-    names, codes[present] = np.unique(values[present], return_inverse=True)
-    count = max(len(names), 1)
-    palette = mpl.colormaps["viridis"].resampled(count)
-    if count <= 20:
-        palette = colors.ListedColormap(mpl.colormaps["tab10" if count <= 10 else "tab20"](range(count)))
-    bar = color_bar(ax, cells(ax, grid, codes, cmap=palette, norm=colors.Normalize(-0.5, count - 0.5)), label)
-    name_ticks(bar.long_axis, list(names) or [""], fontsize="small")
-    if max(grid.shape) <= 16 and all(len(str(name)) <= 3 for name in names):
-        for (x, y), value in zip(grid.positions()[present], values[present], strict=True):
-            ax.text(x, y, literal(value), ha="center", va="center", fontsize="x-small", **font())
 
 
 def count_scale(counts: Array) -> colors.Normalize:
@@ -163,3 +147,11 @@ def mosaic(centers: Array, images: Array) -> tuple[Array, Array]:
         patch[..., :3], patch[..., 3] = image, 1
     left, top = -images.shape[2] / 2, -images.shape[1] / 2
     return picture, np.array([left, left + picture.shape[1], top + picture.shape[0], top]) / pitch
+
+
+def images(ax: Axes, centers: Array, values: Array, shape: Sequence[int], step: int = 1) -> None:
+    """Each row of `values` as an image at its centre. The centres lie `step` apart."""
+    norm = colors.Normalize(values.min(), values.max())
+    picture, extent = mosaic(centers / step, norm(values).data.reshape(-1, *shape))
+    ax.imshow(picture, extent=tuple(extent * step), interpolation="none")
+    color_bar(ax, ScalarMappable(norm, "gray"), "value")

@@ -1,0 +1,37 @@
+"""`distsom explore`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import distsom
+
+from .options import Job, all_names, data_argument, given, output, reads_data, sides
+
+
+@click.command()
+@data_argument
+@output("The folder to write.")
+@click.option("--by", multiple=True, callback=all_names, help="Columns such as sample_id, for summary.csv.")
+@click.option(
+    "--values", multiple=True, callback=all_names, help="The columns of its medians.  [default: the features]"
+)
+@click.option("--n-groups", type=click.IntRange(1), help="How many groups to make.  [default: by the aim]")
+@click.option("--shape", callback=sides, help="Rows and columns, such as 30x30.  [default: by the aim and the rows]")
+@click.option(
+    "--aim",
+    type=click.Choice(["landscape", "populations", "patterns"]),
+    help="[default: patterns for a field, populations for FCS, else landscape]",
+)
+@reads_data
+def explore(job: Job, data: Sequence[str], output: str, **options: Any) -> None:
+    """Go from raw files to a map, its groups, their tables and a report.
+
+    \b
+    Examples:
+      distsom explore table.csv -o findings
+      distsom explore fcs/ -o findings --rescale "arcsinh(x / 5)" --by file
+    """
+    with distsom.connect(**job.engine):
+        distsom.explore(list(data), output, verbose=job.verbose, **given(options), **job.data)

@@ -1,0 +1,173 @@
+"""The whole job in one call: from raw files to a map, its groups, their tables and a report."""
+
+import hashlib
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .._data.layout import Layout
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.readers import is_path
+from .._data.staging import check_is_no_folder, check_writable, written_whole
+from .._data.writers.base import columns_of
+from .._data.writers.csv import write_csv
+from .._data.writers.output import Output
+from .._dataset.dataset import Data, Dataset, Names, as_names, counted_once, open_dataset, selection_of
+from .._errors import InputError, NeedsSampleDims, check_choice, check_count, redact, warn
+from .._estimators.base import check_arguments, fitted_value
+from .._estimators.regrouping import regroup
+from .._estimators.som import SOM
+from .._estimators.tables import TableColumns
+from .._report.findings import find
+from .._report.page import page
+from .._statistics.results import MapQuality
+from .choices import AIMS, Plan, choose
+from .commands import commands
+from .results import tables_and_rows
+
+_FILES = ("som.npz", "report.html", "groups.csv", "rows.parquet", "summary.csv")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Exploration:
+    """What `explore` returns.
+
+    Attributes
+    ----------
+    model
+        The map, with its groups.
+    groups, summary
+        The frames in `groups.csv` and `summary.csv`. Without `by`, the second is None.
+    choices
+        For each setting, what was chosen and why.
+    commands
+        The plain commands that give the same files.
+    """
+
+    model: SOM
+    groups: pd.DataFrame
+    summary: pd.DataFrame | None
+    choices: Mapping[str, str]
+    commands: list[str]
+
+
+def _opened(X: Data, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    """The data, and the options that it took. A field's samples run along its time, unless they are named."""
+    if isinstance(X, Dataset):
+        if unused := [name for name in options if name != "storage_options"]:
+            raise InputError(f"This data is open already, so {unused[0]} belongs in open_dataset.")
+        return X, options
+    options = options if is_path(X) else {name: value for name, value in options.items() if name != "storage_options"}
+    try:
+        return open_dataset(X, **options), options
+    except NeedsSampleDims as unnamed:
+        try:
+            return open_dataset(X, **(options := {**options, "sample_dims": "time"})), options
+        except InputError:
+            raise unnamed from None
+
+
+def _checkpoint_name(plan: Plan) -> str:
+    """Another job in the same folder has another name, and so starts afresh."""
+    job = repr((plan.arguments, plan.data.info(), selection_of(plan.data).table.file_sizes))
+    return f"unfinished-{hashlib.sha256(job.encode()).hexdigest()[:12]}.checkpoint"
+
+
+def _write_table(table: pd.DataFrame, target: Location) -> None:
+    with written_whole(target) as file:
+        write_csv(columns_of(table), file)
+
+
+def explore(
+    X: Data,
+    output: PathLike,
+    *,
+    by: Names | None = None,
+    values: Names | None = None,
+    n_groups: int | None = None,
+    shape: tuple[int, int] | None = None,
+    aim: str | None = None,
+    verbose: bool = True,
+    storage_options: StorageOptions = None,
+    **data_options: Any,
+) -> Exploration:
+    """Fit a map with settings that suit the data, group its nodes, and write all results to a folder.
+
+    The folder gets `som.npz`, `report.html`, `groups.csv`, `rows.parquet` and, with `by`, `summary.csv`. If the fit is
+    cut off, the same call resumes it.
+
+    Parameters
+    ----------
+    by
+        Columns such as a sample's name. `summary.csv` has the count, share and medians for each value and group.
+    values
+        The columns of those medians, by default the features. `groups.csv` describes them too.
+    n_groups, shape
+        In place of what would be chosen.
+    aim
+        "landscape" for a smooth map, "populations" to part rare kinds of rows, or "patterns" for a few large nodes.
+        By default gridded fields get patterns, FCS files populations, and other data a landscape.
+    verbose
+        Print the choices and the commands, and show progress on stderr.
+    storage_options, data_options
+        Those of `open_dataset`. The first also apply to `output`.
+    """
+
+    def say(*lines: str) -> None:
+        sys.stdout.writelines(f"{line}\n" for line in lines if verbose)
+        sys.stdout.flush()
+
+    check_choice("aim", aim, (None, *AIMS))
+    check_arguments(SOM(shape))
+    if n_groups is not None and check_count("n_groups", n_groups) > math.prod(shape or (n_groups,)):
+        raise InputError(f"n_groups={n_groups} exceeds the number of nodes.")
+    keys, columns = [] if by is None else as_names(by), None if values is None else as_names(values)
+    is_remote = "://" in str(output)
+    folder = Location.of(output, storage_options if is_remote else None)
+    data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
+    first = selection_of(data)
+    TableColumns.of(Layout(first, "allow"), keys, columns)  # A wrong name is refused before any pass.
+    for name in _FILES:
+        first.inputs.check_output(folder / name)
+        check_is_no_folder(folder / name)
+        check_writable(folder / name)
+
+    plan = choose(counted_once(data), keys, aim, shape, n_groups, verbose)
+    say(*(f"{setting + ':':15}{reason}" for setting, reason in plan.reasons.items()))
+    selection, checkpoint = selection_of(plan.data), folder / _checkpoint_name(plan)
+    folder_options = storage_options if is_remote else None
+
+    def path(name: str) -> str:
+        return f"{str(output).rstrip('/')}/{name}"
+
+    som = SOM(**plan.arguments, verbose=verbose)
+    som.fit(plan.data, checkpoint=path(_checkpoint_name(plan)), storage_options=folder_options)
+    found = find(fitted_value(som), selection, keys or None, verbose)
+    assert isinstance(found.quality, MapQuality)
+    hits = found.quality.hits.ravel()
+    if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:
+        plan.n_groups, plan.reasons["groups"] = n_used, f"{n_used:,}, since only so many nodes have rows."
+        say(f"{'groups:':15}{plan.reasons['groups']}")
+    regroup(som, plan.n_groups, plan.method, hits, None)
+    rows_file = Output.of(path("rows.parquet"), folder_options, ("parquet",), selection.inputs)
+    groups, summary = tables_and_rows(som, selection, keys, columns, rows_file)
+
+    som.set_params(verbose=False).save(path("som.npz"), storage_options=folder_options)
+    _write_table(groups, folder / "groups.csv")
+    if summary is not None:
+        _write_table(summary, folder / "summary.csv")
+    elif (folder / "summary.csv").exists():
+        warn(f"{folder / 'summary.csv'} is from an earlier run, whose groups may be others.")
+    content = page(som, selection, found)
+    with written_whole(folder / "report.html") as file:
+        file.write(content)
+    checkpoint.remove()
+    lines = commands(X, options, str(output).rstrip("/"), plan, keys, columns)
+    say(
+        "", "These commands give the same:", *(f"  {line}" for line in lines), "", f"Open {redact(path('report.html'))}"
+    )
+    return Exploration(model=som, groups=groups, summary=summary, choices=plan.reasons, commands=lines)

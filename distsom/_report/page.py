@@ -1,0 +1,66 @@
+"""The findings, laid out as one page."""
+
+import jinja2
+
+from .. import __version__
+from .._data.selection import Selection
+from .._errors import listing
+from .._estimators.base import fitted_value
+from .._estimators.kmeans import KMeans
+from .._estimators.rbf_base import RBF
+from .._estimators.som import SOM
+from .._quantizer.fitted import Fitted, FittedMap
+from . import sections, wording
+from .explorer import MOST_NODES, explorer
+from .findings import Findings
+from .pictures import Gallery
+from .sections import ImageShape, Section
+from .tables import feature_table, shown_table
+
+_MOST_BYTES = 4_900_000
+
+
+def _closing_sections(fitted: Fitted, data: Selection, found: Findings) -> list[Section]:
+    figures = wording.metrics(found.quality) + (wording.metrics(found.scores)[1:] if found.scores else [])
+    metrics = dict(zip(("figure", "value", "how to read it"), zip(*figures, strict=True), strict=True))
+    settings = wording.settings(fitted)
+    left_out = [f"{name} ({reason})" for name, reason in data.left_out.items()]
+    return [
+        Section("Quality", tables=[shown_table("Figures", metrics)]),
+        Section(
+            "Data",
+            f"These columns are no features: {listing(left_out, 50)}." * bool(left_out),
+            [feature_table(data.features.names, found.summary)],
+        ),
+        Section(
+            "Settings", tables=[shown_table("As used", {"setting": list(settings), "value": list(settings.values())})]
+        ),
+    ]
+
+
+def page(model: SOM | KMeans | RBF, data: Selection, found: Findings, image_shape: ImageShape = None) -> bytes:
+    fitted: Fitted = fitted_value(model)  # type: ignore[misc]
+    if isinstance(model, SOM):
+        shown = sections.of_map(model, data, found, image_shape)
+    elif isinstance(model, KMeans):
+        shown = sections.of_kmeans(model, data, found, image_shape)
+    else:
+        shown = sections.of_network(model, found, image_shape)
+    shown += _closing_sections(fitted, data, found)
+    # The page may be sent on, so it names no folders.
+    table, is_large = data.table, isinstance(fitted, FittedMap) and fitted.grid.size > MOST_NODES
+    source = table.name.rstrip("/").rpartition("/")[2] if table.inputs.places else str(table.details["format"])
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    content = {
+        "title": f"{type(model).__name__} on {source}",
+        "version": __version__,
+        "opening": wording.opening(fitted, found, source),
+        "warnings": wording.warnings(fitted, found.quality, found.summary, data.features.names),
+        "explorer": explorer(fitted, found, image_shape) if isinstance(fitted, FittedMap) and not is_large else None,
+    }
+    template = pages.get_template("page.html")
+    without_pictures = template.render(content, sections=[(section, []) for section in shown]).encode()
+    gallery = Gallery(_MOST_BYTES - len(without_pictures))
+    drawn = [(section, gallery.draw(section.sketches)) for section in shown]
+    return template.render(content, sections=drawn, left_out=["the explorer"] * is_large + gallery.left_out).encode()

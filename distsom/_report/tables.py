@@ -1,0 +1,127 @@
+"""The tables of the page."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._data.writers.base import columns_of
+from .._data.writers.csv import write_csv
+from .._drawing.categories import group_codes
+from .._numerics import Array
+from .._numerics.sums import Moments, divide
+from .._quantizer.fitted import Fitted, FittedMap
+from .._statistics.results import ClassificationQuality, as_counts
+from .._statistics.summary import FeatureSummary
+from .findings import Findings, Samples, most_varied
+from .wording import number
+
+_MOST_CELLS, _MOST_PAIRS, _LONGEST_TEXT = 6000, 15, 200
+
+
+class ShownTable(NamedTuple):
+    title: str
+    note: str
+    heads: list[tuple[str, bool]]  # Each with whether its column holds numbers.
+    rows: list[list[str]]
+    csv: str  # The same cells with all their digits, as an address.
+
+
+def shown_table(title: str, columns: Mapping[str, object] | pd.DataFrame, note: str = "") -> ShownTable:
+    whole = pd.DataFrame(columns)
+    frame = whole[: max(_MOST_CELLS // whole.shape[1], 1)]
+    if len(frame) < len(whole):
+        note += f" These are the first {len(frame):,} of {len(whole):,}."
+    write_csv(columns_of(frame), file := io.BytesIO())
+    heads = [(str(name), cells.dtype.kind in "iuf") for name, cells in frame.items()]
+    rows = [[number(cell)[:_LONGEST_TEXT] for cell in row] for row in frame.itertuples(index=False)]
+    return ShownTable(title, note, heads, rows, "data:text/csv;base64," + base64.b64encode(file.getvalue()).decode())
+
+
+def texts(values: Array | Sequence[object]) -> Array:
+    """Names that happen to be numbers, such as years, are not to be formatted as numbers."""
+    return np.array([None if value is None else str(value) for value in values], object)
+
+
+class Parts(NamedTuple):
+    """The groups of a map, or the clusters of k-means."""
+
+    level: str
+    names: list[str]
+    members: sparse.csr_array  # (parts, nodes), with a 1 for each node of a part.
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> "Parts | None":
+        nodes = np.arange(len(fitted.quantizer.nodes))
+        if not isinstance(fitted, FittedMap):
+            level, codes, names = "cluster", nodes, list(map(str, nodes))
+        elif fitted.groups is not None:
+            level, (codes, names) = "group", group_codes(fitted.groups)
+        else:
+            return None
+        return cls(level, names, sparse.csr_array((np.ones(len(nodes)), (codes, nodes))))
+
+    def mean_and_spread(self, by_node: Moments) -> tuple[Array, Array]:
+        weight = self.members @ by_node.weight
+        mean = divide(self.members @ (by_node.weight * by_node.mean), weight, np.nan)
+        gaps = by_node.mean - self.members.T @ np.nan_to_num(mean)
+        return mean, np.sqrt(divide(self.members @ (by_node.deviations + by_node.weight * gaps**2), weight, np.nan))
+
+    def summary(self, fitted: Fitted, found: Findings, hits: Array) -> pd.DataFrame:
+        """What `summarize` would give for the features that vary most."""
+        assert found.values is not None
+        counts, (mean, spread) = self.members @ hits.ravel(), self.mean_and_spread(found.values)
+        columns = {self.level: self.names, "count": as_counts(counts, hits.dtype.kind == "f")}
+        columns["share"] = counts / counts.sum()
+        for place, feature in enumerate(most_varied(fitted)):
+            name = fitted.names[feature]
+            columns |= {f"{name}_mean": mean[:, place], f"{name}_std": spread[:, place]}
+        return pd.DataFrame(columns)
+
+    def shares(self, samples: Samples) -> pd.DataFrame:
+        """What `summarize` would give with `by` and no statistics."""
+        counts = (self.members @ samples.counts).T.toarray()
+        keys = samples.keys.iloc[np.arange(counts.size) // len(self.names)].reset_index(drop=True)
+        own = {self.level: self.names * len(counts), "count": as_counts(counts, bool((counts % 1).any())).ravel()}
+        own["share"] = divide(counts, counts.sum(axis=1, keepdims=True), np.nan).ravel()
+        return keys.rename(columns=lambda name: f"{name}_input" if name in own else name).assign(**own)
+
+
+def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataFrame) -> ShownTable:
+    columns = {parts.level: parts.names, "rows": summary["count"], "share": summary["share"]}
+    if found.labels:
+        counts = found.labels._replace(counts=parts.members @ found.labels.counts)
+        columns["commonest label"] = texts(counts.majority())
+        most = counts.counts.max(axis=1).toarray().ravel()
+        columns["its share"] = divide(most, counts.counts.sum(axis=1), np.nan)
+    if found.measured:
+        columns["mean label"] = parts.mean_and_spread(found.measured)[0][:, 0]
+    room = min(max(_MOST_CELLS // len(summary) - len(columns), 3), summary.shape[1] // 2 - 1)
+    for name in (fitted.names[place] for place in most_varied(fitted, room)):
+        columns[f"{name} (mean)" if name in columns else name] = summary[f"{name}_mean"]
+    note = "Values are means in the data's units, after any rescaling."
+    if room < fitted.n_features:
+        note += f" Of {fitted.n_features:,} features, the {room} that differ most are shown."
+    return shown_table(f"{parts.level.capitalize()}s", columns, note)
+
+
+def feature_table(names: Sequence[str], summary: FeatureSummary) -> ShownTable:
+    spread = {"mean": summary.moments.mean[0], "standard deviation": np.sqrt(summary.moments.variance[0])}
+    numbers = spread | {"least": summary.range.low, "greatest": summary.range.high}
+    present = {name: np.where(summary.moments.weight[0] > 0, values, np.nan) for name, values in numbers.items()}
+    return shown_table("Features", {"feature": texts(names), **present, "missing": summary.missing})
+
+
+def class_tables(quality: ClassificationQuality) -> list[ShownTable]:
+    classes, counts = texts(quality.classes), quality.confusion_matrix
+    scores = {name: getattr(quality, name) for name in ("precision", "recall", "f1", "support")}
+    true, predicted = np.nonzero(counts * ~np.eye(len(classes), dtype=bool))
+    worst = np.argsort(-counts[true, predicted], kind="stable")[:_MOST_PAIRS]
+    true, predicted, tables = true[worst], predicted[worst], [shown_table("Classes", {"class": classes, **scores})]
+    pairs = {"true class": classes[true], "taken for": classes[predicted], "rows": counts[true, predicted]}
+    pairs["share of the true class"] = pairs["rows"] / quality.support[true]
+    return [shown_table("Most confused pairs", pairs), *tables] if len(worst) else tables
