@@ -160,9 +160,10 @@ def stars(
     layout: str = "grid",
     ax: Axes | None = None,
 ) -> Axes:
-    """Each node as a star of up to 20 features, by default the 12 that vary most, on the "grid" or a minimum spanning "tree".
+    """Each node as a star, on the "grid" or along a minimum spanning "tree". A ring shows its group.
 
-    With a `quality`, a star's area follows its hits, and nodes without rows are left out. A ring shows its group.
+    It takes up to 20 `features`, by default the 12 that vary most. With a `quality`, a star's area follows its hits,
+    and nodes without rows are left out.
     """
     _check_choice("layout", layout, ("grid", "tree"))
     fitted = _fitted_value(som)

@@ -1,4 +1,4 @@
-"""Labels and groups on a grid. Labels have strong colours, and groups pale ones and a G, so that no one confuses them."""
+"""Labels and groups on a grid. Labels have strong colours, and groups pale ones and a G, to tell them apart."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,10 @@ from . import cell_outline, cells, color_bar, font, literal, name_ticks
 
 MOST_COLOURS = 20
 OTHER_COLOUR = "#d0d0d0"
-_STRONG = ["#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#bcbd22", "#17becf", "#393b79", "#e7ba52", "#00441b", "#ad494a", "#7b4173", "#637939", "#fb6a4a", "#6b6ecf", "#00c08b", "#543005", "#c51b7d"]
+_STRONG = [
+    "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#bcbd22", "#17becf", "#393b79",
+    "#e7ba52", "#00441b", "#ad494a", "#7b4173", "#637939", "#fb6a4a", "#6b6ecf", "#00c08b", "#543005", "#c51b7d",
+]  # fmt: skip
 
 
 def label_colours(count: int) -> list[str]:

@@ -56,7 +56,7 @@ def draw_heatmap(ax: Axes, names: Sequence[str], counts: Array, features: Sequen
     for place, count in enumerate(counts[order] if height <= MOST_NAMED else ()):
         ax.text(left, place, f" {count / counts.sum():.1%}", va="center", fontsize="x-small")
     name_ticks(ax.xaxis, features, MOST_NAMED, rotation=90, fontsize="small")
-    name_ticks(ax.yaxis, [names[place] for place in order], MOST_NAMED, fontsize="small")
+    name_ticks(ax.yaxis, [names[place] for place in order.tolist()], MOST_NAMED, fontsize="small")
     ax.set(xlim=(-0.5 - 1.05 * margin, left + margin), ylim=(height - 0.5, -0.5))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
@@ -73,7 +73,7 @@ def draw_shares(ax: Axes, samples: Sequence[str], names: Sequence[str], shares: 
     left, bars = np.zeros(len(samples)), []
     for name, colour, widths in parts:
         bars.append(ax.barh(range(len(samples)), widths, left=left, color=colour, edgecolor="0.3", linewidth=0.3))
-        for place in np.flatnonzero(widths > 0.012 * (len(name) + 1)) if len(samples) <= MOST_NAMED else ():
+        for place in np.flatnonzero(widths > 0.012 * (len(name) + 1)).tolist() if len(samples) <= MOST_NAMED else ():
             middle = left[place] + widths[place] / 2
             ax.text(middle, place, literal(name), ha="center", va="center", fontsize="x-small", **font())
         left = left + widths

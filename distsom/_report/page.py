@@ -50,6 +50,8 @@ def page(model: SOM | KMeans | RBF, data: Selection, found: Findings, image_shap
     # The page may be sent on, so it names no folders.
     table, is_large = data.table, isinstance(fitted, FittedMap) and fitted.grid.size > MOST_NODES
     source = table.name.rstrip("/").rpartition("/")[2] if table.inputs.places else str(table.details["format"])
+    if len(table.files) > 1 and table.name == str(table.files[0]):
+        source += f" and {len(table.files) - 1:,} more"
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     content = {

@@ -71,10 +71,12 @@ def _parts(fitted: Fitted, found: Findings, hits: Array, with_heatmap: bool) -> 
         return []
     summary, plural = parts.summary(fitted, found, hits), f"{parts.level}s"
     text = {
-        "group": "A group is a set of similar nodes, with all their rows. Groups come from the features, not from labels.",
+        "group": "A group is a set of similar nodes with their rows. It comes from the features, not from labels.",
         "cluster": "A cluster is all the rows that lie nearer to its centre than to any other.",
     }[parts.level]
-    section = Section(plural.capitalize(), text, [parts_table(parts, fitted, found, summary)])
+    section = Section(
+        plural.capitalize(), text, [parts_table(parts, fitted, found, summary, MOST_NAMED if with_heatmap else 3)]
+    )
     if with_heatmap:
         largest = summary.nlargest(MOST_NAMED, "count").sort_index()
         caption = "Red is above the mean of all rows, and blue below. A pale column hardly differs. Bars are sizes."
@@ -210,10 +212,8 @@ def of_map(som: SOM, data: Selection, found: Findings, image_shape: ImageShape) 
 
 
 def _centers(model: KMeans | RBF, image_shape: ImageShape) -> Sketch:
-    draw, count = (
-        partial(plot.cluster_centers, model, image_shape=image_shape),
-        len(fitted_value(model).quantizer.nodes),
-    )  # type: ignore[misc]
+    draw = partial(plot.cluster_centers, model, image_shape=image_shape)
+    count = len(fitted_value(model).quantizer.nodes)  # type: ignore[misc]
     if image_shape:
         return Sketch("Centres", "Each centre as an image." + _only(min(count, 400), count, "centres"), draw, LARGE)
     return Sketch("Centres", "Where each centre lies against the others.", draw)

@@ -91,16 +91,17 @@ class Parts(NamedTuple):
         return keys.rename(columns=lambda name: f"{name}_input" if name in own else name).assign(**own)
 
 
-def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataFrame) -> ShownTable:
+def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataFrame, most: int) -> ShownTable:
+    """It has up to `most` features."""
     columns = {parts.level: parts.names, "rows": summary["count"], "share": summary["share"]}
     if found.labels:
         counts = found.labels._replace(counts=parts.members @ found.labels.counts)
         columns["commonest label"] = texts(counts.majority())
-        most = counts.counts.max(axis=1).toarray().ravel()
-        columns["its share"] = divide(most, counts.counts.sum(axis=1), np.nan)
+        largest = counts.counts.max(axis=1).toarray().ravel()
+        columns["its share"] = divide(largest, counts.counts.sum(axis=1), np.nan)
     if found.measured:
         columns["mean label"] = parts.mean_and_spread(found.measured)[0][:, 0]
-    room = min(max(_MOST_CELLS // len(summary) - len(columns), 3), summary.shape[1] // 2 - 1)
+    room = min(max(_MOST_CELLS // len(summary) - len(columns), 3), fitted.n_features, most)
     for name in (fitted.names[place] for place in most_varied(fitted, room)):
         columns[f"{name} (mean)" if name in columns else name] = summary[f"{name}_mean"]
     note = "Values are means in the data's units, after any rescaling."

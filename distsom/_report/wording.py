@@ -107,6 +107,8 @@ def _what_was_fitted(fitted: Fitted) -> str:
 
 def _which_rows(fitted: Fitted, found: Findings, source: str) -> str:
     text = f"It is judged here on all {number(getattr(found.quality, 'n_samples', 0))} rows of {source}. "
+    if n_empty := getattr(found.quality, "n_unassigned", 0):
+        text += f"Of those, {number(n_empty)} lack the values to have a node. "
     if fitted.origin.training_rows is None:
         return text + "The model does not record which rows it was fitted on."
     if found.is_training:
@@ -129,7 +131,7 @@ def _verdict(fitted: Fitted, quality: Result | None) -> list[str]:
     if isinstance(quality, RegressionQuality):
         return [
             f"The predictions are {_grade(quality.r2, ('good', 'fair', 'weak'))}: they explain "
-            f"{max(quality.r2, 0):.0%} of the target's variance, and miss by {number(quality.mae)} on average."
+            f"{max(quality.r2, 0):.1%} of the target's variance, and miss by {number(quality.mae)} on average."
         ]
     said = []
     if isinstance(quality, MapQuality | ClusterQuality) and (kept := quality.explained_variance) is not None:
@@ -137,7 +139,7 @@ def _verdict(fitted: Fitted, quality: Result | None) -> list[str]:
             "nodes" if isinstance(quality, MapQuality) else "centres",
             _grade(kept, ("close", "fair", "loose")),
         )
-        said.append(f"The fit is {grade}: the {parts} keep {max(kept, 0):.0%} of the rows' variance.")
+        said.append(f"The fit is {grade}: the {parts} keep {max(kept, 0):.1%} of the rows' variance.")
     if isinstance(quality, MapQuality):
         error = quality.topographic_error
         said.append(

@@ -39,8 +39,11 @@ def whole_job(folder, out):
     recipe = {"derive": {"r": "log(x0)"}, "rescale": "arcsinh(x)", "categorical": "kind", "missing_values": 7}
     raw = distsom.open_dataset(folder / "data.parquet", id="key", where="x1 > 0 and file != 'x'", **recipe)
     prepared = distsom.KMeans(3, max_iter=2, missing="ignore", normalization="zscore", random_state=0)
+    found = distsom.explore(folder / "data.parquet", out / "found", id="key", by="kind", shape=(2, 3), verbose=False)
     return bits([
         *results,
+        found.summary.to_csv(),
+        (out / "found" / "rows.parquet").read_bytes(),
         distsom.KMeans(3, max_iter=2, random_state=0).fit(frame - frame.mean()),
         distsom.SOM((2, 2), n_epochs=2).fit(blobs(20_000)[0]).labels_,
         distsom.SOM((6, 6), n_passes=3).fit(data),

@@ -25,6 +25,10 @@ def pictures():
         "labels": [som, som.node_statistics(data)],
         "groups": [som],
         "prototypes": [som],
+        "stars": [som, som.evaluate(data)],
+        "heatmap": [som.summarize(data, level="group")],
+        "shares": [kmeans.summarize(data, by="kind")],
+        "transitions": [som.transitions(data)],
         "history": [kmeans],
         "sweep": [distsom.sweep(kmeans, data, n_clusters=[2, 3], normalization=["none", "zscore"])],
         "cluster_sizes": [kmeans.evaluate(data)],
@@ -41,7 +45,7 @@ def test_each_draws_on_the_axes_given_and_labels_its_colours(pictures, name):
     assert getattr(plot, name)(*pictures[name], ax=ax) is ax and ax.has_data()
     figure.savefig(io.BytesIO())
     bars = [other.get_ylabel() or other.get_xlabel() for other in figure.axes if other is not ax]
-    assert all(bars) and len(bars) == (name not in ("history", "cluster_sizes", "sweep"))
+    assert all(bars) and len(bars) == (name not in ("history", "cluster_sizes", "sweep", "stars", "shares"))
 
 
 @pytest.mark.parametrize(("topology", "corners"), [("rectangular", 4), ("hexagonal", 6)])
@@ -69,3 +73,23 @@ def test_what_cannot_be_drawn_is_named(pictures):
         plot.prototypes(som, image_shape=(3, 3))
     with refused("not fitted"):
         plot.u_matrix(distsom.SOM())
+
+
+def test_a_heat_map_leaves_a_feature_that_does_not_differ_pale(rng):
+    X = np.column_stack([np.repeat([0.0, 10.0], 500) + rng.normal(size=1000), 1e6 * rng.normal(size=1000)])
+    table = distsom.SOM.from_codebook([[[0, 0], [10, 0]]]).summarize(X)
+    painted = np.abs(plot.heatmap(table).images[0].get_array())
+    assert painted[:, 0].min() > 0.9 and painted[:, 1].max() < 0.1
+
+
+def test_the_tree_of_stars_joins_the_nearest_nodes():
+    som = distsom.SOM.from_codebook([[[0, 0], [9, 9]], [[1, 1], [5, 5]]])
+    ends = np.concatenate(plot.stars(som, layout="tree").collections[0].get_segments())
+    assert sorted(np.unique(ends, axis=0, return_counts=True)[1]) == [1, 1, 2, 2]
+
+
+def test_borders_part_only_different_groups():
+    som = distsom.SOM.from_codebook(np.arange(4.0).reshape(2, 2, 1))
+    som.node_groups_ = np.array([[0, 1], [0, 1]])
+    sides = np.array(plot.groups(som).collections[2].get_segments())
+    assert sides.shape == (2, 2, 2) and (sides[..., 0] == 0.5).all()

@@ -1,3 +1,6 @@
+import base64
+import io
+import re
 from collections import Counter
 
 import dask.array as da
@@ -6,7 +9,7 @@ import pandas as pd
 import pytest
 
 import distsom
-from tests.support import ODD_TEXTS, blobs
+from tests.support import ODD_TEXTS, blobs, ragged
 
 WARNINGS = ("Many nodes are empty", "topographic error is high", "dominates the distance")
 
@@ -71,3 +74,49 @@ def test_short_displays():
     som = distsom.SOM((9, 9)).fit(X)
     assert repr(som) == "SOM(shape=(9, 9))" and "SOM" in som._repr_html_()
     assert "array of 9 × 9" in repr(som.evaluate(X, y)) and len(repr(som.node_statistics(X, y))) < 600
+
+
+def downloaded(text, title):
+    return pd.read_csv(io.BytesIO(base64.b64decode(re.search(rf'"{title}\.csv" href="[^,]*,([^"]*)', text)[1])))
+
+
+def test_it_says_whether_these_are_the_training_rows(page, tmp_path):
+    X = blobs()[0]
+    distsom.SOM((2, 2)).fit(X).save(tmp_path / "som.npz")
+    som = distsom.load_model(tmp_path / "som.npz")
+    text = page(som, ragged(X))
+    assert "These are the training rows" in text and ">None<" not in text
+    assert "not the same as its 300 training rows" in page(som, X + 1)
+    assert downloaded(text, "As used").set_index("setting").value["sigma_end"] == "0.7"
+
+
+def test_the_tables_agree_with_summarize(page):
+    X, y = blobs()
+    data = distsom.open_dataset(pd.DataFrame(X).add_prefix("x").assign(site=np.array(["=1", "b", "c"])[y]))
+    som = distsom.SOM((4, 4), normalization="zscore").fit(data)
+    som.cluster_nodes(3)
+    text, expected = page(som, data, by="site"), som.summarize(data, level="group")
+    np.testing.assert_allclose(downloaded(text, "Groups")[["rows", "x2"]], expected[["count", "x2_mean"]])
+    shares = downloaded(text, "Shares")
+    np.testing.assert_allclose(shares.share, som.summarize(data, by="site", level="group").share)
+    assert shares.site[0] == "'=1"
+
+
+def test_many_classes_give_the_most_confused_pairs(page, rng):
+    y = np.arange(2600) % 26
+    X = np.column_stack([np.where(y == 7, 3, y), rng.random(len(y))]) * [9, 1]
+    pairs = downloaded(page(distsom.SOMClassifier((1, 100)).fit(X, y), X, y=y), "Most confused pairs")
+    assert {pairs["true class"][0], pairs["taken for"][0]} == {3, 7}
+
+
+def test_k_means_shows_its_centres_as_images(page):
+    X = blobs(n_features=6)[0]
+    assert "Each centre as an image" in page(distsom.KMeans(3).fit(X), X, image_shape=(2, 3))
+
+
+def test_wide_rows_make_a_small_page(page, rng):
+    X = rng.normal(size=(1000, 3000)).astype(np.float32)
+    som = distsom.SOM.from_codebook(X[:900].reshape(30, 30, -1))
+    som.cluster_nodes(40)
+    text = page(som, X)
+    assert len(text.encode()) < 5e6 and "Of 3,000 features" in text

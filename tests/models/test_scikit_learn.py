@@ -14,7 +14,7 @@ MODELS += [SOMClassifier((3, 3), n_epochs=3), SOMRegressor((4, 4), n_epochs=3, l
 def exceptions(model):
     if not isinstance(model, SOM | KMeans):
         reason = "The centres depend on the number of rows and on chance. With given centres, it holds: see test_rbf."
-        return {"check_sample_weight_equivalence_on_dense_data": reason}
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
 
 

@@ -12,7 +12,7 @@ import xarray as xr
 
 import distsom
 from distsom import SOM, KMeans, open_dataset
-from distsom._statistics import quantiles
+from distsom._statistics import quantiles, series
 from tests.support import blobs, ragged, refused, run
 
 pytestmark = [pytest.mark.usefixtures("in_tmp"), pytest.mark.filterwarnings("ignore:Columns")]
@@ -108,9 +108,9 @@ def test_large_cells_are_near_in_rank_within_three_passes(weighted, hard, rng):
         }
     frame = pd.DataFrame(columns).assign(x=0.0, w=rng.exponential(size=40_000) if weighted else 1.0)
     data, model = in_ragged_files(frame, features="x", weight="w" if weighted else None), SOM.from_codebook([[[0.0]]])
-    with mock.patch.object(quantiles, "compute", wraps=quantiles.compute) as passes:
+    with mock.patch.object(series, "compute", wraps=series.compute) as passes:
         table = model.summarize(data, values=list(columns), statistics=["q1", "median", "q75"])
-    assert passes.call_count <= (14 if hard else 2)
+    assert passes.call_count <= (15 if hard else 3)
     for name in columns:
         for statistic, level in (("q1", 0.01), ("median", 0.5), ("q75", 0.75)):
             assert_near_in_rank(table[f"{name}_{statistic}"][0], level, frame[name].to_numpy(), frame.w.to_numpy())
@@ -123,10 +123,10 @@ def test_batches_change_nothing_and_read_only_their_blocks(is_sorted, monkeypatc
     whole = SOM_.summarize(data, by="dose", statistics="median")
     monkeypatch.setattr(quantiles, "_BATCH_BYTES", 2**15)
     monkeypatch.setattr(quantiles, "_COARSE", quantiles._FINE)
-    with mock.patch.object(quantiles, "compute", wraps=quantiles.compute) as passes:
+    with mock.patch.object(series, "compute", wraps=series.compute) as passes:
         pd.testing.assert_frame_equal(SOM_.summarize(data, by="dose", statistics="median"), whole)
-    fewest = min(len(call.kwargs["only"] or range(5)) for call in passes.call_args_list)
-    assert passes.call_count > 4 and (fewest <= 2 if is_sorted else fewest > 2)
+    fewest = min(len(call.args[-1] or range(5)) for call in passes.call_args_list)
+    assert passes.call_count > 5 and (fewest <= 2 if is_sorted else fewest > 2)
 
 
 def test_values_come_after_the_recipe_and_names_never_clash():

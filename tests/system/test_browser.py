@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import distsom
+from distsom._report.wording import number
 from tests.support import BIN, ODD_TEXTS, blobs, wait_for
 from tests.system.programs import background
 
@@ -49,7 +50,7 @@ def test_pointing_at_a_node_shows_its_numbers(browser, data, tmp_path, topology)
             page.hover(f'[data-node="{node}"]')
             assert page.inner_text("#node h3") == f"Node {node}: row {at[0]}, column {at[1]}"
             facts, labels, prototype = (
-                dict(line.split("\t") for line in text.splitlines())
+                dict(line.split("\t")[:2] for line in text.splitlines() if "\t" in line)
                 for text in page.locator("#node table").all_inner_texts()
             )
             assert int(facts["hits"]) == quality.hits[at] and next(iter(labels)) == statistics.majority_label[at]
@@ -62,6 +63,90 @@ def test_text_appears_as_typed(browser, data, tmp_path, model):
     distsom.write_report(model.fit(data), data, tmp_path / "report.html")
     with opened(browser, tmp_path / "report.html") as page:
         assert set(ODD_TEXTS) <= set(page.locator("td").all_inner_texts()) and pictures(page) >= 2
+
+
+@pytest.fixture(scope="module")
+def grouped(tmp_path_factory):
+    """A report on 40 groups and 26 labels, and its map."""
+    (X, y), path = blobs(4000, 4, 26), tmp_path_factory.mktemp("grouped") / "report.html"
+    frame = pd.DataFrame(X).add_prefix("x").assign(kind=[f"kind {n}" for n in y], site=y % 3)
+    data = distsom.open_dataset(frame, label="kind", features=["x0", "x1", "x2", "x3"])
+    som = distsom.SOM((8, 10)).fit(data)
+    som.cluster_nodes(40)
+    distsom.write_report(som, data, path, by="site")
+    return path, som, som.node_statistics(data)
+
+
+def fills(page):
+    return page.eval_on_selector_all("[data-node]", "(cells) => cells.map((cell) => cell.getAttribute('fill'))")
+
+
+def test_layers_finding_and_going_back(browser, grouped):
+    path, som, statistics = grouped
+    with opened(browser, path) as page:
+        assert pd.factorize(np.array(fills(page)))[0].tolist() == pd.factorize(som.node_groups_.ravel())[0].tolist()
+        page.select_option("#find", label="kind 7")
+        present = statistics.label_counts[..., list(statistics.classes).index("kind 7")].ravel() > 0
+        assert [fill != "#fff" for fill in fills(page)] == present.tolist()
+        for layer in ("commonest site", "commonest label", "x2"):
+            page.select_option("#layer", label=layer)
+        assert fills(page)[som.prototypes()[..., 2].argmax()] == "#fde725"
+        page.goto("about:blank")
+        page.go_back()
+        page.wait_for_timeout(100)
+        shown = fills(page)
+        page.dispatch_event("#layer", "change")
+        assert fills(page) == shown
+
+
+def test_the_keyboard_moves_pins_and_sorts(browser, grouped):
+    with opened(browser, grouped[0]) as page:
+        page.click('[data-node="0"]')
+        for key in ("ArrowLeft", "ArrowDown", "ArrowRight", "Shift+Tab", "Tab"):
+            page.keyboard.press(key)
+        assert (
+            page.evaluate("document.activeElement.id + getComputedStyle(document.activeElement).outlineStyle")
+            == "mapsolid"
+        )
+        page.hover('[data-node="5"]')
+        assert page.inner_text("#node h3") == "Node 11: row 1, column 1"
+        page.keyboard.press("Escape")
+        page.hover('[data-node="6"]')
+        assert page.inner_text("#node h3").startswith("Node 6:")
+        page.get_by_role("button", name="rows", exact=True).press("Enter")
+        sizes = [int(text) for text in page.locator("details").first.locator("td:nth-child(2)").all_inner_texts()]
+        assert len(sizes) == 40 and sizes == sorted(sizes)
+
+
+def test_phone_width_print_and_downloads(browser, grouped):
+    with opened(browser, grouped[0]) as page:
+        for link, start in (
+            ('a[download="Groups.csv"]', '"group"'),
+            ('a[download="Hits.svg"]', "<?xml"),
+            ("#save", "<svg"),
+        ):
+            with page.expect_download() as download:
+                page.click(link)
+            assert download.value.path().read_text().startswith(start)
+        cut_off = "[...document.querySelectorAll('html, {}')].filter((e) => e.scroll{size} > e.client{size} + 1).length"
+        page.set_viewport_size({"width": 360, "height": 640})
+        assert page.evaluate(cut_off.format("#node", size="Width")) == 0
+        assert page.evaluate("node.scrollHeight <= node.clientHeight")
+        page.set_viewport_size({"width": 720, "height": 1000})
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert page.locator("details:not([open])").count() == 0
+        assert page.evaluate(cut_off.format(".scroll", size="Width")) == 0
+        assert page.evaluate(
+            "[...document.querySelectorAll('.scroll')].every((e) => e.scrollHeight <= e.clientHeight + 1)"
+        )
+        assert page.evaluate("getComputedStyle(document.querySelector('figure')).breakInside") == "avoid"
+
+
+def test_the_page_and_its_script_write_numbers_alike(browser, grouped):
+    values = [0, -0.5, 0.000123456, 1.23456e-7, 1e-5, 12.3456, 999.99, 1234.4, -1234567.8, 2.5e20]
+    with opened(browser, grouped[0]) as page:
+        assert page.evaluate("(values) => values.map(number)", values) == list(map(number, values))
 
 
 @contextmanager

@@ -40,7 +40,8 @@ def columns_of(frame: pd.DataFrame) -> Columns:
 def as_arrow(cells: Values) -> pa.Array:
     if getattr(cells, "ndim", 1) == 2:
         return pa.FixedSizeListArray.from_arrays(pa.array(np.ravel(cells)), cells.shape[1])
-    if cells.dtype == object and len(cells) and hasattr(cells[0], "calendar"):  # Arrow has one calendar, and few years.
+    if getattr(cells, "dtype", None) == np.dtype(object) and len(cells) and hasattr(cells[0], "calendar"):
+        # Arrow has one calendar, and few years.
         cells = np.array([date.isoformat() for date in cells], object)
     array = pa.array(cells)
     array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
