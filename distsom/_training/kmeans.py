@@ -21,7 +21,7 @@ from .._statistics.training import EveryNode, Inertia
 from . import few_passes
 from .budget import parse_passes, passes_after_survey
 from .few_passes import FewPasses
-from .lloyd import Lloyd, LloydState, sample_size
+from .lloyd import Lloyd, LloydState, fewest_per_round, sample_size
 from .loop import Job, Outcome, Step, SurveyNeeds, Trainer
 
 _RANDOM_STARTS = 10  # What n_init="auto" means for random rows, as in scikit-learn. For any other start it means 1.
@@ -84,7 +84,8 @@ class BestOfRuns(Trainer[KMeansState]):
             if len(self.init) != k:
                 raise InputError(f"init has {len(self.init)} centres, but n_clusters={k}.")
         self.passes = passes_after_survey(settings.n_passes, blocks)
-        size = sample_size(k) if isinstance(self.init, str) else 1
+        self.fewest = fewest_per_round(blocks.layout)
+        size = sample_size(k, self.fewest) if isinstance(self.init, str) else 1
         n_points = max(k, min(size, n_rows))
         if self.passes is None:
             self.saving = (1 + settings.n_init * (settings.max_iter + 4), 6) if settings.max_iter >= 10 else None
@@ -116,7 +117,7 @@ class BestOfRuns(Trainer[KMeansState]):
         settings, k = self.settings, self.settings.n_clusters
         tolerance = settings.tol * self._variance(job).mean() if settings.tol else 0.0
         if self.passes is None:
-            return Lloyd(job, k, self.init, settings.max_iter, tolerance, number)
+            return Lloyd(job, k, self.init, settings.max_iter, tolerance, number, self.fewest)
         max_iter = min(settings.max_iter, max(self.passes - 1, 1))  # The last pass measures the inertia.
         return FewPasses(
             job, k, self.init, max_iter, tolerance, settings.n_init, self.passes + 1, self.needs.sample_size

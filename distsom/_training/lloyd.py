@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data.layout import Layout
 from .._numerics import Array
 from .._numerics.condense import condense
 from .._numerics.rounding import rounding_of_means
@@ -17,15 +18,17 @@ from .._statistics.training import FarRows, NodeSums, Sums
 from .loop import Job, Step
 
 _ROUNDS = 2
+_FEWEST_PER_ROUND = 256
 
 
-def _per_round(k: int) -> int:
-    return max(2 * k, 256)
+def fewest_per_round(layout: Layout) -> int:
+    """Candidates are dense, and so may far outweigh the wide sparse rows that they are drawn from."""
+    return min(_FEWEST_PER_ROUND, 2**20 // len(layout.features)) if layout.is_sparse else _FEWEST_PER_ROUND
 
 
-def sample_size(k: int) -> int:
+def sample_size(k: int, fewest: int = _FEWEST_PER_ROUND) -> int:
     """Data of no more rows than there would be candidates is its own set of candidates."""
-    return (1 + _ROUNDS) * _per_round(k)
+    return (1 + _ROUNDS) * max(2 * k, fewest)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Lloyd:
     max_iter: int
     tolerance: float  # It stops when the centres' squared moves add up to no more than this.
     run: int = 0
+    fewest: int = _FEWEST_PER_ROUND
+
+    @property
+    def _n_candidates(self) -> int:
+        return sample_size(self.k, self.fewest)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.job.seed(1, self.run))
@@ -57,9 +65,9 @@ class Lloyd:
         if state.centers is not None or not isinstance(self.init, str):
             return np.asarray(self.init) if state.centers is None else state.centers
         if self.init == "random":
-            return draw_rows(*self.job.points(sample_size(self.k)), self.k, self._rng())
-        if self.job.census.n_rows <= sample_size(self.k):
-            return condense(*self.job.points(sample_size(self.k)), self.k, self._rng())
+            return draw_rows(*self.job.points(self._n_candidates), self.k, self._rng())
+        if self.job.census.n_rows <= self._n_candidates:
+            return condense(*self.job.points(self._n_candidates), self.k, self._rng())
         return None
 
     def step(self, state: LloydState) -> Step[LloydState] | None:
@@ -85,8 +93,8 @@ class Lloyd:
 
     def _seeding_step(self, state: LloydState) -> Step[LloydState]:
         """k-means||: each round adds rows far from the candidates so far. A last pass weighs and centres them."""
-        rng, number = self._rng(), state.rounds + 1
-        first = draw_rows(*self.job.points(sample_size(self.k)), _per_round(self.k), rng)
+        rng, number, per_round = self._rng(), state.rounds + 1, self._n_candidates // (1 + _ROUNDS)
+        first = draw_rows(*self.job.points(self._n_candidates), per_round, rng)
         points = first if state.candidates is None else state.candidates
 
         def add_candidates(drawn: Sample) -> LloydState:
@@ -97,7 +105,7 @@ class Lloyd:
             return LloydState(centers=condense(means[weights > 0], weights[weights > 0], self.k, rng))
 
         if number <= _ROUNDS:
-            draw = FarRows("kmeans-seed", _per_round(self.k), points.shape[1], self.job.seed(2, self.run, number))
+            draw = FarRows("kmeans-seed", per_round, points.shape[1], self.job.seed(2, self.run, number))
             return Step(draw, self.job.quantizer(points), add_candidates, number, _ROUNDS + 1)
         weigh = NodeSums("kmeans-seed", points, squared_error=True)
         return Step(weigh, self.job.quantizer(points), reduce_candidates, number, _ROUNDS + 1)

@@ -28,9 +28,21 @@ def kept(path, name, **options):
     return distsom.KMeans(1, missing="ignore").fit(data).assign(data, keep=name).compute()[name].tolist()
 
 
-def remote(path):
-    fsspec.filesystem("memory").put_file(path, "/sky/catalogue")
-    return "memory://sky/catalogue"
+def remote(path, name="catalogue"):
+    fsspec.filesystem("memory").put_file(path, f"/sky/{name}")
+    return f"memory://sky/{name}"
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", ">i2"])
+def test_an_array_that_lies_in_one_piece_after_a_user_block(dtype):
+    cube = (100 * X[:, [0, 1, 2, 0]]).astype(dtype).reshape(-1, 2, 2)
+    with h5py.File("a.h5", "w", userblock_size=1024) as file:
+        file["cube"] = cube
+    with h5py.File("link.h5", "w") as file:
+        file["cube"] = h5py.ExternalLink("a.h5", "cube")
+    for path in ("a.h5", remote("a.h5", "a.h5")):
+        np.testing.assert_array_equal(read(path), cube.reshape(-1, 4))
+    np.testing.assert_array_equal(read("link.h5"), cube.reshape(-1, 4))
 
 
 def test_a_group_of_columns():

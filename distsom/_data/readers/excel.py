@@ -21,6 +21,8 @@ _LOOKED_AT = 200  # The rows by which a sheet is judged.
 
 
 def _text(cell: object) -> str:
+    if type(cell) in (int, float):
+        return repr(cell)
     if isinstance(cell, bool):
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():

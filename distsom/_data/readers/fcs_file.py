@@ -12,6 +12,7 @@ from ..._errors import import_extra, warn
 from ..._numerics import Array
 from ..columns import MAX_COLUMNS
 from ..location import Location
+from .ranges import fill
 
 _ORDERS = {"1,2,3,4": "<", "1,2": "<", "1,2,3,4,5,6,7,8": "<", "4,3,2,1": ">", "2,1": ">", "8,7,6,5,4,3,2,1": ">"}
 
@@ -65,10 +66,7 @@ class Events(NamedTuple):
     def read(self, file: Location, start: int, stop: int) -> Array:
         events = np.empty((stop - start, self.event_bytes), np.uint8)
         with file.open() as stream:
-            stream.seek(self.start + start * self.event_bytes)
-            if events.size and stream.readinto(events.reshape(-1)) != events.size:  # type: ignore[attr-defined]
-                raise EOFError("it has been cut short")
-        return events
+            return fill(events, stream, self.start + start * self.event_bytes)
 
 
 class DataSet(NamedTuple):

@@ -15,9 +15,10 @@ from ..location import Location, reading
 from ..table import Table
 from .format import Format, Request, choose_table
 from .hdf5 import as_rows, as_text
-from .ranges import RangeTable, native, stack
+from .ranges import RangeTable, fill, native, stack
 
 _RECORD = 2880  # Every part of a file is padded to a multiple of so many bytes.
+_CACHED_BYTES = 2**20
 
 
 def _fits() -> Any:
@@ -63,13 +64,38 @@ def _decode(header_text: str, n_rows: int, data: bytes, names: Sequence[str]) ->
     return {name: _table_column(hdu, name) for name in names}
 
 
-def _read(header: str, offset: int, line: int, file: Location, start: int, stop: int, names: Sequence[str]) -> Columns:
+def _plain_record(hdu: Any, line: int) -> np.dtype:
+    """A row's bytes, with a field for each column whose numbers are stored as they are meant."""
+    columns = hdu.columns if hdu.header.get("XTENSION") == "BINTABLE" else ()
+    names = [
+        column.name
+        for column in columns
+        if re.fullmatch(r"([1-9]\d*)?[BIJKED]", column.format) and {column.bscale, column.bzero, column.null} == {None}
+    ]
+    fields = [hdu.columns.dtype.fields[name] for name in names]
+    formats, offsets = [field[0].newbyteorder(">") for field in fields], [field[1] for field in fields]
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": line})
+
+
+def _read(
+    header: str, offset: int, record: np.dtype, file: Location, start: int, stop: int, names: Sequence[str]
+) -> Columns:
+    """A few rows at a time, which stay in the cache while every plain column is taken from them."""
+    plain = [name for name in names if name in (record.names or ())]
+    columns = {name: np.empty(stop - start, record[name].newbyteorder("=")) for name in plain}
+    others, kept = [name for name in names if name not in columns], []
+    line = record.itemsize
+    step = max(_CACHED_BYTES // line, 256)
     with file.open() as stream:
-        stream.seek(offset + start * line)
-        data = stream.read((stop - start) * line)
-    if len(data) < (stop - start) * line:
-        raise EOFError("it has been cut short")
-    return _decode(header, stop - start, data, names)
+        for first in range(start, stop, step):
+            data = fill(np.empty(min(step, stop - first) * line, np.uint8), stream, offset + first * line)
+            kept += [data.data] * bool(others)
+            records = data.view(record)
+            for name, cells in columns.items():
+                cells[first - start : first - start + step] = records[name]
+    if others:
+        columns |= _decode(header, stop - start, b"".join(kept), others)
+    return {name: as_rows(columns[name]) for name in names}
 
 
 class FitsTable(RangeTable):
@@ -92,7 +118,8 @@ class FitsTable(RangeTable):
             for name, cells in _decode(header, 1, blank * line, names).items():
                 self.columns[name] = array_column(name, cells.shape, cells.dtype, file)
         self.unread, self.named = dict.fromkeys(varying, "of varying length"), ARRAY not in self.columns
-        self.reader, self.details["table"] = functools.partial(_read, header, offset, line), hdu.name or number
+        self.reader = functools.partial(_read, header, offset, _plain_record(hdu, line))
+        self.details["table"] = hdu.name or number
 
     def _choose(self, hdus: Any, asked: str | int | None) -> int:
         usable = {n: hdu for n, hdu in enumerate(hdus) if hdu.header.get("NAXIS") == 2 and not hdu.header.get("ZIMAGE")}

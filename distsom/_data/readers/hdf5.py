@@ -16,7 +16,7 @@ from ..location import Location, reading
 from ..table import Table
 from .format import Format, Request, choose_table
 from .marks import Marks
-from .ranges import RangeTable, native, stack
+from .ranges import RangeTable, fill, native, stack
 
 HDF5_MAGIC = rb"\x89HDF\r\n\x1a\n"
 
@@ -52,6 +52,7 @@ class _Stored(NamedTuple):
     field: str | None  # That of a compound table.
     marks: Marks
     packing: tuple[float, float] | None  # The scale and the offset.
+    run: tuple[int, np.dtype] | None  # Where its first row lies and the type of a row, if the rows simply follow on.
 
     def values(self, cells: Array) -> Array:
         cells = self.marks(as_rows(as_text(cells[self.field] if self.field else cells)))
@@ -59,9 +60,23 @@ class _Stored(NamedTuple):
 
 
 def _read(stored: Mapping[str, _Stored], file: Location, start: int, stop: int, names: Sequence[str]) -> Columns:
-    with open_hdf5(file) as root:
-        arrays = {path: root[path][start:stop] for path in {stored[name].path for name in names}}
+    """Runs of plain numbers are read without the library, which lets one thread in at a time."""
+    runs, arrays = {stored[name].path: stored[name].run for name in names}, {}
+    with file.open(cache_type="none") as stream:
+        for path, run in runs.items():
+            if run:
+                arrays[path] = fill(np.empty(stop - start, run[1]), stream, run[0] + start * run[1].itemsize)
+    if others := runs.keys() - arrays.keys():
+        with open_hdf5(file) as root:
+            arrays |= {path: root[path][start:stop] for path in others}
     return {name: stored[name].values(arrays[stored[name].path]) for name in names}
+
+
+def _run_of(array: Any, root: Any) -> tuple[int, np.dtype] | None:
+    is_plain = array.dtype.kind in "iuf" and array.id.get_type() == h5py().h5t.py_create(array.dtype)
+    is_here = array.file == root and array.id.get_storage_size() == array.nbytes > 0
+    offset = array.id.get_offset() if is_plain and is_here else None
+    return None if offset is None else (offset, np.dtype((array.dtype, array.shape[1:])))
 
 
 def _arrays_in(group: Any) -> dict[str, Any]:
@@ -114,14 +129,14 @@ class Hdf5Table(RangeTable):
             self.length, self.unit = len(largest), (largest.chunks or (1,))[0]
             for name, array in arrays.items():
                 if len(array) == self.length:
-                    self._add(name, array)
+                    self._add(name, array, _run_of(array, root))
                 else:
                     self.unread[name] = "of another length"
         check_names(list(self.columns), file)
         self.reader, self.named = functools.partial(_read, self._stored), ARRAY not in self.columns
         self.details["table"] = path
 
-    def _add(self, name: str, array: Any) -> None:
+    def _add(self, name: str, array: Any, run: tuple[int, np.dtype] | None) -> None:
         fields = {field: array.dtype[field] for field in array.dtype.names or ()}
         attributes = dict(array.attrs)
         packing = [
@@ -133,9 +148,8 @@ class Hdf5Table(RangeTable):
                 self.unread[key] = "neither numbers nor text"
                 continue
             marks = Marks.declared(dtype.base, attributes)
-            stored = _Stored(
-                array.name, field, marks, (packing[0], packing[1]) if is_number and packing != [1, 0] else None
-            )
+            is_packed = is_number and packing != [1, 0]
+            stored = _Stored(array.name, field, marks, (packing[0], packing[1]) if is_packed else None, run)
             kind = np.float64 if stored.packing else dtype.base.newbyteorder("=") if is_number else object
             self._stored[key] = stored
             self.columns[key] = array_column(key, array.shape + dtype.shape, np.dtype(kind), self.file)

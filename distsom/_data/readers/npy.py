@@ -15,7 +15,7 @@ from ..location import Location, reading
 from ..stamps import Stamp
 from ..table import Stacked, Table
 from .format import Format, Request
-from .ranges import RangeTable, native
+from .ranges import RangeTable, fill, native
 
 
 class _Header(NamedTuple):
@@ -48,9 +48,7 @@ def _read_rows(
     runs = np.empty((math.prod(stored[:axis]), count * inner), dtype)
     with file.open() as stream:
         for number, out in enumerate(runs):
-            stream.seek(offset + (number * stored[axis] + first) * inner * dtype.itemsize)
-            if stream.readinto(out.view(np.uint8)) != out.nbytes:  # type: ignore[attr-defined]
-                raise EOFError("it has been cut short")
+            fill(out, stream, offset + (number * stored[axis] + first) * inner * dtype.itemsize)
     cells = runs.reshape(*stored[:axis], count, *stored[axis + 1 :])
     cells = np.moveaxis(cells.T if fortran else cells, dims, range(len(dims)))
     cell_shape = cells.shape[len(dims) :]

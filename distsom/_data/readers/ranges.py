@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,14 @@ def _with_coordinates(columns: Columns, axes: dict[str, Array], start: int, stop
     places = np.unravel_index(np.arange(start, stop), [len(values) for values in axes.values()])
     found = columns | {name: values[at] for (name, values), at in zip(axes.items(), places, strict=True)}
     return {name: found[name] for name in names}
+
+
+def fill(items: Array, stream: IO[bytes], offset: int) -> Array:
+    """Read the bytes of a C-ordered array from a place in a file."""
+    stream.seek(offset)
+    if items.size and stream.readinto(items.reshape(-1).view(np.uint8)) != items.nbytes:  # type: ignore[attr-defined]
+        raise EOFError("it has been cut short")
+    return items
 
 
 def native(cells: Array) -> Array:
