@@ -81,6 +81,7 @@ def explorer(som: FittedMap, found: Findings, image_shape: Sequence[int] | None)
     grid, quality, moments = som.grid, found.quality, found.summary.moments
     assert isinstance(quality, MapQuality)
     prototypes = som.prototypes().reshape(grid.size, -1)
+    prototypes = np.where(np.abs(prototypes) < 1e-12 * np.abs(prototypes).max(axis=0), 0, prototypes)  # Only rounding.
     images = _images(prototypes, image_shape)
     chosen = most_varied(som, min(_MOST_NUMBERS // grid.size // (8 if images else 1) + 1, _MOST_FEATURES))
     measured = found.measured and np.where(found.measured.weight > 0, found.measured.mean, np.nan)
