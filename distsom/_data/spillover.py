@@ -1,6 +1,5 @@
 """Spillover between the channels of a cytometer, and undoing it."""
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,11 @@ import pandas as pd
 from .._errors import InputError, listing
 from .._numerics import Array
 from .._numerics.threads import serial_blas
-from .location import Location, reading
+
+
+def is_keyword(given: object) -> bool:
+    """Whether this is the text of `$SPILLOVER`, and so no path."""
+    return isinstance(given, str) and "," in given and given.partition(",")[0].strip().isdecimal()
 
 
 class Spillover(NamedTuple):
@@ -45,27 +48,29 @@ class Spillover(NamedTuple):
 
     @classmethod
     def parse(cls, given: object) -> "Spillover":
-        """A frame whose columns are the channels, the path of such a table, or the text of the keyword."""
+        """A frame whose columns are the channels, or the text of the keyword."""
         if isinstance(given, Spillover):
             return given
-        if isinstance(given, str) and given.partition(",")[0].strip().isdecimal() and "," in given:
-            return cls.from_keyword(given, "spillover")
+        if is_keyword(given):
+            return cls.from_keyword(str(given), "spillover")
         if isinstance(given, pd.DataFrame):
-            return cls._from_frame(given, "spillover")
-        if not isinstance(given, str | os.PathLike):
-            raise InputError(f"spillover must be a frame whose columns name the channels, or a path: {given!r:.60}")
-        file = Location.of(given)
-        with reading(file, "a spillover matrix"), file.open("rt", encoding="utf-8-sig") as stream:
-            frame = pd.read_csv(stream, sep=None, engine="python")
-        has_row_names = frame.shape[1] == len(frame) + 1
-        return cls._from_frame(frame.set_index(frame.columns[0]) if has_row_names else frame, f"The matrix {file}")
+            return cls.from_frame(given, "spillover")
+        raise InputError(f"spillover must be a frame whose columns name the channels, or a path: {given!r:.60}")
 
     @classmethod
-    def _from_frame(cls, frame: pd.DataFrame, where: str) -> "Spillover":
+    def from_frame(cls, frame: pd.DataFrame, where: str) -> "Spillover":
         """FlowJo writes "channel :: stain", and FlowUtils a # before the first name."""
         rows, columns = ([str(name).lstrip("# ").partition(" :: ")[0].strip() for name in axis] for axis in frame.axes)
-        order = [rows.index(name) for name in columns] if sorted(rows) == sorted(columns) else slice(None)
-        return cls.of(columns, frame.to_numpy()[order], where)
+        if sorted(rows) == sorted(columns):
+            return cls.of(columns, frame.to_numpy()[[rows.index(name) for name in columns]], where)
+        found = cls.of(columns, frame.to_numpy(), where)
+        matrix = np.array(found.matrix)
+        if not np.allclose(matrix.diagonal(), 1) and (matrix.diagonal() < matrix.max(axis=1)).any():
+            raise InputError(
+                f"{where} has its rows in another order than its columns: its diagonal is not 1. "
+                "Name each row's channel in a first column."
+            )
+        return found
 
     def __str__(self) -> str:
         return ",".join(map(str, [len(self.channels), *self.channels, *(cell for row in self.matrix for cell in row)]))

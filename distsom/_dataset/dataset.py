@@ -12,14 +12,14 @@ from .._data.cells import absent_names
 from .._data.expression import parse
 from .._data.location import PathLike, StorageOptions
 from .._data.readers.format import TEXT_OPTIONS, Request
-from .._data.recipe import OPTIONS, Recipe
+from .._data.recipe import Recipe
 from .._data.selection import Selection
 from .._data.table import Table
 from .._errors import InputError, listing
 from .._execution.graphs import counted, scan
 from .._numerics import Array
 from .convert import convert
-from .opening import Opened, open_raw
+from .opening import Opened, open_raw, parse_recipe
 from .unstack import unstack_rows
 
 if TYPE_CHECKING:
@@ -232,7 +232,7 @@ def open_source(
     """`open_dataset`, for a model that has a `stored` recipe, and roles that are `recalled` if their columns exist."""
     names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
     roles: dict[str, Sequence[str]] = {role: names[role] for role in ("label", "weight", "id") if role in names}
-    recipe = Recipe.parse(*map(options.get, OPTIONS))
+    recipe = parse_recipe(options)
     where = None if options.get("where") is None else parse(options["where"], "where")
     request = Request(
         scan=scan,

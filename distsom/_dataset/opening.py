@@ -8,14 +8,24 @@ from .._data.expression import Expression
 from .._data.location import Location, StorageOptions
 from .._data.readers import is_path, open_table
 from .._data.readers.format import Request
-from .._data.recipe import Recipe, another_recipe
+from .._data.readers.text.matrix import read_matrix
+from .._data.recipe import OPTIONS, Recipe, another_recipe
 from .._data.selection import Selection
+from .._data.spillover import Spillover, is_keyword
 from .._data.steps.categories import with_categories
 from .._data.steps.files import FilesTable, Sheet, file_name_test
 from .._data.steps.prepared import PreparedTable
 from .._data.table import Table
 from .._errors import InputError, listing
 from .._execution.graphs import scan
+
+
+def parse_recipe(options: Mapping[str, object]) -> Recipe:
+    given = {name: options.get(name) for name in OPTIONS}
+    if is_path(given["spillover"]) and not is_keyword(given["spillover"]):
+        file = Location.of(given["spillover"])
+        given["spillover"] = Spillover.from_frame(read_matrix(file), f"The matrix {file}")
+    return Recipe.parse(**given)
 
 
 def _sheet_table(samples: object, request: Request, data: Table, storage_options: StorageOptions) -> Table:

@@ -179,6 +179,8 @@ def test_each_file_is_compensated_by_its_own_matrix_and_a_model_remembers():
         "FL1,FL2\n1,0.2\n0.05,1\n",
         "# FL1\tFL2\n1\t0.2\n0.05\t1\n",
         "\ufeff,FL1 :: CD3,FL2 :: CD4\r\nFL2 :: CD4,0.05,1\r\nFL1 :: CD3,1,0.2\r\n",
+        "FL1;FL2;\n1;0,2;\n\n0,05;1;\n",
+        "sep=,\nCompensation of 3 May\n\nchannel,FL2,FL1\nFL1,0.2,1\nFL2,1,0.05\n",
     ],
 )
 def test_a_given_matrix_in_the_forms_that_programs_save(text):
@@ -194,7 +196,12 @@ def test_a_given_matrix_in_the_forms_that_programs_save(text):
 
 @pytest.mark.parametrize(
     ("matrix", "message"),
-    [([[100, 20], [5, 100]], "in percent"), ([[1, 1], [1, 1]], "cannot be inverted"), ([[1, 0]], "a row of numbers")],
+    [
+        ([[100, 20], [5, 100]], "in percent"),
+        ([[0.2, 1], [1, 0.05]], "in another order"),
+        ([[1, 1], [1, 1]], "cannot be inverted"),
+        ([[1, 0]], "a row of numbers"),
+    ],
 )
 def test_a_wrong_matrix_is_refused(matrix, message):
     with refused(message):
