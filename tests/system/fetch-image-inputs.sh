@@ -9,6 +9,8 @@ debootstrap --variant=minbase --include=python3-venv bookworm "$folder/base" > "
 rm -rf "$folder"/base/var/cache/apt/* "$folder"/base/var/lib/apt/lists/*
 tar --create --file "$folder/base.tar" --directory "$folder/base" .
 rm -rf "$folder/base"
+# FlowIO may be on offer only as source.
+.venv/bin/pip wheel --quiet --no-deps --constraint requirements/runtime.txt --wheel-dir "$folder/wheels" flowio
 .venv/bin/pip download --quiet --python-version 3.11 --only-binary :all: --dest "$folder/wheels" \
-  --requirement requirements/runtime.txt hatchling
+  --find-links "$folder/wheels" --requirement requirements/runtime.txt hatchling
 touch "$folder/fetched"
