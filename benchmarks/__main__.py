@@ -12,7 +12,7 @@ from tests.isolation import isolate
 
 USUAL = [
     "som", "kmeans", "passes", "rbf", "distances", "startup", "reading", "scaling", "limits", "summaries", "cluster",
-    "overhead",
+    "scale",
 ]  # fmt: skip
 ON_REQUEST = ["published", "billion", "formats", "gpu"]
 

@@ -15,7 +15,7 @@ import distsom
 from benchmarks.measure import Figure, apart, in_turns, timed
 from benchmarks.workloads import noise
 from distsom._dataset.dataset import selection_of
-from distsom._execution.graphs import scan
+from distsom._execution.reading import scan
 
 NAMES = [f"c{number}" for number in range(25)]
 

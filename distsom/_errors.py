@@ -18,6 +18,10 @@ class NeedsSampleDims(InputError):
     """A gridded field was opened without them. A model that recalls them can try again."""
 
 
+class LostCluster(ConnectionError):
+    """The scheduler or head has gone, and no engine recovers from that."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Give a warning that points at the user's own line, however deep in the package it arises."""
     frame, level = inspect.currentframe(), 1

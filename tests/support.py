@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import distsom
 from distsom._cli import cli
 from distsom._data.layout import Layout
 from distsom._dataset.arguments import select
@@ -113,6 +114,22 @@ def damaged(original, rng):
         piece = bytes(rng.choice(list(b',;\t "\n\r#%x0-.e9\xff'), rng.integers(1, 4)).tolist())
         data[at : [at, at + 1, at + rng.integers(20), len(data)][action]] = piece if action < 2 else b""
     return bytes(data)
+
+
+class Bracketing(distsom.Statistic):
+    """The order in which blocks are added."""
+
+    def chunk(self, rows):
+        return str(rows.block.start)
+
+    def combine(self, a, b):
+        return f"({a} {b})"
+
+
+def tree(first, count):
+    """The right order, for blocks of one row."""
+    half = 1 << (count - 1).bit_length() >> 1
+    return f"({tree(first, half)} {tree(first + half, count - half)})" if count > 1 else str(first)
 
 
 class Stopped(Exception):

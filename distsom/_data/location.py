@@ -6,15 +6,24 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from .._errors import InputError, missing_extra, redact
+from .faults import fetching, patient_client
 
 PathLike: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, object] | None
+
+
+def _with_retries(url: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """In a chain such as `simplecache::https://…`, each file system has its options under its own name."""
+    if not (web := re.search(r"(^|::)(https?)://", url)):
+        return options
+    patient = {"get_client": patient_client}
+    return {**options, web[2]: patient | options.get(web[2], {})} if web[1] else {**patient, **options}
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +40,7 @@ class Location:
             raise InputError(f"Expected a path or a URL, not {url!r}.")
         text = os.fspath(url)
         try:
-            fs, path = fsspec.url_to_fs(text, **(storage_options or {}))
+            fs, path = fsspec.url_to_fs(text, **_with_retries(text, storage_options or {}))
         except ImportError:
             if text.startswith(("s3://", "s3a://")):
                 raise missing_extra("S3", "s3") from None
@@ -71,7 +80,8 @@ class Location:
 
     def exists(self) -> bool:
         self.fs.invalidate_cache()
-        return self.fs.exists(self.path)
+        with fetching(self):
+            return self.fs.exists(self.path)
 
     def is_folder(self) -> bool:
         return self.exists() and self.fs.isdir(self.path)
@@ -84,9 +94,37 @@ class Location:
     def open(self, mode: str = "rb", **options: object) -> IO[Any]:
         return self.fs.open(self.path, mode, **options)
 
+    def absence(self) -> FileNotFoundError:
+        """The error for a path that is not found. A web server may instead have refused it, which is raised here."""
+        try:
+            with fetching(self):
+                self.fs.info(self.path)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            if str(error).startswith(f"{self} does not exist"):
+                return FileNotFoundError(str(error))
+        return FileNotFoundError(f"{self} does not exist.")
+
+    def need(self) -> "Need":
+        return Need((self,), self.shown)
+
     def remove(self) -> None:
         if self.exists():
             self.fs.rm(self.path, recursive=True)
+
+
+class Unseen(InputError, FileNotFoundError):
+    """A path that is there for the driver, and not for a worker."""
+
+
+class Need(NamedTuple):
+    """Every worker must see one of these places."""
+
+    places: tuple[Location, ...]
+    what: str
+    advice: str = "Put the data on storage that all workers share."
+
+    def unmet(self, who: str) -> Unseen:
+        return Unseen(f"{who} cannot see {self.what}. {self.advice}")
 
 
 def common_folder(paths: Iterable[str]) -> str:
@@ -99,10 +137,13 @@ def common_folder(paths: Iterable[str]) -> str:
 def reading(what: object, kind: str) -> Iterator[None]:
     """Report whatever a library raises on a damaged file as one message that names the file."""
     try:
-        yield
+        with fetching(what):
+            yield
     except (InputError, MemoryError, ImportError):
         raise
-    except FileNotFoundError:
+    except FileNotFoundError as error:
+        if str(error).startswith(f"{what} does not exist"):
+            raise
         raise FileNotFoundError(f"{what} does not exist, or this machine cannot see it.") from None
     except Exception as error:
         reason = redact(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

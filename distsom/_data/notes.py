@@ -5,16 +5,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .._errors import InputError
 from .columns import Column
+from .location import Location
 from .recipe import Recipe
 
 KEY = "distsom"  # In Parquet's metadata, and among the attributes of a Zarr group.
+# An object store cannot move a folder in one step. So there, output says which object is written last.
+PARQUET_MARKER, ZARR_MARKER = "_SUCCESS", "zarr.json"
+MARKER_KEY = "distsom_marker"  # Among the attributes of each Zarr array, since the group's own are the marker.
 OutputKind = Literal["converted data", "results"]
 _GUESSES = ("not numeric", "row index", "empty")
 
 
 def part_name(number: int) -> str:
     return f"part-{number:08d}.parquet"
+
+
+def check_finished(folder: Location, marker: str | None) -> None:
+    if marker and not (folder / marker).exists():
+        raise InputError(
+            f"{folder} is unfinished: it lacks {marker}, which is written last. Wait for its job, or write it again."
+        )
 
 
 def quote_name(name: str) -> str:
@@ -27,6 +39,7 @@ class Notes:
     kind: OutputKind | None = None  # None stands for another program's file.
     complete: bool = False  # Whether it has checksums and every chunk. The first release's output has neither.
     n_parts: int | None = None  # The number of files in a folder of Parquet.
+    marker: str | None = None  # The file beside them without which that folder is unfinished.
     columns: Sequence[str] = ()  # The order of the arrays of a Zarr group.
     named: bool = True
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -42,6 +55,7 @@ class Notes:
             kind="converted data" if "roles" in stored else "results",
             complete=stored.get("complete", False),
             n_parts=stored.get("n_parts"),
+            marker=stored.get("marker"),
             columns=stored.get("columns", ()),
             named=stored.get("named", True),
             roles=stored.get("roles", {}),
@@ -54,7 +68,12 @@ class Notes:
         stored: dict[str, object] = {"complete": self.complete}
         if self.kind == "converted data":
             stored |= {"named": self.named, "roles": self.roles, "aside": self.aside}
-        optional = {"n_parts": self.n_parts, "columns": self.columns, "feature_names": self.feature_names}
+        optional: dict[str, object] = {
+            "n_parts": self.n_parts,
+            "columns": self.columns,
+            "feature_names": self.feature_names,
+        }
+        optional |= {"marker": self.marker}
         stored |= {"recipe": self.recipe.encode()} if self.recipe else {}
         return stored | {key: value for key, value in optional.items() if value}
 

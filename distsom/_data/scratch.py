@@ -6,7 +6,9 @@ import tempfile
 import weakref
 from dataclasses import dataclass, field
 
-from .location import Location, PathLike, writing
+from .location import Location, Need, PathLike, writing
+
+SHARE_IT = "Set scratch to a folder that all workers share, or first run `distsom convert` to make Zarr or Parquet."
 
 
 def _remove_folder(path: str, owner: int) -> None:
@@ -24,6 +26,10 @@ class Scratch:
             self.path = os.path.abspath(tempfile.mkdtemp(prefix="distsom-", dir=parent))
         self.remove = weakref.finalize(self, _remove_folder, self.path, os.getpid())
 
+    def is_seen(self) -> bool:
+        """From the host of this process."""
+        return os.path.isdir(self.path)
+
     def __getstate__(self) -> dict[str, str]:
         """A worker's copy does not own the folder."""
         return {"path": self.path}
@@ -40,6 +46,9 @@ class StandIn(Location):
         scratch = Scratch(parent)
         place = Location.of(scratch.path) / name
         return cls(place.fs, place.path, original.shown, scratch)
+
+    def need(self) -> Need:
+        return Need((self,), f"the folder {self.scratch.path}, which holds {self} unpacked", SHARE_IT)
 
     def __truediv__(self, name: str) -> "StandIn":
         inner = super().__truediv__(name)

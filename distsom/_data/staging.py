@@ -52,8 +52,9 @@ def check_is_no_folder(target: Location, advice: str = "Name a file.") -> None:
         raise InputError(f"{target} is a folder. {advice}")
 
 
-def check_writable(target: Location) -> None:
-    """Try the place now, so that hours of work do not end in an error."""
+@contextmanager
+def probed(target: Location) -> Iterator[Location]:
+    """An empty hidden file beside the target."""
     target = through_links(target)
     probe = _hidden_twin(target)
     try:
@@ -61,7 +62,16 @@ def check_writable(target: Location) -> None:
         target.fs.pipe_file(probe.path, b"")
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror or redact(error)}.") from None
-    probe.remove()
+    try:
+        yield probe
+    finally:
+        probe.remove()
+
+
+def check_writable(target: Location) -> None:
+    """Try the place now, so that hours of work do not end in an error."""
+    with probed(target):
+        pass
 
 
 @contextmanager
@@ -79,12 +89,13 @@ def beside(target: Location) -> Iterator[Location]:
             stage.remove()
 
 
-def move_into_place(stage: Location, target: Location) -> None:
+def move_into_place(stage: Location, target: Location, marker: str | None = None) -> None:
+    """A folder that goes to an object store has a `marker`."""
     with writing(target):
         if target.local:
             _rename(stage, through_links(target))
         else:
-            _copy_objects(stage, target)
+            _copy_objects(stage, target, marker)
 
 
 def _rename(stage: Location, target: Location) -> None:
@@ -101,17 +112,27 @@ def _rename(stage: Location, target: Location) -> None:
     old.remove()
 
 
-def _copy_objects(stage: Location, target: Location) -> None:
-    """Object stores replace one object atomically, but no more. A Zarr store's root goes last."""
+def _in_stages(folder: Location, marker: str) -> list[list[str]]:
+    """Its objects: those that describe Zarr arrays and declare the marker, then the rows, and then the marker."""
+    folder.fs.invalidate_cache()
+    stages: list[list[str]] = [[], [], []]
+    for path in folder.fs.find(folder.path):
+        name = path.removeprefix(folder.path.rstrip("/") + "/")
+        stages[2 if name == marker else 0 if name.endswith("/zarr.json") else 1].append(name)
+    return [names for names in stages if names]
+
+
+def _copy_objects(stage: Location, target: Location, marker: str | None) -> None:
+    """Object stores replace one object atomically, but no more. An old marker goes first, and the new comes last."""
     fs = stage.fs
-    if not stage.is_folder():
+    if marker is None:
         fs.cp_file(stage.path, target.path)
         return
+    for names in reversed(_in_stages(target, marker)):
+        fs.rm([(target / name).path for name in names])
     target.remove()
-    names = [path.removeprefix(stage.path) for path in fs.find(stage.path)]
-    for batch in ([name for name in names if name != "/zarr.json"], {"/zarr.json"}.intersection(names)):
-        if batch:
-            fs.copy([stage.path + name for name in batch], [target.path + name for name in batch])
+    for names in _in_stages(stage, marker):
+        fs.copy([(stage / name).path for name in names], [(target / name).path for name in names])
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from .._errors import InputError
+from .faults import fetching
 from .location import Location
 
 # The keys under which file systems give something that changes whenever a file is written, the best first.
@@ -29,7 +30,8 @@ class Stamp(NamedTuple):
                 found = os.stat(file.path)
                 return cls(file, found.st_size, (found.st_mtime_ns, found.st_ino), _HOST)
             file.fs.invalidate_cache(file.path)
-            return cls.listed(file, file.fs.info(file.path))
+            with fetching(file):
+                return cls.listed(file, file.fs.info(file.path))
         except (FileNotFoundError, NotADirectoryError):
             return cls(file, None, None, _HOST)
 

@@ -14,8 +14,9 @@ import pandas as pd
 from .._errors import InputError, listing, warn
 from .._numerics import Array
 from .columns import Column, Columns, check_same_names, concatenate
+from .faults import again_if_broken
 from .inputs import Inputs
-from .location import Location
+from .location import Location, Need
 from .recipe import Recipe, another_recipe
 from .spillover import Spillover
 from .stamps import Stamp
@@ -53,7 +54,8 @@ class Read(Generic[_Result]):
         return Read(functools.partial, self.function, *self.arguments)
 
     def __call__(self) -> _Result:
-        return self.function(*(given() if isinstance(given, Read) else given for given in self.arguments))
+        arguments = (given() if isinstance(given, Read) else given for given in self.arguments)
+        return again_if_broken(self.function, *arguments)
 
 
 class Chunk(NamedTuple):
@@ -69,6 +71,12 @@ class Scan(Protocol):
     def __call__(
         self, table: "Table", task_name: str, names: Sequence[str], function: Callable[[Columns], _Result]
     ) -> list[_Result]: ...
+
+
+class Perform(Protocol):
+    """Makes these reads now, on the workers."""
+
+    def __call__(self, task_name: str, reads: Sequence[Read[_Result]]) -> list[_Result]: ...
 
 
 class Table(ABC):
@@ -136,6 +144,10 @@ class Table(ABC):
     def parts(self) -> "Sequence[Table]":
         """The table of each file, if it has been stacked from such."""
         return [self]
+
+    def need_of_workers(self) -> Need | None:
+        """Its first file stands for all."""
+        return next((stamp.file.need() for stamp in self.stamps if stamp.size is not None), None)
 
     def latitudes(self, name: str) -> Array | None:
         """For a variable of a field: the latitude of each of its cells, in degrees."""

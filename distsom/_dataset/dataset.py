@@ -16,7 +16,7 @@ from .._data.recipe import Recipe
 from .._data.selection import Selection
 from .._data.table import Table
 from .._errors import InputError, listing
-from .._execution.graphs import counted, scan
+from .._execution.reading import counted, perform, scan
 from .._numerics import Array
 from .convert import convert
 from .opening import Opened, open_raw, parse_recipe
@@ -214,7 +214,8 @@ def open_dataset(
     encoding
         For text that is not UTF-8.
     scratch
-        The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it.
+        The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it,
+        unless the data is plain text that they see.
     storage_options
         Passed to fsspec.
     """
@@ -236,6 +237,7 @@ def open_source(
     where = None if options.get("where") is None else parse(options["where"], "where")
     request = Request(
         scan=scan,
+        perform=perform,
         recipe=stored or recipe,
         needed=[*(stored or recipe).needed, *(where.columns if where else ())],
         features=names.get("features"),

@@ -17,7 +17,7 @@ from .._data.steps.files import FilesTable, Sheet, file_name_test
 from .._data.steps.prepared import PreparedTable
 from .._data.table import Table
 from .._errors import InputError, listing
-from .._execution.graphs import scan
+from .._execution.reading import perform, scan, scan_here
 
 
 def parse_recipe(options: Mapping[str, object]) -> Recipe:
@@ -32,7 +32,7 @@ def _sheet_table(samples: object, request: Request, data: Table, storage_options
     """Beside text, a sheet shares only its encoding. Beside any other format, all text options are the sheet's."""
     if isinstance(samples, Table):
         return samples
-    own = Request(scan=scan, names_a_file=file_name_test(data.files))
+    own = Request(scan=scan, perform=perform, names_a_file=file_name_test(data.files))
     if is_path(samples):
         own = replace(own, encoding=request.encoding, scratch=request.scratch)
         if data.details.get("format") not in ("text", "SOM_PAK", "ESOM", "Excel"):
@@ -49,7 +49,7 @@ def open_raw(source: object, request: Request, samples: object = None, storage_o
         return FilesTable(table) if table.files else table
     if not table.files:
         raise InputError("samples has a row for each file, so the data must be given by its paths.")
-    return FilesTable(table, Sheet(_sheet_table(samples, request, table, storage_options), table.files, scan))
+    return FilesTable(table, Sheet(_sheet_table(samples, request, table, storage_options), table.files, scan_here))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from .._data.columns import PLACE
 from .._data.table import Table
 from .._data.writers.netcdf import grid_of
 from .._errors import InputError
-from .._execution.graphs import scan
+from .._execution.reading import scan
 from .._numerics import Array
 
 if TYPE_CHECKING:

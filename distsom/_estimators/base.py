@@ -28,7 +28,7 @@ from .._data.writers.output import Output
 from .._data.writers.raw_rows import needing_codes
 from .._dataset.arguments import select
 from .._dataset.dataset import Data, Names, as_names
-from .._errors import InputError
+from .._errors import InputError, LostCluster
 from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
 from .._execution.progress import Progress
@@ -162,10 +162,16 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
             at, defaults = Location.of(checkpoint, options), default_arguments(type(self))
             file = CheckpointFile(at, origin, defaults, type(self).__name__, blocks, seed)
         selection.warn_of_guesses()
-        blocks = blocks.keep()
-        with Progress(is_verbose(self)) as progress:
-            [outcome] = run_together(blocks, [training(trainer, blocks, origin, seed, file, progress)], progress)
-            return self._after_training(outcome, blocks, progress)
+        try:
+            blocks = blocks.keep()
+            with Progress(is_verbose(self)) as progress:
+                [outcome] = run_together(blocks, [training(trainer, blocks, origin, seed, file, progress)], progress)
+                return self._after_training(outcome, blocks, progress)
+        except LostCluster as error:
+            resumes = (
+                f"The same call resumes from the checkpoint {at}." if file else "With checkpoint, a fit can resume."
+            )
+            raise LostCluster(f"{error} {resumes}") from None
 
     def _after_training(self, outcome: Outcome, blocks: Blocks, progress: Progress) -> Outcome:
         return outcome

@@ -9,7 +9,7 @@ from .._data.readers import open_table
 from .._data.readers.format import Request
 from .._data.steps.files import column_texts
 from .._errors import InputError, listing
-from .._execution.graphs import scan
+from .._execution.reading import perform, scan, scan_here
 from .._numerics import Array
 from .._quantizer.groups import group_nodes, warn_of_empty_groups
 from .base import fitted_value
@@ -18,13 +18,13 @@ from .som import SOM
 
 def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
     """Each group's name, from the columns `group` and `name`, or else the only two. An empty name changes nothing."""
-    table = open_table(path, Request(scan=scan, encoding=encoding))
+    table = open_table(path, Request(scan=scan, perform=perform, encoding=encoding))
     columns = {name.lower(): name for name, column in table.columns.items() if column.aside != "empty"}
     if not {"group", "name"} <= columns.keys() and len(columns) != 2:
         raise InputError(f"{table.name} must have the columns group and name, but it has {listing(table.columns)}.")
     key = columns.get("group") or next(name for name in columns.values() if name.lower() != "name")
     other = columns.get("name") or next(name for name in columns.values() if name != key)
-    groups, names = (column_texts(table, name, scan).to_pylist() for name in (key, other))
+    groups, names = (column_texts(table, name, scan_here).to_pylist() for name in (key, other))
     if twice := [group for place, group in enumerate(groups) if group in groups[:place]]:
         raise InputError(f"{table.name} has the group {twice[0]!r} twice.")
     return {str(group): name for group, name in zip(groups, names, strict=True) if name}

@@ -3,12 +3,13 @@
 import bisect
 import functools
 import operator
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from dask.task_spec import DataNode, GraphNode, Task, TaskRef
+from dask.task_spec import DataNode, GraphNode, Task
 
 from .._data.block import BadCell, Block, Unread
 from .._data.layout import Layout
@@ -21,26 +22,43 @@ from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .device import say_runs_on_cpu
 from .engines.base import Graph
-from .graphs import Planner, counted, in_runs, needs_other_tasks, unique_name
+from .graphs import Planner, in_runs, needs_other_tasks, unique_name
+from .hosts import require_seen
 from .progress import Pass
+from .reading import counted
+from .runs import Kept, Reads, Source
 from .tree import Reduction, reduce_in_tree
 
 _BESIDE_EACH_ROW = 36  # Bytes of weight and hints.
-_LONGEST_RUN, _RUNS_PER_THREAD = 8, 8
 _LARGEST_RESULT = 2**27  # Bytes that one block may be mapped to.
 _Result = TypeVar("_Result")
 
 
-def _together(*blocks: Block | Unread) -> tuple[Block | Unread, ...]:
-    return blocks
+def _reading(layout: Layout, tables: list[Table], cuts: list[int] | None, number: int) -> Read[Block]:
+    return layout.read_rows(tables, cuts[number], cuts[number + 1]) if cuts else layout.read(tables, number)
+
+
+def _formed(
+    reading: Callable[[int], Read[Block]], form: Callable[[Read[Block], int], Read[Any]], number: int
+) -> Read[Any]:
+    return form(reading(number), number)
 
 
 def _with_hints(block: Block, hints: Hints) -> Block:
     return replace(block, hints=hints)
 
 
-def _seated(block: Block, stays: bool) -> Block:
-    return replace(block, hints=replace(block.hints, seat=Seat(stays)))
+def _hinted(hints: Sequence[Hints], reading: Read[Block], number: int) -> Read[Block]:
+    return Read(_with_hints, reading, hints[number]) if number < len(hints) else reading
+
+
+def _seated(stays: bool, reading: Read[Block], number: int) -> Read[Block]:
+    """A block that `stays` is to remain on its GPU."""
+    return Read(_with_hints, reading, Hints(seat=Seat(stays)))
+
+
+def _unread(reading: Read[Block], number: int) -> Read[Unread]:
+    return Read(functools.partial(Unread, reading, Seat(stays=True)))
 
 
 def _bad_cell_of(reading: Callable[[], Block]) -> BadCell | None:
@@ -51,11 +69,7 @@ def _bad_cell_of(reading: Callable[[], Block]) -> BadCell | None:
     return None
 
 
-def _unread(reading: Read[Block]) -> Unread:
-    return Unread(reading, Seat(stays=True))
-
-
-def _apply(function: Callable[[int, Block], _Result], number: int, block: Block | Unread) -> _Result:
+def _apply(function: Callable[[int, Block], _Result], block: Block | Unread, number: int) -> _Result:
     with serial_blas():
         return function(number, block.read() if isinstance(block, Unread) else block)
 
@@ -67,9 +81,9 @@ class Blocks:
     layout: Layout
     tables: list[Table]  # Those of the layout, some of which may have been counted since.
     cuts: list[int] | None = None  # The first row of each block, and then the number of rows.
-    kept: tuple[str, int] | None = None  # The name of the runs of blocks that are kept, and their length.
+    kept: Kept | None = None
     hints: Sequence[Hints] = ()  # Those of the first blocks, where the blocks themselves are not kept.
-    planner: Planner = field(default_factory=Planner)
+    checked: threading.Event = field(default_factory=threading.Event)  # Set once the workers have been found fit.
 
     @classmethod
     def of(cls, layout: Layout) -> "Blocks":
@@ -129,10 +143,9 @@ class Blocks:
         """Refuse files that have changed, even if their blocks were kept and so never read again."""
         check_stamps(self.layout.stamps)
 
-    def _reading(self, number: int) -> Read[Block]:
-        if self.cuts:
-            return self.layout.read_rows(self.tables, self.cuts[number], self.cuts[number + 1])
-        return self.layout.read(self.tables, number)
+    @property
+    def _reading(self) -> Callable[[int], Read[Block]]:
+        return functools.partial(_reading, self.layout, self.tables, self.cuts)
 
     @functools.cached_property
     def _uses_gpu(self) -> bool:
@@ -140,27 +153,31 @@ class Blocks:
             say_runs_on_cpu("Work on sparse rows")
         return current_engine().gpu is not None and not self.layout.is_sparse
 
-    def _block_task(self, number: int, stays: bool = False) -> Task:
-        """A task, to be nested in another, that gives a block. One that `stays` is to remain on its GPU."""
+    @functools.cached_property
+    def _are_self_contained(self) -> bool:
+        if any(table.in_memory for table in self.tables):
+            return False
+        may_share_reads = bool(self.cuts) or len(self.tables) > 1
+        return not (may_share_reads and any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))))
+
+    def _reads(self, form: Callable[[Read[Block], int], Read[Any]]) -> Reads:
+        return Reads(functools.partial(_formed, self._reading, form), self.n_blocks, self._are_self_contained)
+
+    @functools.cached_property
+    def _source(self) -> Source:
         if self.kept:
-            name, length = self.kept
-            return Task(None, operator.getitem, TaskRef((name, number // length)), number % length)
-        task = self.planner.task(self._reading(number))
-        if self._uses_gpu:
-            return Task(None, _seated, task, stays)
-        return Task(None, _with_hints, task, self.hints[number]) if number < len(self.hints) else task
+            return self.kept
+        return self._reads(
+            functools.partial(_seated, False) if self._uses_gpu else functools.partial(_hinted, self.hints)
+        )
 
-    def _run_length(self, n_blocks: int) -> int:
-        """How many neighbours one task should take, of so many blocks at once: a power of two.
-
-        A task costs a cluster milliseconds, and threads next to nothing. Blocks that come from the caller's
-        graph may lie on different workers, so they go singly.
-        """
-        engine = current_engine()
-        if engine.shares_memory or any(table.lazy for table in self.tables):
-            return 1
-        longest = self.kept[1] if self.kept else _LONGEST_RUN
-        return min(longest, 1 << (n_blocks // (2 * _RUNS_PER_THREAD * engine.capacity().threads)).bit_length())
+    def _check_workers(self) -> None:
+        """Refuse workers that cannot see the data, or have no room for a block."""
+        if not self.checked.is_set() and not current_engine().shares_memory:
+            current_engine().check_memory(2 * max(self.lengths) * self.layout.stored_row_bytes)
+            for table in self.tables:
+                require_seen(table.innermost.need_of_workers())
+            self.checked.set()
 
     def keep(self) -> "Blocks":
         """For several passes: the same blocks, held in the workers' memory if they all fit there.
@@ -174,55 +191,50 @@ class Blocks:
         row_bytes = (0 if are_views else layout.stored_row_bytes) + label_bytes + _BESIDE_EACH_ROW
         if self.kept:
             return self
+        self._check_workers()
         if (self.n_rows or 0) * row_bytes <= (cache := engine.capacity().cache):
-            return self._kept([self._block_task(number, stays=True) for number in range(self.n_blocks)])
-        if self._uses_gpu:
-            readings = list(map(self._reading, range(self.n_blocks)))
-            if not any(map(needs_other_tasks, readings)):
-                return self._kept([Task(None, _unread, reading) for reading in readings])
+            return self._kept(functools.partial(_seated, True) if self._uses_gpu else functools.partial(_hinted, ()))
+        if self._uses_gpu and not any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))):
+            return self._kept(_unread)
         n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
         return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
 
-    def _kept(self, blocks: list[Task]) -> "Blocks":
-        name, length = unique_name("read-block"), self._run_length(self.n_blocks)
-        tasks = [Task((name, i), _together, *run) for i, run in enumerate(in_runs(blocks, length))]
-        planner = Planner()
+    def _kept(self, form: Callable[[Read[Block], int], Read[Any]]) -> "Blocks":
         with self._naming_the_first_bad_cell():
-            planner.upstream = current_engine().keep(self.planner.graph(tasks), [task.key for task in tasks])
-        return replace(self, kept=(name, length), planner=planner)
+            return replace(self, kept=Kept(self._reads(form)))
 
     def reduce(self, reduction: Reduction[_Result], current: Pass, numbers: Sequence[int] | None = None) -> _Result:
         """The sums of all blocks, or of those with these numbers, added in a fixed tree."""
         numbers = range(self.n_blocks) if numbers is None else numbers
+        self._check_workers()
         with self._naming_the_first_bad_cell():
-            return reduce_in_tree(reduction, numbers, self._block_task, self._run_length, self.planner, current)
+            return reduce_in_tree(reduction, self._source, numbers, current)
+
+    def _require_rows(self) -> None:
+        if self.n_rows == 0:
+            raise InputError(f"{self.table.name} has no rows.")
 
     def mapping(
         self, function: Callable[[int, Block], object], name: str, *suffix: int
     ) -> tuple[Graph, list[GraphNode]]:
         """A graph that applies a function to each block and its number, and the tasks in it that do so."""
-        if self.n_rows == 0:
-            raise InputError(f"{self.table.name} has no rows.")
-        model = DataNode(unique_name("model"), function)
-        tasks = [Task((name, i, *suffix), _apply, model.ref(), i, self._block_task(i)) for i in range(self.n_blocks)]
-        return self.planner.graph([model, *tasks]), tasks
+        self._require_rows()
+        model, source = DataNode(unique_name("model"), function), self._source
+        tasks = [Task((name, i, *suffix), _apply, model.ref(), source.task(i), i) for i in range(self.n_blocks)]
+        return source.planner.graph([model, *tasks]), tasks
 
     def map(
         self, function: Callable[[int, Block], _Result], task_name: str, current: Pass | None = None
     ) -> list[_Result]:
         """Apply a function to each block and its number now."""
-        graph, tasks = self.mapping(function, unique_name(task_name))
-        watch = {task.key: current.counter(1) for task in tasks} if current else {}
+        self._require_rows()
+        self._check_workers()
         with self._naming_the_first_bad_cell():
-            return current_engine().run(graph, [task.key for task in tasks], watch)
+            return self._source.map(task_name, functools.partial(_apply, function), current)
 
     def _first_bad_cell(self, met: BadCell) -> BadCell:
         """Blocks are read in any order, so those up to the one in which a cell was `met` are looked at in theirs."""
-        engine, planner, name = (
-            current_engine(),
-            self.planner if not self.kept else Planner(),
-            unique_name("check-cells"),
-        )
+        engine, planner, name = current_engine(), Planner(), unique_name("check-cells")
         for wave in in_runs(range(self.n_blocks), 4 * engine.capacity().threads):
             tasks = [Task((name, i), _bad_cell_of, planner.task(self._reading(i).deferred())) for i in wave]
             if found := next(filter(None, engine.run(planner.graph(tasks), [task.key for task in tasks], {})), None):

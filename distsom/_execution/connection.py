@@ -116,7 +116,7 @@ def connect(
         For example "4GB". For threads, the memory to plan with; for a local Dask cluster, each worker's
         limit; for a local Ray, the size of its object store. "auto" goes by the memory that is free to this process.
     timeout
-        Seconds to wait for an address to answer, and again for `n_workers`.
+        Seconds to wait for an address to answer, and again for `n_workers`. A job warns after so long with no worker.
     device
         "cpu", or "cuda" for each worker to search on one NVIDIA GPU, which needs the extra `gpu`.
     """
@@ -145,6 +145,9 @@ def connect(
             print(f"Dashboard: {connection.dashboard_link}", file=sys.stderr)
         if n_workers and "/" in kind:
             _await_workers(opened, n_workers, timeout)
+        if "/" in kind:
+            opened.check_installed()
+        opened.check_memory(0)
         if device == "cuda":
             opened.gpu = min(opened.take_gpus(timeout), key=lambda gpu: gpu.memory)
     except BaseException:
@@ -168,14 +171,14 @@ def _start(
         from .engines.dask import DaskEngine
 
         if kind == "dask":
-            return DaskEngine.start(n_workers, n_threads, memory, on_gpus)
-        return DaskEngine.join(engine, timeout) if kind == "dask/address" else DaskEngine(engine)
+            return DaskEngine.start(n_workers, n_threads, memory, timeout, on_gpus)
+        return DaskEngine.join(engine, timeout) if kind == "dask/address" else DaskEngine(engine, timeout)
     from .engines.ray import RayEngine
 
     if kind == "ray":
-        return RayEngine.start(n_workers, _object_store() if memory == "auto" else memory)
+        return RayEngine.start(n_workers, _object_store() if memory == "auto" else memory, timeout)
     if kind == "ray/running":
-        return RayEngine()
+        return RayEngine(timeout)
     return RayEngine.join(os.environ["RAY_ADDRESS"] if engine == "ray" else engine, timeout)
 
 
@@ -215,7 +218,7 @@ def _kind(engine: "str | Client") -> str:
         if is_address:
             raise InputError('This process is connected to Ray already. Use connect("ray") to work there.')
         return "ray/running"
-    return "ray/address" if is_address or os.environ.get("RAY_ADDRESS") else "ray"
+    return "ray/address" if is_address or os.environ.get("RAY_ADDRESS", "") not in ("", "local") else "ray"
 
 
 def _await_workers(engine: Engine, wanted: int, timeout: float) -> None:

@@ -1,16 +1,14 @@
 """From reads to tasks."""
 
 import uuid
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from dask._task_spec import convert_legacy_graph
 from dask.core import flatten
 from dask.task_spec import GraphNode, Task, TaskRef
 
-from .._data.columns import Columns
-from .._data.table import Chunk, Read, Table
-from .connection import current_engine
+from .._data.table import Chunk, Read
 from .engines.base import Graph
 
 _Item = TypeVar("_Item")
@@ -77,21 +75,3 @@ class Planner:
                 graph[key] = self.upstream[key]
                 needed += getattr(graph[key], "dependencies", ())
         return graph
-
-
-def scan(table: Table, task_name: str, names: Sequence[str], function: Callable[[Columns], _Item]) -> list[_Item]:
-    """Make one pass now, and give what `function` returns for these columns of each partition."""
-    planner, name = Planner(), unique_name(task_name)
-    tasks = [Task((name, i), function, planner.task(table.read(i, names))) for i in range(len(table.partitions))]
-    return current_engine().run(planner.graph(tasks), [task.key for task in tasks], {})
-
-
-def _length(columns: Columns) -> int:
-    return len(next(iter(columns.values())))
-
-
-def counted(table: Table) -> Table:
-    """The same table with the length of every partition known, which may take a pass."""
-    if table.n_rows is not None:
-        return table
-    return table.with_counts(scan(table, "count-rows", list(table.columns)[:1], _length))

@@ -19,6 +19,7 @@ from .._numerics import Array
 from .._numerics.sparse import NeedsDense
 from .blocks import Blocks
 from .graphs import unique_name
+from .hosts import require_shared
 from .progress import Pass, Progress
 
 if TYPE_CHECKING:
@@ -144,6 +145,7 @@ def map_to_file(
     blocks: Blocks, function: Callable[[Block], Columns], output: Output, notes: Notes, verbose: bool
 ) -> None:
     output.check_free(notes)
+    require_shared(output.target)
     empty = function(blocks.layout.empty_block())
     blocks = blocks.for_results_of(8 * len(empty))
     blocks = blocks.of_equal_length() if output.writer.needs_equal_blocks else blocks

@@ -1,23 +1,27 @@
 """Send a model to the blocks, reduce each to a few sums, and add the sums in a fixed tree.
 
-The sums meet in a binary tree over the blocks' places. A task covers a subtree, and so does each wave of blocks that
-is submitted to bound the bytes of live sums. Neither size can change a bit of the result.
+The sums meet in a binary tree over the blocks' places. However the blocks are cut into tasks, and the tasks into the
+waves that bound the bytes of live sums, only the two halves of a subtree are ever added. So no cut can change a bit.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dask.task_spec import DataNode, Task
 
 from .._data.block import Block, Unread
 from .._numerics.threads import serial_blas
 from .connection import current_engine
-from .engines.base import Watch
+from .engines.crew import Crew
 from .graphs import Planner, in_runs, unique_name
 from .progress import Pass
+from .runs import Run, Source, each_result
 
 _LIVE_BYTES = 2**26  # Of partial sums, for each thread of the engine.
 _FAN_IN = 8
+_MOST_WATCHED = 64  # Runs. Watching a task costs the driver of a cluster about as much as the task costs its scheduler.
 _Sums = TypeVar("_Sums")
 
 
@@ -32,61 +36,70 @@ class Reduction(Protocol[_Sums]):
     def combine(self, a: _Sums, b: _Sums) -> _Sums: ...
 
 
-def _chunk(reduction: Reduction[_Sums], block: Block | Unread) -> _Sums:
+class _Subtree(NamedTuple):
+    first: int  # The place of its first block.
+    size: int
+    sums: Any
+
+
+def _joined(reduction: Reduction[Any], *neighbours: Iterable[_Subtree]) -> list[_Subtree]:
+    """As in counting in binary, the two halves of a subtree become one."""
+    whole: list[_Subtree] = []
     with serial_blas():
-        return reduction.chunk(block)
+        for right in itertools.chain(*neighbours):
+            while whole and whole[-1].size == right.size and whole[-1].first % (2 * right.size) == 0:
+                left = whole.pop()
+                right = _Subtree(left.first, 2 * left.size, reduction.combine(left.sums, right.sums))
+            whole.append(right)
+    return whole
 
 
-def _combine(reduction: Reduction[_Sums], *partials: _Sums) -> _Sums:
-    """Add neighbours in pairs, then those in pairs, and so on."""
-    level: Sequence[_Sums] = partials
-    while len(level) > 1:
-        level = [*map(reduction.combine, level[::2], level[1::2]), *level[len(level) & ~1 :]]
-    return level[0]
+def _reduce_run(crew: Crew | None, reduction: Reduction[Any], first: int, items: Iterable[Any]) -> list[_Subtree]:
+    with each_result(crew, reduction.chunk, items) as results:
+        return _joined(reduction, (_Subtree(place, 1, sums) for place, sums in enumerate(results, first)))
 
 
-def _counters(tasks: list[Task], counts: list[int], current: Pass) -> Watch:
-    return {task.key: current.counter(count) for task, count in zip(tasks, counts, strict=True)}
+class _Wave:
+    """The tasks for some runs, in the order in which they should be begun."""
+
+    def __init__(self, reduction: Reduction[Any], runs: Sequence[tuple[int, Run]], current: Pass) -> None:
+        self._model, self._current = DataNode(unique_name("model"), reduction), current
+        self._name, self._sum_name = unique_name(reduction.task_name), unique_name(f"{reduction.task_name}-sum")
+        self._fan_in = _FAN_IN if reduction.partial_bytes * _FAN_IN <= _LIVE_BYTES else 2
+        self._watched_runs = 1 if len(runs) <= _MOST_WATCHED else self._fan_in
+        self._tasks: list[Task] = []
+        self._watch: dict[Hashable, Callable[[], None]] = {}
+        self._root = self._add(runs, is_watched=False)
+
+    def _add(self, runs: Sequence[tuple[int, Run]], is_watched: bool) -> Task:
+        """Add the task that sums up these runs, after all that it needs."""
+        is_few = len(runs) <= self._watched_runs
+        if len(runs) == 1:
+            first, run = runs[0]
+            task = Task((self._name, first), _reduce_run, run.crew, self._model.ref(), first, run.items)
+        else:
+            span = 1
+            while span * self._fan_in < len(runs):
+                span *= self._fan_in
+            parts = [self._add(group, is_few).ref() for group in in_runs(runs, span)]
+            task = Task((self._sum_name, len(self._tasks)), _joined, self._model.ref(), *parts)
+        if is_few and not is_watched:
+            self._watch[task.key] = self._current.counter(sum(len(run.numbers) for _, run in runs))
+        self._tasks.append(task)
+        return task
+
+    def run(self, planner: Planner) -> list[_Subtree]:
+        return current_engine().run(planner.graph([self._model, *self._tasks]), [self._root.key], self._watch)[0]
 
 
-def _run_wave(reduction: Reduction[_Sums], runs: list[Sequence[Task]], planner: Planner, current: Pass) -> _Sums:
-    """Each run of blocks is one task, which has one block in hand at a time."""
-    model, name = DataNode(unique_name("model"), reduction), unique_name(reduction.task_name)
-    fan_in = _FAN_IN if reduction.partial_bytes * _FAN_IN <= _LIVE_BYTES else 2
-    level = [
-        Task((name, i), _combine, model.ref(), *(Task(None, _chunk, model.ref(), block) for block in run))
-        for i, run in enumerate(runs)
-    ]
-    tasks, counts = [model, *level], [len(run) for run in runs]
-    # Watching a task costs the driver of a cluster about as much as the task costs its scheduler.
-    watch = _counters(level, counts, current) if len(level) <= 64 else {}
-    while len(level) > 1:
-        name = unique_name(f"{reduction.task_name}-sum")
-        level = [
-            Task((name, i), _combine, model.ref(), *(task.ref() for task in group))
-            for i, group in enumerate(in_runs(level, fan_in))
-        ]
-        tasks += level
-        watch = watch or _counters(level, [sum(group) for group in in_runs(counts, fan_in)], current)
-    return current_engine().run(planner.graph(tasks), [level[0].key], watch)[0]
-
-
-def reduce_in_tree(
-    reduction: Reduction[_Sums],
-    numbers: Sequence[int],
-    block_task: Callable[[int], Task],
-    run_length: Callable[[int], int],
-    planner: Planner,
-    current: Pass,
-) -> _Sums:
+def reduce_in_tree(reduction: Reduction[_Sums], source: Source, numbers: Sequence[int], current: Pass) -> _Sums:
     threads, size = current_engine().capacity().threads, max(reduction.partial_bytes, 1)
-    waves = in_runs(numbers, 1 << (max(2 * threads - 1, threads * _LIVE_BYTES // size // 2, 1)).bit_length())
-    subtrees: list[_Sums] = []
+    runs = source.runs(numbers)
+    placed = list(zip(itertools.accumulate((len(run.numbers) for run in runs), initial=0), runs, strict=False))
+    waves = in_runs(placed, 1 << (max(2 * threads - 1, threads * _LIVE_BYTES // size // 2, 1)).bit_length())
+    subtrees: list[_Subtree] = []
     with serial_blas():
-        for count, wave in enumerate(waves, 1):
-            runs = in_runs(list(map(block_task, wave)), run_length(len(wave)))
-            subtrees.append(_run_wave(reduction, runs, planner, current))
-            # As in counting in binary, two subtrees of equal size become one.
-            while len(subtrees) > (1 if count == len(waves) else count.bit_count()):
-                subtrees[-2:] = [reduction.combine(*subtrees[-2:])]
-    return subtrees.pop()
+        for wave in waves:
+            subtrees = _joined(reduction, subtrees, _Wave(reduction, wave, current).run(source.planner))
+        sums = [subtree.sums for subtree in reversed(subtrees)]
+        return functools.reduce(lambda right, left: reduction.combine(left, right), sums)

@@ -22,6 +22,7 @@ from .._estimators.base import check_arguments, fitted_value
 from .._estimators.regrouping import regroup
 from .._estimators.som import SOM
 from .._estimators.tables import TableColumns
+from .._execution.hosts import require_shared
 from .._report.findings import find
 from .._report.page import page
 from .._statistics.results import MapQuality
@@ -135,6 +136,7 @@ def explore(
         first.inputs.check_output(folder / name)
         check_is_no_folder(folder / name)
         check_writable(folder / name)
+    require_shared(folder / "rows.parquet")
 
     plan = choose(counted_once(data), keys, aim, shape, n_groups, verbose)
     say(*(f"{setting + ':':15}{reason}" for setting, reason in plan.reasons.items()))

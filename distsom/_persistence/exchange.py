@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.location import Location, reading
-from .._data.readers.text.batches import read_batches
+from .._data.readers.text.batches import Options, read_batches
 from .._data.readers.text.cells import to_numbers
 from .._data.staging import written_whole
 from .._errors import InputError, warn
@@ -49,7 +49,7 @@ def write_som_pak(fitted: Fitted, target: Location) -> None:
 
 def read_som_pak(file: Location) -> ForeignMap:
     pieces = []
-    for batch in read_batches(file):
+    for batch in read_batches(file, Options()):
         shape = batch.shape
         if not shape.grid or None in shape.grid[:3]:
             raise InputError(f"{file} is no SOM_PAK codebook: its first line should be like '3 rect 8 5 gaussian'.")

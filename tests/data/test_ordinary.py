@@ -1,11 +1,8 @@
 """Ordinary files that must be read, or be blamed for the right thing."""
 
-import functools
 import gzip
-import http.server
 import shutil
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +16,7 @@ import zarr
 
 import distsom
 from tests.support import refused, rows_of, run
+from tests.web import serving
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 FRAME = pd.DataFrame({"a": [1.0, 2, 3], "b": [4.0, 5, 6]})
@@ -79,18 +77,8 @@ def test_a_library_that_is_absent_gives_its_install_command(start, module, extra
 
 @pytest.fixture
 def web(tmp_path):
-    class WithoutFolderPages(http.server.SimpleHTTPRequestHandler):
-        def send_head(self):
-            return self.send_error(404) if Path(self.translate_path(self.path)).is_dir() else super().send_head()
-
-        def log_message(self, *_):
-            pass
-
-    handler = functools.partial(WithoutFolderPages, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(tmp_path) as server:
+        yield server.url
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated")

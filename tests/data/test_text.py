@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import distsom
-from distsom._data.readers.text import batches, lines
+from distsom._data.readers.text import batches, lines, parsing, pieces
 from distsom._data.readers.text.clean import CleanPieces
 from distsom._errors import InputError
 from tests.support import SAMPLES, damaged, refused, rows_of
@@ -161,8 +161,8 @@ def test_missing_cells(table, spelling, head):
 
 @pytest.mark.parametrize("decimal", ["2.5", "2,5"])
 def test_a_decimal_far_down_a_column_of_integers(table, monkeypatch, decimal):
-    monkeypatch.setattr(batches, "_BATCH_CELLS", 900)
-    data = table("a;b;late\n" + "1;2;\n" * 5000 + f"1;{decimal};7\n")
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 900)
+    data = table("a;b;late\n" + "1;2;\n" * 15_000 + f"1;{decimal};7\n")
     assert data.n_blocks > 10 and rows_of(data)[-1].tolist() == [1, 2.5, 7]
 
 
@@ -204,7 +204,7 @@ def test_text_is_parsed_once_into_a_folder_that_is_removed(table, tmp_path):
     del nodes
     gc.collect()
     assert not list((tmp_path / "scratch").iterdir())
-    with refused("cannot see the folder.*distsom convert"):
+    with refused("t.csv does not exist any more"):
         elsewhere.compute()
 
 
@@ -242,24 +242,61 @@ def test_clean_pieces_read_as_they_do_line_by_line(oddity, separator, decimal, t
     path = tmp_path / "t.csv"
     path.write_bytes("\n".join(["n,x,kind,y", *rows, ""]).replace(",", separator).replace(".", decimal).encode())
 
-    def outcome():
+    def outcome(loses_scratch=False):
         try:
             data = distsom.open_dataset(path, label="kind")
+            if loses_scratch and data._table.innermost._parts[0].piece:
+                data._table.innermost._scratch.remove()
             data.write(tmp_path / "t.parquet")
             return data.left_out, pd.read_parquet(tmp_path / "t.parquet").to_csv()
         except ValueError as error:
             return str(error)
 
-    slowly, taken, take = outcome(), [], CleanPieces.take
-    monkeypatch.setattr(lines, "_PIECE", 300)
-    monkeypatch.setattr(CleanPieces, "take", lambda self: taken.append(take(self)) or taken[-1])
-    assert outcome() == slowly and sum(piece is not None for piece in taken) >= 5
+    with monkeypatch.context() as in_order:
+        in_order.setattr(parsing, "can_split", lambda *_: False)
+        slowly, taken, take = outcome(), [], CleanPieces.take
+        in_order.setattr(lines, "_PIECE", 300)
+        in_order.setattr(CleanPieces, "take", lambda self: taken.append(take(self)) or taken[-1])
+        assert outcome() == slowly and sum(piece is not None for piece in taken) >= 5
+    monkeypatch.setattr(batches, "_SAMPLE_LINES", 20)
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 700)
+    assert outcome() == slowly and outcome(loses_scratch=True) == slowly
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_file_may_be_cut_at_any_byte(end, tmp_path, monkeypatch):
+    """Among the rows are a line break in quotes, letters of two bytes, a late label and a late word."""
+    rows = [f"{i},{i / 4},é{i % 2},{i % 3}" for i in range(40)]
+    like_rows = f"1,2,3,4{end}" * 4
+    rows[20], rows[30], rows[35] = f'20,5.0,"é{end}{like_rows}",2', "30,7.5,é,1.0", "35,oops,é,1"
+
+    def outcome(padding=0):
+        title = "\ufeffA title" + "." * padding
+        (tmp_path / "t.csv").write_bytes(end.join([title, "", "n,x,name,kind", *rows]).encode())
+        data = distsom.open_dataset(tmp_path / "t.csv", label="kind", id="name", features="n")
+        data.write(tmp_path / "t.parquet")
+        with refused(r"row 36 \(line 44\): column 'x' holds 'oops'"):
+            distsom.SOM().fit(distsom.open_dataset(tmp_path / "t.csv", features="x"))
+        return pd.read_parquet(tmp_path / "t.parquet").to_csv(), bool(data._table.innermost._parts[0].piece)
+
+    expected, ways = outcome()[0], set()
+    monkeypatch.setattr(batches, "_SAMPLE_LINES", 6)
+    monkeypatch.setattr(pieces, "_OVERLAP", 4)
+    for padding in range(0, 60, 2):
+        monkeypatch.setattr(pieces, "_PIECE_BYTES", 90 + 2 * padding)
+        found, in_pieces = outcome(padding)
+        assert found == expected
+        ways.add(in_pieces)
+    assert ways == ({False} if end == "\r" else {False, True})
 
 
 def test_a_summary_row_is_seen_wherever_the_last_piece_ends(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text("name,x\n" + "a,1\n" * 40 + "Total,40\n" + "\n" * 3)
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress((tmp_path / "t.csv").read_bytes()))
     monkeypatch.setattr(batches, "_SAMPLE_LINES", 4)
     for length in range(20, 45):
         monkeypatch.setattr(lines, "_PIECE", length)
-        with refused("line 42 starts with 'Total'"):
-            distsom.open_dataset(tmp_path / "t.csv")
+        monkeypatch.setattr(pieces, "_PIECE_BYTES", length)
+        for name in ("t.csv", "t.csv.gz"):
+            with refused("line 42 starts with 'Total'"):
+                distsom.open_dataset(tmp_path / name)

@@ -13,9 +13,3 @@ def inputs(tmp_path_factory):
 def on_one_thread(inputs, tmp_path_factory):
     with distsom.connect(n_workers=1):
         return {"whole job": jobs.whole_job(inputs, tmp_path_factory.mktemp("out")), "map": jobs.small_map(inputs)}
-
-
-@pytest.fixture(autouse=True)
-def runs_of_blocks(monkeypatch):
-    """Let a cluster's tasks take several blocks each, as they do on far more rows than these."""
-    monkeypatch.setattr("distsom._execution.blocks._RUNS_PER_THREAD", 1)

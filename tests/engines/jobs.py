@@ -1,6 +1,8 @@
 """One job with all three models, which every engine must finish with the same bits."""
 
 import os
+import warnings
+from contextlib import contextmanager
 
 import dask.array as da
 import dask.dataframe as dd
@@ -10,9 +12,11 @@ import pytest
 import zarr
 
 import distsom
+from distsom._data.table import even_partitions
+from distsom._dataset.opening import Opened
 from distsom._statistics.base import compute
 from tests.samples import first_release
-from tests.support import bits, blobs, blocks_of, refused
+from tests.support import Bracketing, bits, blobs, blocks_of, refused, tree
 
 
 def write_inputs(folder):
@@ -21,6 +25,8 @@ def write_inputs(folder):
     frame.to_parquet(folder / "data.parquet", row_group_size=3000)
     distsom.open_dataset(frame, label="kind", id="key").write(folder / "data.zarr")
     frame.assign(x3=frame.x3.where(frame.key != 30_000)).to_parquet(folder / "bad.parquet", row_group_size=3000)
+    frame.to_csv(folder / "data.csv", index=False)
+    zarr.create_array(folder / "many.zarr", data=X[:, :3], chunks=(100, 3))
     return folder
 
 
@@ -61,6 +67,21 @@ def whole_job(folder, out):
     ])  # fmt: skip
 
 
+def in_many_blocks(folder, n_blocks=333):
+    """The first rows of a store, one to a block, so that a task takes a run of them."""
+    table = distsom.open_dataset(folder / "many.zarr")._table.innermost
+    return distsom.Dataset(Opened(table.with_partitions(even_partitions(n_blocks, 1, table.name))))
+
+
+def check_runs_of_blocks(folder):
+    """Read in each pass or kept, they meet in the fixed tree, and their results come in order."""
+    data = in_many_blocks(folder)
+    for blocks in (blocks_of(data), blocks_of(data).keep()):
+        assert compute(blocks, Bracketing()) == tree(0, 333)
+        assert compute(blocks, Bracketing(), only=[5, 70, 300]) == "((5 70) 300)"
+        assert blocks.map(lambda number, block: (number, block.start), "count") == [(i, i) for i in range(333)]
+
+
 def check_the_first_releases_results():
     record = np.load(first_release.FOLDER / "results.npz")
     for name in first_release.ON_EVERY_ENGINE:
@@ -78,7 +99,7 @@ def visits(folder):
         def combine(self, a, b):
             return a[0] + b[0], a[1] + b[1]
 
-    blocks = blocks_of(folder / "data.zarr").keep()
+    blocks = blocks_of(in_many_blocks(folder, 64)).keep()
     return lambda: compute(blocks, Visits())
 
 
@@ -102,6 +123,21 @@ def check_an_error_arrives_once(folder, scratch):
     with pytest.raises(ZeroDivisionError):
         distsom.SOM().fit(da.zeros((5, 1)).map_blocks(fail, meta=np.empty((0, 0))))
     assert (scratch / "tries").read_text() == "x"
+
+
+@contextmanager
+def on_the_warning_of_no_worker(action):
+    """The job in this block must give it, and the first one has `action` called."""
+    given = []
+
+    def show(message, *_):
+        if "has had no worker for" in str(message):
+            given.append(given or action())
+
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = show
+        yield
+    assert given
 
 
 def deadly(X, marker):

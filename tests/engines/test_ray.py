@@ -11,6 +11,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import distsom
+from distsom._execution.connection import current_engine
 from distsom._execution.engines.ray import RayEngine
 from tests.engines import jobs
 from tests.support import before_each_pass, bits, blobs, free_port, refused, wait_for
@@ -25,6 +26,24 @@ def test_one_worker_gives_the_same_bits(inputs, on_one_thread, tmp_path):
         request = urllib.request.Request(url, headers={"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"})
         wait_for(lambda: b"distsom_rows_per_second" in urllib.request.urlopen(request).read())
     assert not ray.is_initialized()
+
+
+def test_tasks_of_several_cpus_on_the_ray_that_ray_address_calls_local(inputs, on_one_thread, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setattr("distsom._execution.engines.ray_cluster._MOST_CREWS", 1)
+    with distsom.connect("ray", n_workers=4, memory_limit=STORE):
+        assert current_engine().crew().size == 2 and jobs.small_map(inputs) == on_one_thread["map"]
+        jobs.check_runs_of_blocks(inputs)
+
+        @ray.remote(num_cpus=3)
+        class OtherJob:
+            def start(self):
+                pass
+
+        ray.get((other := OtherJob.remote()).start.remote())
+        with distsom.connect("ray", timeout=1):
+            assert current_engine().crew().size == 1 and jobs.small_map(inputs) == on_one_thread["map"]
+        ray.kill(other)
 
 
 class TestOnTwoNodes:
@@ -51,6 +70,7 @@ class TestOnTwoNodes:
         jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
         jobs.check_the_first_releases_results()
         jobs.check_an_error_arrives_once(inputs, tmp_path)
+        jobs.check_runs_of_blocks(inputs)
 
     def test_through_a_client_address(self, cluster, inputs, on_one_thread):
         with distsom.connect(cluster.client_address):
@@ -58,7 +78,7 @@ class TestOnTwoNodes:
 
     def test_a_running_ray_is_left_running_and_few_tasks_are_in_flight(self, joined, monkeypatch):
         wait, flying = ray.wait, []
-        monkeypatch.setattr(ray, "wait", lambda references: flying.append(len(references)) or wait(references))
+        monkeypatch.setattr(ray, "wait", lambda waited, **how: flying.append(len(waited)) or wait(waited, **how))
         with distsom.connect("ray"):
             assert da.ones(200, chunks=1).sum().compute() == 200
         assert ray.is_initialized() and max(flying) <= 12
@@ -119,4 +139,14 @@ class TestOnTwoNodes:
                 cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
 
         with before_each_pass(kill):
+            assert jobs.small_map(inputs) == on_one_thread["map"]
+
+    def test_a_job_without_workers_says_so_and_goes_on_when_one_joins(
+        self, cluster, inputs, on_one_thread, monkeypatch
+    ):
+        for node in list(cluster.worker_nodes):
+            cluster.remove_node(node)
+        monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+        joining = jobs.on_the_warning_of_no_worker(lambda: cluster.add_node(num_cpus=1, object_store_memory=STORE))
+        with distsom.connect("ray", timeout=1), joining:
             assert jobs.small_map(inputs) == on_one_thread["map"]

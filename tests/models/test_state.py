@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
-from distsom._data.readers.text import batches
+from distsom._data.readers.text import pieces
 from tests.samples import first_release
 from tests.samples.first_release import FOLDER, Subclass
 from tests.support import before_each_pass, bits, blobs, interrupted, ragged, refused
@@ -98,7 +98,7 @@ def test_a_checkpoint_resumes_on_the_same_rows_in_other_blocks():
 
 
 def test_a_first_release_checkpoint_resumes_on_files_that_are_now_cut_otherwise(monkeypatch):
-    monkeypatch.setattr(batches, "_BATCH_CELLS", 100_000)
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 300_000)
     (model, arguments), passes = first_release.resumable()["text"], []
     with pytest.warns(UserWarning, match="cut these files into other blocks"), before_each_pass(passes.append):
         model.fit(*arguments("."), checkpoint=shutil.copy(FOLDER / "text-2.ckpt", "."))

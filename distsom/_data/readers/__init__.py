@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._errors import InputError, listing, warn
+from ..faults import fetching
 from ..inputs import Inputs, glob_root, is_glob
 from ..location import Location, StorageOptions, common_folder
 from ..table import Table
@@ -105,7 +106,8 @@ def open_table(
         paths = source if isinstance(source, list | tuple) else [source]
         sources = [Location.of(path, storage_options) for path in paths]
         at = _standing_for(sources)
-        kind, found = _find(at, sources, [sheet] if sheet else [], request)
+        with fetching(at):
+            kind, found = _find(at, sources, [sheet] if sheet else [], request)
         files = [unpacked(file, packing, kind, request) for file, packing in found.items()]
         kind = once_unpacked(kind, files[0], request)
         _check_options(request, [*kind.options, *(TEXT_OPTIONS if sheet else ()), *["scratch"] * any(found.values())])

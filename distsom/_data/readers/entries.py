@@ -129,11 +129,13 @@ def find_entries(at: Location) -> Entries:
         if not paths:  # The glob names folders alone, so what they hold is meant.
             paths, skipped = [f"{inner}/{path}" for inner in skipped for path in files_below(root / inner)], []
     elif not at.exists() and not is_zarr(at):  # A web server may have no page for a folder.
-        raise FileNotFoundError(f"{at} does not exist.")
+        raise at.absence()
     elif (at.fs.isfile(at.path) and at.suffix != ".zarr") or is_zarr(at):
         return Entries([at], [])
     elif at.suffix == ".zarr":
-        raise InputError(f"{at} is no Zarr store.")
+        raise InputError(
+            f"{at} is no Zarr store: it has no zarr.json. distsom writes that last, so its output may be unfinished."
+        )
     else:
         root, stem, paths = at, at.shown.rstrip("/") + "/", list(files_below(at))
     if paths:

@@ -12,6 +12,7 @@ from ..._errors import InputError, listing
 from ..._numerics import Array
 from ..location import Location, reading
 from ..notes import Notes
+from ..reopening import Reopening
 from ..stamps import Stamp
 from .field import FieldTable, Files, sample_dimensions, variable_marks, xr
 from .format import Request
@@ -111,7 +112,7 @@ def open_netcdf_field(files: list[Location], request: Request) -> FieldTable:
                 _Piece(
                     file,
                     _with_dates(
-                        xr.open_dataset(file.path if file.local else file.open(), chunks={}, decode_times=False)
+                        xr.open_dataset(file.path if file.local else Reopening(file), chunks={}, decode_times=False)
                     ),
                     [stamp],
                 )

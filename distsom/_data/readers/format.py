@@ -9,16 +9,17 @@ from typing import ClassVar
 from ..._errors import InputError
 from ..location import Location, PathLike
 from ..recipe import Recipe
-from ..table import Scan, Table
+from ..table import Perform, Scan, Table
 
 TEXT_OPTIONS = ("separator", "decimal", "header", "encoding", "scratch")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The arguments of `open_dataset` that matter to a reader, and a way to make a pass for those that need one."""
+    """The arguments of `open_dataset` that matter to a reader, and ways to make a pass for those that need one."""
 
     scan: Scan
+    perform: Perform
     sources: Sequence[Location] = ()  # The files, folders and globs that were given.
     recipe: Recipe = field(default_factory=Recipe)
     needed: Sequence[str] = ()  # Further columns that will be read, if they exist.

@@ -87,6 +87,7 @@ def _check_no_part_is_lost(at: Location, footers: list[Footer]) -> None:
     ours = {footer.file.parent.path: footer for footer in footers if footer.file.name.startswith("part-")}
     is_pattern = is_glob(at)
     for footer in ours.values():
+        notes.check_finished(footer.file.parent, footer.notes.marker)
         parts = (footer.file.parent / notes.part_name(number) for number in range(footer.notes.n_parts or 0))
         absent = (part for part in parts if part.path not in found)
         if lost := [part.name for part in absent if not is_pattern or matches_glob(part, at)]:

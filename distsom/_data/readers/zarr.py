@@ -174,5 +174,7 @@ class Zarr(Format):
         for store in files:
             with reading(store, "Zarr"):
                 node = zarr.open(zarr_store(store), mode="r")
+            if isinstance(node, zarr.Array):
+                notes.check_finished(store.parent, node.attrs.get(notes.MARKER_KEY))
             tables.append(ZarrTable(node, str(store), store))
         return tables[0] if len(tables) == 1 else Stacked(str(at), tables, request.wanted)

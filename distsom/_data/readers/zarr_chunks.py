@@ -21,7 +21,12 @@ _CHUNK_KEY = re.compile(r"(?:c[/.])?([0-9]+)(?:[/.][0-9]+)*")
 
 
 def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
-    return at.path if at.local else zarr.storage.FsspecStore.from_mapper(at.fs.get_mapper(at.path))
+    if at.local:
+        return at.path
+    fs = at.fs
+    if fs.async_impl:  # Zarr would make this twin through JSON, which not all options survive.
+        fs = type(fs)(*fs.storage_args, **fs.storage_options | {"asynchronous": True})
+    return zarr.storage.FsspecStore.from_mapper(fs.get_mapper(at.path))
 
 
 def is_plain(array: zarr.Array) -> bool:

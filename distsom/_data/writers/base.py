@@ -21,6 +21,7 @@ class Writer(ABC):
     task_name: ClassVar[str]
     is_folder: ClassVar[bool] = False
     needs_equal_blocks: ClassVar[bool] = False
+    marker: str | None = None  # The object of a folder that goes into an object store last.
 
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
         self.stage, self.notes, self.n_blocks = stage, notes, len(starts) - 1
@@ -30,7 +31,7 @@ class Writer(ABC):
 
     def finish(self, target: Location) -> None:
         """Put the output in its place, once every block has been written."""
-        move_into_place(self.stage, target)
+        move_into_place(self.stage, target, self.marker)
 
 
 def columns_of(frame: pd.DataFrame) -> Columns:

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from ..._errors import InputError, listing
 from ..location import Location
-from ..notes import KEY, Notes, OutputKind, part_name, quote_name
+from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, part_name, quote_name
 from ..readers.entries import files_below
 from ..readers.parquet import read_footer
 
@@ -19,13 +20,20 @@ _FIRST_RESULTS = re.compile(
 )
 
 
+def _attributes(metadata: Location) -> dict[str, Any]:
+    with metadata.open() as file:
+        return dict(json.load(file)["attributes"])
+
+
 def _zarr_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind | None, list[str]]:
-    """The kind of our output that a Zarr store is, and whatever else it holds."""
+    """The kind of our output that a Zarr store is, and whatever else it holds. An unfinished one has no root."""
     try:
-        with (folder / "zarr.json").open() as file:
-            attributes = json.load(file)["attributes"]
+        attributes = _attributes(folder / ZARR_MARKER) if ZARR_MARKER in paths else {}
         notes = Notes.decode(attributes.get(KEY))
         arrays = {quote_name(name) for name in notes.columns}
+        if ZARR_MARKER not in paths:
+            described = [path for path in paths if path.partition("/")[2] == "zarr.json"]
+            arrays = {path.partition("/")[0] for path in described if MARKER_KEY in _attributes(folder / path)}
     except (ValueError, KeyError, TypeError, AttributeError):
         return None, list(paths)
 
@@ -53,7 +61,8 @@ def _part_kind(folder: Location, path: str) -> OutputKind | None:
 def _parquet_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind | None, list[str]]:
     kinds = {path: _part_kind(folder, path) for path in paths}
     kind = next(filter(None, kinds.values()), None)
-    return kind, [path for path, own in kinds.items() if own is None or own != kind]
+    others = [path for path, own in kinds.items() if own is None or own != kind]
+    return kind, [path for path in others if not (kind and path == PARQUET_MARKER)]
 
 
 def check_replaceable(target: Location, kind: OutputKind | None) -> None:
@@ -62,7 +71,8 @@ def check_replaceable(target: Location, kind: OutputKind | None) -> None:
     if not target.is_folder():
         raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
     paths = sorted(path for path in files_below(target) if path.rpartition("/")[2] not in _LEFT_BY_FILE_BROWSERS)
-    found, others = (_zarr_output if "zarr.json" in paths else _parquet_output)(target, paths)
+    is_zarr = any(path.rpartition("/")[2] == "zarr.json" for path in paths)
+    found, others = (_zarr_output if is_zarr else _parquet_output)(target, paths)
     # An empty folder inside it is the user's too.
     listed = {path.partition("/")[0] for path in paths}.union(_LEFT_BY_FILE_BROWSERS)
     others += [name for name in target.names_inside() if name not in listed]

@@ -1,5 +1,6 @@
 """Parquet output, with a checksum on every page."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import IO
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 
 from ..columns import Columns
 from ..location import Location
-from ..notes import Notes, part_name
+from ..notes import PARQUET_MARKER, Notes, part_name
 from ..staging import written_whole
 from .base import Writer, as_arrow_table
 
@@ -30,8 +31,14 @@ class ParquetFolder(Writer):
 
     task_name, is_folder = "write-parts", True
 
+    def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
+        self.marker = None if stage.local else PARQUET_MARKER
+        super().__init__(stage, replace(notes, n_parts=len(starts) - 1, marker=self.marker), empty, starts)
+        if self.marker:
+            stage.fs.pipe_file((stage / self.marker).path, b"")
+
     def write(self, number: int, columns: Columns) -> None:
-        _write_part(self.stage / part_name(number), columns, replace(self.notes, n_parts=self.n_blocks))
+        _write_part(self.stage / part_name(number), columns, self.notes)
 
 
 class ParquetFile(Writer):

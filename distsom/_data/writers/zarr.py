@@ -12,7 +12,7 @@ from ..._errors import InputError
 from ..._numerics import Array
 from ..columns import Columns, Values
 from ..location import Location
-from ..notes import KEY, Notes, quote_name
+from ..notes import KEY, MARKER_KEY, ZARR_MARKER, Notes, quote_name
 from ..readers.zarr_chunks import zarr_store
 from .base import Writer, as_arrow
 
@@ -38,11 +38,13 @@ class ZarrGroup(Writer):
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
         super().__init__(stage, replace(notes, columns=list(empty), feature_names=None), empty, starts)
         group = zarr.open_group(zarr_store(stage), mode="a", attributes={KEY: self.notes.encode()})
+        self.marker = None if stage.local else ZARR_MARKER
         self.step = max(starts[1], 1)
         self.arrays: dict[str, zarr.Array] = {}
         along = "sample" + "_" * sum(name.startswith("sample") for name in empty)
         for name, cells in empty.items():
             cells, has_names = _storable(name, cells), notes.feature_names and not self.arrays
+            attributes = {"feature_names": notes.feature_names if has_names else None, MARKER_KEY: self.marker}
             self.arrays[name] = group.create_array(
                 quote_name(name),
                 shape=(starts[-1], *cells.shape[1:]),
@@ -50,7 +52,7 @@ class ZarrGroup(Writer):
                 dtype=str if cells.dtype.kind == "T" else cells.dtype,
                 fill_value=np.nan if cells.dtype.kind == "f" else None,
                 compressors=[ZstdCodec(), Crc32cCodec()],
-                attributes={"feature_names": notes.feature_names} if has_names else None,
+                attributes={key: value for key, value in attributes.items() if value},
                 dimension_names=[along, f"{quote_name(name)}_element"][: cells.ndim],  # xarray needs these.
                 config={"write_empty_chunks": True},
             )

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import psutil
-from dask.task_spec import GraphNode
+from dask.order import order
+from dask.task_spec import DataNode, GraphNode
 
 from ..._numerics.cuda.runtime import Gpu
+from .crew import Crew, crew_of
 
 Graph: TypeAlias = dict[Hashable, GraphNode]
 Event: TypeAlias = dict[str, str | float]
 Watch: TypeAlias = Mapping[Hashable, Callable[[], None]]
+TIMEOUT = 30
 
 # For each version of Linux's control groups: the folder, the file of used memory, and the part that can be reclaimed.
 _CGROUPS = (
@@ -28,6 +31,18 @@ class Capacity(NamedTuple):
     threads_per_worker: int
     worker_memory: float  # of the smallest worker; infinite if unknown
     cache: float  # bytes of blocks that may be kept between passes
+
+
+def has_runs(graph: Graph) -> bool:
+    """A graph of runs of blocks lists its tasks in the order in which they should be begun."""
+    return any(map(crew_of, graph.values()))
+
+
+def in_order(graph: Graph) -> list[Hashable]:
+    """Depth first, and each task after those that it needs."""
+    if has_runs(graph):
+        return sorted(graph, key=lambda key: not isinstance(graph[key], DataNode))
+    return sorted(graph, key=order(graph).__getitem__)
 
 
 @functools.cache
@@ -78,6 +93,20 @@ class Engine(ABC):
 
     def n_workers(self) -> int:
         return 1
+
+    def crew(self) -> Crew:
+        """The threads that each run of blocks gets."""
+        return Crew()
+
+    def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
+        """The answer of each host that has a worker now."""
+        return {"this host": question()}
+
+    def check_installed(self) -> None:  # noqa: B027  (only Dask fails to say so itself)
+        """Refuse a cluster that lacks distsom."""
+
+    def check_memory(self, thread_bytes: float) -> None:  # noqa: B027  (only Dask's workers wait for memory)
+        """Refuse workers that would wait for ever for so much memory for each of their threads."""
 
     @abstractmethod
     def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:

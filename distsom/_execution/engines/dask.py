@@ -1,24 +1,42 @@
 """A Dask cluster."""
 
 import logging
+import uuid
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import distributed
-from dask import config
+from dask import annotate, config
 from dask.system import CPU_COUNT
+from dask.task_spec import Task
 
 from ..._errors import InputError, redact
 from ..._numerics.cuda import runtime
-from .base import Capacity, Engine, Event, Graph, Watch, free_memory
+from .base import TIMEOUT, Capacity, Engine, Event, Graph, Watch, free_memory
+from .crew import Crew
+from .dask_cluster import Cluster
+from .dask_job import Job
 
 # Below the 60% at which a worker starts to spill, with room for the tasks that are running.
 _CACHED_SHARE = 0.3
 # By Dask's default, glibc hands freed memory back at once, and each block's arrays are paged in anew.
 # These are the limits up to which it keeps that memory in any other process.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**26}
+_MOST_CREWS = 128  # Up to so many threads, the scheduler keeps up with tasks for each of them.
+_THREADS_TO_COME = 16  # What a cluster without workers is planned for.
+
+
+class _DaskCrew(Crew):
+    def worker(self) -> tuple[Hashable, int]:
+        worker = distributed.get_worker()
+        return worker.address, worker.state.nthreads
+
+    def check_wanted(self) -> None:
+        worker = distributed.get_worker()
+        if getattr(worker.state.tasks.get(worker.get_current_task()), "state", None) == "cancelled":
+            raise distributed.Reschedule
 
 
 class _OwnGpu(distributed.WorkerPlugin):
@@ -29,13 +47,13 @@ class _OwnGpu(distributed.WorkerPlugin):
 
 
 class DaskEngine(Engine):
-    def __init__(self, client: distributed.Client) -> None:
+    def __init__(self, client: distributed.Client, timeout: float = TIMEOUT) -> None:
         super().__init__()
-        self.client = client
+        self.client, self.cluster = client, Cluster(client, timeout)
 
     @classmethod
     def start(
-        cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None, on_gpus: bool
+        cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None, timeout: float, on_gpus: bool
     ) -> "DaskEngine":
         if on_gpus:
             n_gpus = runtime.count()
@@ -57,7 +75,7 @@ class DaskEngine(Engine):
                 plugins=[_OwnGpu()] * on_gpus,
                 silence_logs=logging.CRITICAL,  # a task's error is raised here, and not logged as well
             )
-        engine = cls(distributed.Client(cluster))
+        engine = cls(distributed.Client(cluster), timeout)
         engine.started.enter_context(cluster)
         engine.started.callback(engine.client.close)
         return engine
@@ -65,7 +83,7 @@ class DaskEngine(Engine):
     @classmethod
     def join(cls, address: str, timeout: float) -> "DaskEngine":
         try:
-            engine = cls(distributed.Client(address, timeout=timeout))
+            engine = cls(distributed.Client(address, timeout=timeout), timeout)
         except OSError:
             raise ConnectionError(f"No Dask scheduler answered at {redact(address)} within {timeout:g} s.") from None
         except (TypeError, RuntimeError, ValueError) as error:
@@ -97,46 +115,58 @@ class DaskEngine(Engine):
         return list(found.values())
 
     def n_workers(self) -> int:
-        return len(self.client.nthreads())
+        with self.cluster.asking():
+            return len(self.client.nthreads())
 
     def capacity(self) -> Capacity:
-        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        threads = [worker["nthreads"] for worker in workers] or [1]
+        workers = self.cluster.workers().values()
+        threads = [worker["nthreads"] for worker in workers]
         limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-        return Capacity(sum(threads), max(threads), min(limits, default=float("inf")), _CACHED_SHARE * sum(limits))
+        smallest, cache = min(limits, default=float("inf")), _CACHED_SHARE * sum(limits)
+        return Capacity(sum(threads) or _THREADS_TO_COME, max(threads, default=1), smallest, cache)
 
-    def _submit(self, graph: Graph, keys: list[Hashable]) -> dict[Hashable, distributed.Future]:
-        with warnings.catch_warnings():
-            # The model travels in the graph on purpose: scattered data would die with its workers.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return dict(zip(keys, self.client.get(graph, keys, sync=False), strict=True))
+    def crew(self) -> Crew:
+        """An adaptive cluster grows by a thread for each task, so there a task never takes a whole worker."""
+        capacity = self.capacity()
+        is_large = capacity.threads > _MOST_CREWS and not self.cluster.is_adaptive()
+        return _DaskCrew(capacity.threads_per_worker if is_large else 1)
+
+    def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
+        workers = {worker["host"]: address for address, worker in self.cluster.workers().items()}
+        name = f"check-paths-{uuid.uuid4().hex}"
+        graph: Graph = {(name, host): Task((name, host), question) for host in workers}
+        places = {(name, host): address for host, address in workers.items()}
+        with annotate(workers=places.get, allow_other_workers=True):
+            return dict(zip(workers, self.run(graph, list(graph), {}) if graph else (), strict=True))
+
+    def check_installed(self) -> None:
+        self.cluster.check_installed()
+
+    def check_memory(self, thread_bytes: float) -> None:
+        self.cluster.check_memory(thread_bytes)
 
     def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:
-        wanted = set(keys)
-        futures = self._submit(graph, list(dict.fromkeys([*keys, *watch])))
+        job = Job(self.cluster, keys, watch)
         try:
-            for future in distributed.as_completed(list(futures.values()), loop=self.client.loop):
-                if future.status in ("error", "cancelled"):
-                    future.result()
-                if future.key in watch:
-                    watch[future.key]()
-                if future.key not in wanted:
-                    future.release()
-            return self.client.gather([futures[key] for key in keys])
-        except distributed.KilledWorker as error:
-            raise MemoryError(
-                f"The task {error.task} ended {error.allowed_failures + 1} workers in a row, most likely for "
-                "lack of memory. Give each worker more memory or fewer threads."
-            ) from None
+            with self.cluster.explaining_failures():
+                job.start(graph)
+                return job.results()
         finally:
-            for future in futures.values():
-                future.release()  # cancels whatever has not run
+            job.release()
 
     def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
-        return self._submit(graph, keys)
+        job = Job(self.cluster, keys, {})
+        try:
+            with self.cluster.explaining_failures():
+                job.start(graph)
+        except BaseException:
+            job.release()
+            raise
+        return job.futures
 
     def span(self, name: str) -> AbstractContextManager[object]:
         return distributed.span(name)
 
     def publish(self, event: Event) -> None:
-        self.client.log_event("distsom", event)
+        with self.cluster.asking():
+            self.client.log_event("distsom", event)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 import time
 import uuid
 from collections import Counter
@@ -10,25 +9,27 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 from unittest import mock
-from urllib.parse import urlsplit
 
 import ray
 from dask._task_spec import convert_legacy_graph, cull
 from dask.core import flatten
 from dask.local import nested_get
-from dask.order import order
 from dask.task_spec import DataNode
 from dask.utils import key_split
 from ray._private import ray_constants
 from ray.remote_function import RemoteFunction
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ..._errors import redact
+from ..._errors import LostCluster, redact
 from ..._numerics.cuda.runtime import Gpu
-from .base import Capacity, Engine, Event, Graph, Watch
+from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
+from .crew import Crew, crew_of
+from .ray_cluster import Cluster, answers
 from .ray_gpus import GpuWorkers
-from .ray_worker import Inputs, execute, set_gauges
+from .ray_worker import Inputs, answer, execute, set_gauges
+from .vigil import TICK
 
-_TASKS_PER_CPU = 4
+_TASKS_PER_CREW = 4
 _CACHED_SHARE = 0.5  # of the object stores
 _LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
@@ -47,21 +48,15 @@ def _kept_in(graph: Graph) -> dict[Hashable, _Kept]:
     return {key: task.value for key, task in graph.items() if isinstance(getattr(task, "value", None), _Kept)}
 
 
-def _await_port(address: str, timeout: float) -> None:
-    """Ray's own retries take minutes, and cannot be set."""
-    url = urlsplit(address if "://" in address else f"//{address}")
-    deadline = time.monotonic() + timeout
-    while (left := deadline - time.monotonic()) > 0:
-        with suppress(OSError), socket.create_connection((url.hostname, url.port or 10001), left):
-            return
-        time.sleep(0.2)
-    raise ConnectionError(f"No Ray cluster answered at {redact(address)} within {timeout:g} s.")
+def _n_cpus(task: object) -> int:
+    return (crew_of(task) or Crew()).size
 
 
 class RayEngine(Engine):
-    def __init__(self) -> None:
+    def __init__(self, timeout: float) -> None:
         super().__init__()
-        self._remote: dict[str, RemoteFunction] = {}
+        self._cluster = Cluster(timeout)
+        self._remote: dict[tuple[str, int], RemoteFunction] = {}
         self._gpus: GpuWorkers | None = None
 
     def _init(self, address: str, **options: object) -> None:
@@ -77,8 +72,8 @@ class RayEngine(Engine):
             self.dashboard_link = "http://" + context.dashboard_url.removeprefix("http://")
 
     @classmethod
-    def start(cls, n_cpus: int | None, store_bytes: int | None) -> "RayEngine":
-        engine = cls()
+    def start(cls, n_cpus: int | None, store_bytes: int | None, timeout: float) -> "RayEngine":
+        engine = cls(timeout)
         # Listen on loopback alone. Child processes read the variable; this one read it on import.
         settings = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0", "RAY_USAGE_STATS_ENABLED": "0"}
         for name, value in settings.items():
@@ -94,18 +89,15 @@ class RayEngine(Engine):
 
     @classmethod
     def join(cls, address: str, timeout: float) -> "RayEngine":
-        engine = cls()
-        if address != "auto":
-            _await_port(address, timeout)
+        engine = cls(timeout)
+        if address != "auto" and not answers(address, timeout):
+            raise ConnectionError(f"No Ray cluster answered at {redact(address)} within {timeout:g} s.")
         engine._init(address)
         return engine
 
     @staticmethod
     def is_running() -> bool:
         return ray.is_initialized()
-
-    def _nodes(self) -> list[dict[str, float]]:
-        return [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
     def take_gpus(self, timeout: float) -> list[Gpu]:
         self._gpus = GpuWorkers(timeout)
@@ -114,14 +106,24 @@ class RayEngine(Engine):
             return self._gpus.start()
 
     def n_workers(self) -> int:
-        return len(self._nodes())
+        return len(self._cluster.nodes())
 
     def capacity(self) -> Capacity:
-        nodes = self._nodes()
+        nodes = [node["Resources"] for node in self._cluster.nodes()]
         cpus = [max(1, int(node["CPU"])) for node in nodes] or [1]
         memory = min((node.get("memory", float("inf")) for node in nodes), default=float("inf"))
         stores = sum(node.get("object_store_memory", 0) for node in nodes)
         return Capacity(sum(cpus), max(cpus), memory, _CACHED_SHARE * stores)
+
+    def crew(self) -> Crew:
+        return Crew(1 if self._gpus else self._cluster.crew_size())
+
+    def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
+        nodes = {node["NodeManagerAddress"]: node["NodeID"] for node in self._cluster.nodes()}
+        function = ray.remote(name="check-paths", num_cpus=0)(answer)
+        places = {host: NodeAffinitySchedulingStrategy(node, soft=True) for host, node in nodes.items()}
+        asked = [function.options(scheduling_strategy=place).remote(question) for place in places.values()]
+        return dict(zip(nodes, self._results(asked), strict=True))
 
     @property
     def scheduler(self) -> object:
@@ -136,7 +138,7 @@ class RayEngine(Engine):
         unseen = dict(watch)
         for _ in range(_RETRIES):
             try:
-                return _fetch(self._submit(graph, keys, unseen, self._gpus))
+                return self._results(self._submit(graph, keys, unseen, self._gpus))
             except _LOST:
                 if self._gpus:
                     self._gpus.start()
@@ -144,16 +146,24 @@ class RayEngine(Engine):
                     raise
             for run in _kept_in(graph).values():  # hints end with the worker that made them
                 run.hints = ()
-        return _fetch(self._submit(graph, keys, unseen, self._gpus))
+        return self._results(self._submit(graph, keys, unseen, self._gpus))
+
+    def _results(self, references: list[ray.ObjectRef]) -> list[Any]:
+        """A result may be lost before it arrives."""
+        while True:
+            with suppress(ray.exceptions.GetTimeoutError), _own_errors():
+                return ray.get(references, timeout=TICK)
+            self._cluster.look(1)
 
     def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
         return {key: DataNode(key, _Kept(run)) for key, run in zip(keys, self._submit(graph, keys, {}), strict=True)}
 
-    def _function(self, key: Hashable) -> RemoteFunction:
+    def _function(self, key: Hashable, n_cpus: int) -> RemoteFunction:
         name = key_split(key)
-        if name not in self._remote:
-            self._remote[name] = ray.remote(name=name, num_returns=2, max_retries=_RETRIES)(execute)
-        return self._remote[name]
+        if (name, n_cpus) not in self._remote:
+            options = {"name": name, "num_cpus": n_cpus, "num_returns": 2, "max_retries": _RETRIES}
+            self._remote[name, n_cpus] = ray.remote(**options)(execute)
+        return self._remote[name, n_cpus]
 
     def _submit(
         self,
@@ -163,7 +173,8 @@ class RayEngine(Engine):
         gpus: GpuWorkers | None = None,
     ) -> list[ray.ObjectRef]:
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
-        graph = cull(convert_legacy_graph(graph), set(keys))
+        graph = graph if has_runs(graph) else cull(convert_legacy_graph(graph), set(keys))
+        widest = max(map(_n_cpus, graph.values()), default=1)
         users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
         references: dict[Hashable, ray.ObjectRef] = {}
         flying: dict[ray.ObjectRef, tuple[Hashable, ray.ObjectRef]] = {}
@@ -173,26 +184,31 @@ class RayEngine(Engine):
             gpus.track(kept)
 
         def land() -> None:
-            done = ray.wait(list(flying))[0]
-            for name, hints in _fetch(done)[0].items():
-                kept[name].hints = hints
-            watch.pop(flying.pop(done[0])[0], lambda: None)()
+            """Wait a tick for one task, and take all that have ended by then."""
+            if not ray.wait(list(flying), timeout=TICK)[0]:
+                return self._cluster.look(widest)
+            self._cluster.note_progress()
+            done = ray.wait(list(flying), num_returns=len(flying), timeout=0)[0]
+            for flag, left in zip(done, _fetch(done), strict=True):
+                for name, hints in left.items():
+                    kept[name].hints = hints
+                watch.pop(flying.pop(flag)[0], lambda: None)()
 
         try:
-            for key in sorted(graph, key=order(graph).__getitem__):
+            for key in in_order(graph):
                 task = graph[key]
                 if isinstance(task, DataNode):
                     references[key] = kept[key].blocks if key in kept else ray.put(task.value)
                     continue
                 if time.monotonic() > checked + 5:  # the cluster may grow
-                    window, checked = _TASKS_PER_CPU * (self.capacity().threads + 1), time.monotonic()
+                    window, checked = _TASKS_PER_CREW * (self.capacity().threads // widest + 1), time.monotonic()
                 while len(flying) >= window:
                     land()
                 names = list(task.dependencies)
                 constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
                 inputs = Inputs(run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
-                function = gpus.function(key, inputs.kept) if gpus else self._function(key)
+                function = gpus.function(key, inputs.kept) if gpus else self._function(key, _n_cpus(task))
                 references[key], flag = function.remote(task, inputs, *values)
                 flying[flag] = key, references[key]
                 for name in names:
@@ -201,6 +217,8 @@ class RayEngine(Engine):
                         del references[name]
             while flying:
                 land()
+        except LostCluster:
+            raise
         except BaseException:
             _abandon({flag: value for flag, (_, value) in flying.items()})
             raise

@@ -1,7 +1,7 @@
 """The part of the Ray engine that runs in its workers."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import ray
@@ -52,6 +52,10 @@ def execute(task: Task, inputs: Inputs, *values: Any) -> tuple[object, dict[Hash
     left = {name: [block.hints for block in given[name]] for name in inputs.kept}
     # Put, not returned: Ray would make a lost result anew by running every earlier pass again.
     return value, {name: ray.put(hints) for name, hints in left.items() if any(hints)}
+
+
+def answer(question: Callable[[], bool]) -> bool:
+    return question()
 
 
 class GpuWorker:

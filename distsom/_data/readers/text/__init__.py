@@ -1,4 +1,4 @@
-"""Delimited text, which is parsed once and then read from a scratch folder."""
+"""Delimited text, which is parsed once and then read from a scratch folder, or else parsed again by each worker."""
 
 import codecs
 import copy
@@ -9,16 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from ...._errors import InputError, check_choice
-from ...columns import Columns, check_names, check_same_names
+from ...columns import Columns
 from ...inputs import Inputs, is_glob
-from ...location import Location
+from ...location import Location, Need
 from ...recipe import Recipe
 from ...stamps import Stamp, check_stamps, unchanged
-from ...table import Partition, Read, Table, shared_names
+from ...table import Read, Table, shared_names
 from ..format import TEXT_OPTIONS, Format, Request
-from .batches import read_batches
-from .clean import Expected
-from .spill import Spill, read_spilled
+from .parsing import Parse
+from .stored import need_of, read_part
 
 
 def _check_options(request: Request) -> None:
@@ -37,13 +36,19 @@ class TextTable(Table):
     def __init__(self, name: str, files: list[Location], request: Request) -> None:
         super().__init__(name)
         self.files, self._request = files, request
-        self._parsed = [Stamp.of(file) for file in files]  # Once they are parsed, the files may change freely.
+        self._parsed = [Stamp.of(file) for file in files]  # They may change later, for all who see the scratch folder.
         self._by_label: dict[str, TextTable] = {}
         self._by_recipe: dict[Hashable, TextTable] = {}
-        self._headers: list[tuple[Location, list[str]]] = []
         with unchanged(self._parsed):
-            self._spill = spill = self._parse()
-        shape, shared = spill.shape, set(shared_names(self._headers, request.wanted))
+            parse = Parse(self._parsed, request)
+        self._spill = spill = parse.spill
+        self.partitions, self._parts, self._scratch, self._known = (
+            parse.partitions,
+            parse.parts,
+            parse.scratch,
+            spill.twin(),
+        )
+        shape, shared = spill.shape, set(shared_names(parse.headers, request.wanted))
         columns = {name: found for name, found in spill.columns().items() if name in shared}
         self.columns = {name: column for name, (column, _) in columns.items()}
         self._stored = {name: stored for name, (_, stored) in columns.items()}
@@ -61,36 +66,12 @@ class TextTable(Table):
             "first_data_line": shape.skip + 1,
         }
 
-    def _parse(self) -> Spill:
-        request = self._request
-        spill: Spill | None = None
-        options = request.separator, request.decimal, request.header, request.encoding, request.recipe.missing_words
-
-        def expect() -> Expected | None:
-            return spill.expected() if spill else None
-
-        try:
-            for file in self.files:
-                for batch in read_batches(file, *options, expect):
-                    if batch.first_row == 0:
-                        check_names(batch.shape.names[: -2 if batch.shape.open_ended else None], file)
-                        spill = spill or Spill(batch, request)
-                        self._headers.append((file, batch.shape.names))
-                        if request.wanted is None:
-                            check_same_names(self.files[0], spill.shape.names, file, batch.shape.names)
-                    assert spill is not None
-                    spill.add(batch)
-                    self.partitions.append(Partition(len(batch.lines), str(file), batch.first_row))
-        except BaseException:
-            if spill:
-                spill.scratch.remove()
-            raise
-        assert spill is not None  # A file with no rows is an error.
-        return spill
-
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         wanted = {name: self._stored[name] for name in names}
-        return Read(read_spilled, self._spill.scratch, number, wanted, self._spill.decimal)
+        return Read(read_part, self._scratch, self._parts[number], self._known, wanted)
+
+    def need_of_workers(self) -> Need:
+        return need_of(self._parts[0], self._scratch)
 
     def _with_label(self, name: str) -> "TextTable":
         """The table in which this column has kept its spelling. If it was not named at first, that is a new parse."""

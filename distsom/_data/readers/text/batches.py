@@ -13,12 +13,20 @@ from ...location import Location
 from .cells import looks_numeric
 from .clean import CleanPieces, Expected, Parsed
 from .dialects import esom_shape, som_pak_label_and_weight, som_pak_shape
-from .lines import BLANKS, Lines, open_lines, split
+from .lines import BLANKS, CannotSplit, Lines, open_lines, split
 from .shape import Shape, find_shape, is_comment
 
 _BATCH_CELLS, _BATCH_CHARACTERS = 2**19, 2**24
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1000, 2**20
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\s*:?\s*", re.IGNORECASE)
+
+
+class Options(NamedTuple):
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    missing_words: Sequence[str] = ()
 
 
 class Batch(NamedTuple):
@@ -42,50 +50,73 @@ def _sample(lines: Iterator[str]) -> list[str]:
     return sample
 
 
+def sample_and_shape(lines: Lines, options: Options) -> tuple[list[str], Shape]:
+    sample, shape = _sample(lines), None
+    if options.separator is None and options.header is None:
+        shape = esom_shape(sample, lines.file) or som_pak_shape(sample, lines.file)
+    given = options.separator, options.decimal, options.header, options.missing_words
+    shape = shape or find_shape(sample, lines.file, *given)
+    shape.missing = (*shape.missing, *options.missing_words)
+    return sample, shape
+
+
 def read_batches(
-    file: Location,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    encoding: str | None = None,
-    missing_words: Sequence[str] = (),
-    expect: Callable[[], Expected | None] = lambda: None,
+    file: Location, options: Options, expect: Callable[[], Expected | None] = lambda: None
 ) -> Iterator[Batch]:
     """`expect` says what the batches so far have shown, so that clean pieces can be parsed straight into numbers."""
-    with open_lines(file, encoding) as lines:
-        sample = _sample(lines)
-        shape = None
-        if separator is None and header is None:
-            shape = esom_shape(sample, file) or som_pak_shape(sample, file)
-        shape = shape or find_shape(sample, file, separator, decimal, header, missing_words)
-        shape.missing = (*shape.missing, *missing_words)
+    with open_lines(file, options.encoding) as lines:
+        sample, shape = sample_and_shape(lines, options)
         lines.put_back(sample[shape.skip :])
-        n_rows, first_cells, last_line = 0, [""], 0
+        n_rows, last = 0, None
+
+        def is_full(n_cells: int) -> bool:
+            return n_cells >= _BATCH_CELLS or lines.n_characters > most_characters or clean.has_next()
+
         with closing(CleanPieces(lines, shape, expect)) as clean:
             while True:
+                most_characters = lines.n_characters + _BATCH_CHARACTERS
                 if parsed := clean.take():
-                    numbers: Sequence[int] = range(lines.number + 1 - parsed.numbers.shape[1], lines.number + 1)
-                    yield Batch(file, shape, parsed, n_rows, numbers)
+                    numbers = range(lines.number + 1 - parsed.numbers.shape[1], lines.number + 1)
+                    batch = Batch(file, shape, parsed, n_rows, numbers)
                 else:
-                    cells, numbers = _next_rows(lines, shape, n_rows, clean)
-                    if not numbers:
+                    batch = next_rows(lines, shape, n_rows, is_full)
+                    if not batch.lines:
                         break
-                    first_cells, last_line = cells[:: len(shape.names)], numbers[-1]
-                    yield Batch(file, shape, pa.array(cells, pa.string()), n_rows, numbers)
-                n_rows += len(numbers)
+                    last = batch
+                yield batch
+                n_rows += len(batch.lines)
+    check_row_count(file, shape, n_rows)
+    if last:
+        check_last_row(last)
+
+
+def check_row_count(file: Location, shape: Shape, n_rows: int) -> None:
     if not n_rows:
         raise InputError(f"{file} has a header but no rows.")
     if shape.n_rows not in (None, n_rows):
         raise InputError(f"{file} declares {shape.n_rows:,} rows, but has {n_rows:,}.")
-    if _SUMMARY.fullmatch(last := first_cells[-1]) and first_cells.count(last) == 1 and n_rows > 2:
-        raise InputError(f"{file}, line {last_line:,} starts with {last!r}, so it sums up the others. Remove it.")
 
 
-def _next_rows(lines: Lines, shape: Shape, first_row: int, clean: CleanPieces) -> tuple[list[str], list[int]]:
-    """The cells of a batch of rows, and the number of each row's line. Blank rows and comments are passed over."""
+def may_sum_up(text: str) -> bool:
+    """Whether its last line is one for `check_last_row` to look at."""
+    return _SUMMARY.search(text, text.rfind("\n", 0, -1) + 1) is not None
+
+
+def check_last_row(batch: Batch) -> None:
+    assert not isinstance(batch.cells, Parsed)
+    firsts = batch.cells[:: len(batch.shape.names)].to_pylist()
+    is_summary = firsts and _SUMMARY.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1
+    if is_summary and batch.first_row + len(firsts) > 2:
+        raise InputError(
+            f"{batch.file}, line {batch.lines[-1]:,} starts with {firsts[-1]!r}, so it sums up the others. Remove it."
+        )
+
+
+def next_rows(lines: Lines, shape: Shape, first_row: int, is_full: Callable[[int], bool]) -> Batch:
+    """Rows line by line, until so many cells fill a batch. Blank rows and comments are passed over."""
     cells: list[str] = []
     numbers: list[int] = []
-    width, most_characters = len(shape.names), lines.n_characters + _BATCH_CHARACTERS
+    width = len(shape.names)
     try:
         for row in split(lines, shape.separator):
             first = row[0] if row else ""
@@ -95,12 +126,14 @@ def _next_rows(lines: Lines, shape: Shape, first_row: int, clean: CleanPieces) -
                 row = _fit(row, shape, f"{lines.file}, row {first_row + len(numbers) + 1:,} (line {lines.number:,})")
             cells += row
             numbers.append(lines.number)
-            if len(cells) >= _BATCH_CELLS or lines.n_characters > most_characters or clean.has_next():
+            if is_full(len(cells)):
                 break
     except csv.Error as error:
+        if not lines.is_whole and not lines.ahead(1) and lines.is_between_pieces:  # The quote may close further on.
+            raise CannotSplit from None
         advice = "Is a quote left open, or the file cut short?"
         raise InputError(f"{lines.file}, line {lines.number:,}: {error}. {advice}") from None
-    return cells, numbers
+    return Batch(lines.file, shape, pa.array(cells, pa.string()), first_row, numbers)
 
 
 def _fit(row: list[str], shape: Shape, where: str) -> list[str]:

@@ -50,8 +50,16 @@ def _looks_plain(text: str, separator: str, has_integers: bool) -> bool:
     return text.count('"') % 2 == 0 and not pc.match_substring_regex(pa.scalar(text), f'{inner}"{inner}| "').as_py()
 
 
-def _parse(text: str, shape: Shape, expected: Expected) -> Parsed | None:
-    if not _looks_plain(text, shape.separator, any(expected.numeric.values())):
+def _has_plain_rows(shape: Shape) -> bool:
+    return shape.separator != BLANKS and shape.separator.isascii() and not shape.open_ended
+
+
+def parse_clean(text: str, shape: Shape, expected: Expected | None) -> Parsed | None:
+    if not (text and _has_plain_rows(shape) and expected and expected.numeric):
+        return None
+    if set(expected.names) != set(shape.names) or not _looks_plain(
+        text, shape.separator, any(expected.numeric.values())
+    ):
         return None
     types = {name: pa.int64() if whole else pa.float64() for name, whole in expected.numeric.items()}
     data = text.encode()
@@ -83,7 +91,7 @@ class CleanPieces:
 
     def __init__(self, lines: Lines, shape: Shape, expect: Callable[[], Expected | None]) -> None:
         self.lines, self.shape, self.expect = lines, shape, expect
-        self.applies = shape.separator != BLANKS and shape.separator.isascii() and not shape.open_ended
+        self.applies = _has_plain_rows(shape)
         self._n_threads = min(pa.cpu_count(), _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._n_threads)
         self._begun: deque[tuple[str, Future[Parsed | None]]] = deque()
@@ -105,15 +113,13 @@ class CleanPieces:
 
     def take(self) -> Parsed | None:
         """The next piece, if it is clean. If not, it stays where it is."""
-        if not self.has_next() or not (expected := self.expect()) or not expected.numeric:
-            return None
-        if set(expected.names) != set(self.shape.names):
+        if not self.has_next() or not (expected := self.expect()):
             return None
         pieces = self._eligible(self._n_threads + 1)
         while self._begun and self._begun[0][0] is not pieces[0]:
             self._begun.popleft()
         for text in pieces[len(self._begun) :]:
-            self._begun.append((text, self._pool.submit(_parse, text, self.shape, expected)))
+            self._begun.append((text, self._pool.submit(parse_clean, text, self.shape, expected)))
         if parsed := self._begun.popleft()[1].result():
             self.lines.skip_piece(parsed.numbers.shape[1])
         return parsed

@@ -18,12 +18,17 @@ _PIECE = 2**22  # characters
 _ENCODING_ADVICE = 'Name its encoding in the option encoding, for example "cp1252" or "utf-16".'
 
 
+class CannotSplit(Exception):
+    """A file must be read from its start, as where a quoted cell has a line break in it."""
+
+
 class Lines(Iterator[str]):
     """A file's text in pieces of whole lines. A piece can be taken at once, or line by line."""
 
-    def __init__(self, file: Location, stream: IO[str]) -> None:
+    def __init__(self, file: Location, stream: IO[str], n_above: int = 0, is_whole: bool = True) -> None:
         self.file, self._stream = file, stream
-        self.number = 0  # That of the last line that was taken.
+        self.is_whole = is_whole  # Whether the stream ends where the file does.
+        self.number = n_above  # That of the last line that was taken.
         self.n_characters = 0  # Of the lines that were taken one by one.
         self._ahead: deque[str] = deque()
         self._current: deque[str] = deque()  # What is left of the piece that has been begun.
@@ -62,13 +67,19 @@ class Lines(Iterator[str]):
 
 
 @contextmanager
-def open_lines(file: Location, encoding: str | None) -> Iterator[Lines]:
-    options = {"compression": infer_compression(file.name), "encoding": encoding or "utf-8", "newline": ""}
-    with reading(file, "text"), file.open("rt", **options) as stream:
+def decoding(file: Location, encoding: str | None) -> Iterator[None]:
+    with reading(file, "text"):
         try:
-            yield Lines(file, stream)
+            yield
         except UnicodeError:
             raise InputError(f"{file} is not {encoding or 'UTF-8'} text. {_ENCODING_ADVICE}") from None
+
+
+@contextmanager
+def open_lines(file: Location, encoding: str | None) -> Iterator[Lines]:
+    options = {"compression": infer_compression(file.name), "encoding": encoding or "utf-8", "newline": ""}
+    with decoding(file, encoding), file.open("rt", **options) as stream:
+        yield Lines(file, stream)
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = True) -> Any:

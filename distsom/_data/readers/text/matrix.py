@@ -5,12 +5,12 @@ import pyarrow as pa
 
 from ...._errors import InputError
 from ...location import Location
-from .batches import read_batches
+from .batches import Options, read_batches
 from .cells import find_decimal, looks_numeric, not_a_number, to_numbers, without_missing
 
 
 def read_matrix(file: Location) -> pd.DataFrame:
-    batch, *more = read_batches(file)
+    batch, *more = read_batches(file, Options())
     shape, cells = batch.shape, without_missing(batch.cells, batch.shape.missing)
     if more or not shape.named:
         raise InputError(f"{file} must be one small table of numbers, under a row that names its columns.")

@@ -1,20 +1,17 @@
-"""Batches of text, parsed into Arrow files in a scratch folder."""
+"""From batches of text to Arrow tables, and what they show of each column's type."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import feather
 
-from ...._errors import InputError
 from ...._numerics import Array
-from ...columns import MAX_CLASSES, Column, Columns
-from ...location import writing
-from ...scratch import Scratch
+from ...columns import MAX_CLASSES, Column
 from ..format import Request
 from .batches import Batch
 from .cells import UNKNOWN, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
@@ -32,6 +29,19 @@ class _Kept:
     problem: str | None = None
     spellings: set[str] | None = None  # A label's distinct texts, for as long as they are few enough to be classes.
 
+    def note_spellings(self, more: Iterable[str] | None) -> None:
+        """None stands for too many."""
+        both = None if more is None or self.spellings is None else self.spellings.union(more)
+        self.spellings = both if both is not None and len(both) <= MAX_CLASSES else None
+
+
+class Report(NamedTuple):
+    """What some rows have shown to a worker."""
+
+    facts: set[tuple[object, ...]]  # Those that it had not been told.
+    spellings: dict[str, set[str] | None]
+    decimal: str | None
+
 
 class Stored(NamedTuple):
     """Where a column lies in the scratch files, and how it is read from there."""
@@ -45,7 +55,7 @@ class Spill:
     """Numeric columns go into one matrix. Text, labels and ids are kept as typed, and get a type at the end."""
 
     def __init__(self, first: Batch, request: Request) -> None:
-        self.scratch, self.decimal, self.shape = Scratch(request.scratch), request.decimal, first.shape
+        self.decimal, self.shape = request.decimal, first.shape
         roles = {role: [name] for role, name in first.shape.roles.items()} | dict(request.roles)
         self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
         self.spelt = {*self.ids, *request.recipe.categorical}  # These are never floats.
@@ -64,7 +74,7 @@ class Spill:
         self.problems: dict[str, str] = {}
         self.whole = np.ones(len(self.numeric), bool)
         self.problem_rows: dict[str, int] = {}
-        self.n_files = self.n_rows = 0
+        self.n_rows = 0
 
     def _missing(self, name: str) -> Sequence[str]:
         """An id may be any text, and SOM_PAK's `x` is missing only among the numbers."""
@@ -114,7 +124,7 @@ class Spill:
                 self.whole &= digits.to_numpy(zero_copy_only=False).reshape(numbers.shape).all(axis=0)
         return Parsed(numbers.T, {name: take([name]) for name in self.kept})
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> pa.Table:
         numbers, texts = batch.cells if isinstance(batch.cells, Parsed) else self._parse_cells(batch, batch.cells)
         stored = {}
         if self.numeric:
@@ -130,14 +140,43 @@ class Spill:
                 votes = bool(kept.numeric) and name not in self.spelt
                 kept.problem = self._parse(batch, cells, [name], votes)[1].get(name)
             if kept.spellings is not None:
-                kept.spellings.update(pc.unique(cells).drop_null()[: MAX_CLASSES + 1].to_pylist())
-                kept.spellings = kept.spellings if len(kept.spellings) <= MAX_CLASSES else None
-        with writing(f"the parsed rows of {batch.file} to the scratch folder {self.scratch.path}"):
-            feather.write_feather(
-                pa.table(stored), f"{self.scratch.path}/{self.n_files}", "uncompressed", chunksize=len(batch.lines)
-            )
-        self.n_files += 1
+                kept.note_spellings(pc.unique(cells).drop_null()[: MAX_CLASSES + 1].to_pylist())
         self.n_rows += len(batch.lines)
+        return pa.table(stored)
+
+    def twin(self) -> "Spill":
+        """A copy that a worker may add to. It starts with no spellings."""
+        twin = copy.copy(self)
+        twin.whole, twin.problems, twin.problem_rows = self.whole.copy(), dict(self.problems), {}
+        twin.kept = {
+            name: replace(kept, spellings=None if kept.spellings is None else set()) for name, kept in self.kept.items()
+        }
+        return twin
+
+    def _facts(self) -> set[tuple[object, ...]]:
+        """All that rows can show. None is ever taken back."""
+        facts: set[tuple[object, ...]] = {("decimal", self.decimal)} if self.decimal else set()
+        facts |= {("fractions", self.numeric[place]) for place in np.flatnonzero(~self.whole)}
+        facts |= {("problem", name) for name in self.problems}
+        for name, kept in self.kept.items():
+            shown = {"fractions": not kept.whole, "problem": kept.problem, "numbers": kept.numeric}
+            facts |= {(kind, name) for kind, holds in (shown | {"words": kept.numeric is False}).items() if holds}
+        return facts
+
+    def report(self, before: "Spill") -> Report:
+        spellings = {
+            name: kept.spellings for name, kept in self.kept.items() if before.kept[name].spellings is not None
+        }
+        return Report(self._facts() - before._facts(), spellings, self.decimal)
+
+    def takes(self, report: Report, n_rows: int) -> bool:
+        """Count in rows that a twin has parsed, unless they have shown something new."""
+        if report.facts and not report.facts <= self._facts():
+            return False
+        for name, spellings in report.spellings.items():
+            self.kept[name].note_spellings(spellings)
+        self.n_rows += n_rows
+        return True
 
     def spellings_collide(self, name: str) -> bool:
         """Whether a label has two texts for one number, such as `1.1` and `1.10`."""
@@ -170,26 +209,3 @@ def _are_whole(cells: pa.Array) -> bool:
         return pc.all(pc.match_substring_regex(cells, WHOLE), min_count=0).as_py() and cells.cast("int64") is not None
     except pa.ArrowInvalid:
         return False
-
-
-def read_spilled(scratch: Scratch, number: int, wanted: dict[str, Stored], decimal: str | None) -> Columns:
-    try:
-        table = feather.read_table(f"{scratch.path}/{number}", memory_map=False, use_threads=False)
-    except FileNotFoundError:
-        raise InputError(
-            f"A worker cannot see the folder {scratch.path}, which holds the parsed text. Set scratch to a "
-            "folder that all workers share, or first run `distsom convert` to make Zarr or Parquet."
-        ) from None
-    columns: Columns = {}
-    if "numbers" in table.schema.names:
-        matrix = pc.list_flatten(table["numbers"]).to_numpy().reshape(-1, table.num_rows)
-    for name, (dtype, place, default) in wanted.items():
-        if isinstance(place, int):
-            columns[name] = matrix[place].astype(dtype, copy=False)
-            continue
-        cells = table[place].combine_chunks()
-        cells = cells if default is None else cells.fill_null(default)
-        if dtype.kind == "f":
-            cells = pa.array(to_numbers(cells, decimal)[0], from_pandas=True)
-        columns[name] = pd.arrays.ArrowExtensionArray(cells.cast(getattr(dtype, "pyarrow_dtype", None)))
-    return columns

@@ -1,0 +1,109 @@
+"""Faults of remote storage: trying again after those that pass, and naming the others as what they are."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.client import responses
+from typing import Any, TypeVar
+
+from .._errors import InputError, redact
+
+_PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # The seconds before each further try of a request.
+_PASSING = (408, 429, 500, 502, 503, 504)
+# What Python, aiohttp and botocore raise when a server does not answer, or breaks off.
+_NO_ANSWER = {"ConnectionError", "TimeoutError", "ClientConnectionError", "ClientPayloadError", "HTTPClientError"}
+_Result = TypeVar("_Result")
+
+
+class StorageFault(InputError, OSError):
+    """It says nothing about the data itself."""
+
+
+class _Refused(StorageFault, PermissionError):
+    pass
+
+
+class _NoAnswer(StorageFault, ConnectionError):
+    pass
+
+
+class _GaveUp(InputError):
+    """No OSError, which fsspec would take to mean that a file is absent."""
+
+
+def _answer(status: int) -> str:
+    return f"the server answered {status} {responses.get(status, '')}".rstrip()
+
+
+def _status(error: BaseException) -> int | None:
+    """As aiohttp, Azure, Google's storage and botocore give it."""
+    response = getattr(error, "response", None)
+    found = [getattr(error, name, None) for name in ("status", "status_code", "code")]
+    found += [response.get("ResponseMetadata", {}).get("HTTPStatusCode")] if isinstance(response, dict) else []
+    return next((status for status in found if isinstance(status, int) and 400 <= status < 600), None)
+
+
+def _fault(what: object, error: BaseException | None) -> OSError | None:
+    while error and not isinstance(error, StorageFault):
+        status = _status(error)
+        if isinstance(error, _GaveUp):
+            return StorageFault(str(error))
+        if status == 404:
+            return FileNotFoundError(f"{what} does not exist: {_answer(status)}.")
+        if status in (401, 403):
+            return _Refused(f"{what} may not be read: {_answer(status)}. Check the credentials, and their rights.")
+        if status:
+            return StorageFault(f"{what} could not be fetched: {_answer(status)}.")
+        if _NO_ANSWER.intersection(kind.__name__ for kind in type(error).__mro__):
+            reason = redact(error).rstrip(".") or type(error).__name__
+            return _NoAnswer(f"{what} could not be fetched: the connection failed ({reason}).")
+        error = error.__cause__
+    return None
+
+
+@contextmanager
+def fetching(what: object) -> Iterator[None]:
+    """Libraries wrap a server's answer in errors of their own, and some in one that says that a file is absent."""
+    try:
+        yield
+    except Exception as error:
+        if fault := _fault(what, error):
+            raise fault from None
+        raise
+
+
+def again_if_broken(function: Callable[..., _Result], *arguments: object) -> _Result:
+    """A transfer that breaks off is past the point at which a request could be repeated."""
+    for pause in _PAUSES[1:4]:
+        with suppress(_NoAnswer):
+            return function(*arguments)
+        time.sleep(pause)
+    return function(*arguments)
+
+
+async def _patiently(request: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
+    import aiohttp
+
+    for pause in (0, *_PAUSES):
+        await asyncio.sleep(pause)
+        try:
+            response = await send(request)
+        except aiohttp.ClientSSLError as error:
+            raise _GaveUp(redact(f"{request.url} could not be fetched: {error}.")) from None
+        except aiohttp.ClientConnectionError as error:
+            outcome = f"the connection failed ({error})"
+            continue
+        if response.status not in _PASSING:
+            return response
+        outcome = _answer(response.status)
+        response.close()
+    raise _GaveUp(redact(f"{request.url} could not be fetched: {outcome}, {len(_PAUSES) + 1} times in a row."))
+
+
+async def patient_client(**options: Any) -> Any:
+    """For fsspec's HTTP. Unlike the libraries for S3 and other object stores, it makes each request only once."""
+    import aiohttp
+
+    options["middlewares"] = (*options.get("middlewares", ()), _patiently)
+    return aiohttp.ClientSession(**options)

@@ -1,0 +1,132 @@
+"""What a Dask cluster has, and whether it can go on with a job."""
+
+import math
+import pkgutil
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import distributed
+from dask import config
+from dask.utils import format_bytes
+
+from ..._errors import InputError, LostCluster, redact
+from .vigil import TICK, Vigil
+
+Workers: TypeAlias = dict[str, dict[str, Any]]  # What the scheduler knows of each, by its address.
+
+_PROGRAM_BYTES = 330 * 10**6  # A worker that has loaded distsom and its compiled kernels.
+_MORE_MEMORY = "Give each worker more memory or fewer threads."
+_checked: weakref.WeakSet[distributed.Client] = weakref.WeakSet()  # Those whose cluster has distsom.
+
+
+def _usable_share() -> float:
+    """Of its limit. Above this, a worker pauses."""
+    return config.get("distributed.worker.memory.pause", None) or 1
+
+
+def _wake_stranded_tasks(dask_scheduler: Any) -> None:
+    """Dask offers a new worker no task that prefers another, if that task was left when there was no worker at all."""
+    stranded = {task.key: "processing" for task in dask_scheduler.unrunnable if task.loose_restrictions}
+    dask_scheduler.transitions(stranded, f"distsom-wake-{time.time()}")
+
+
+class Cluster:
+    def __init__(self, client: distributed.Client, timeout: float) -> None:
+        self.client = client
+        self._address = redact(getattr(client.scheduler, "address", ""))
+        self._absence, self._pause = Vigil(timeout), Vigil(timeout)
+        self._workers: Workers = {}
+        self._asked = -math.inf
+        self._met: set[str] = set()
+
+    def _lost(self) -> LostCluster:
+        return LostCluster(f"The connection to the Dask scheduler {self._address} is lost.")
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """Around a call to the scheduler."""
+        if self.client.status != "running":
+            raise self._lost()
+        try:
+            yield
+        except OSError:
+            raise self._lost() from None
+
+    def workers(self) -> Workers:
+        """As they were at most a tick ago."""
+        if not self._workers or time.monotonic() > self._asked + TICK:
+            with self.asking():
+                self._workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
+            self._asked = time.monotonic()
+        return self._workers
+
+    def is_adaptive(self) -> bool:
+        """Whether a cluster object in this process scales it by its tasks."""
+        objects = [self.client.cluster, *distributed.SpecCluster._instances]  # noqa: SLF001
+        adaptive = [own for own in objects if getattr(own, "_adaptive", None)]
+        return any(own is self.client.cluster or own.scheduler_address == self._address for own in adaptive)
+
+    def check_installed(self) -> None:
+        """Otherwise the first task fails to unpickle, in whichever way. The question itself needs no distsom."""
+        question = pkgutil.resolve_name, "distsom:__version__"
+        try:
+            self.client.run_on_scheduler(*question)
+        except ImportError:
+            lacking = [f"scheduler {self._address}"]
+        else:
+            answers = self.client.run(*question, on_error="return")
+            lacking = [f"worker {address}" for address, answer in answers.items() if isinstance(answer, ImportError)]
+        if lacking:
+            raise ImportError(f"The Dask {lacking[0]} has no distsom. Install it for the scheduler and every worker.")
+        _checked.add(self.client)
+
+    def check_memory(self, thread_bytes: float) -> None:
+        for address, worker in self.workers().items():
+            needed = (_PROGRAM_BYTES + worker["nthreads"] * thread_bytes) / _usable_share()
+            if 0 < (worker["memory_limit"] or 0) < needed:
+                raise InputError(
+                    f"The Dask worker {address} has a memory limit of {format_bytes(worker['memory_limit'])}, and "
+                    f"needs at least {format_bytes(int(needed))} for this job. {_MORE_MEMORY}"
+                )
+
+    def look(self) -> None:
+        """Call this while no task ends."""
+        workers = self.workers()
+        self._absence.warn_unless(bool(workers), "worker")
+        running = {address for address, worker in workers.items() if worker["status"] == "running"}
+        if running - self._met:
+            with self.asking():
+                self.client.run_on_scheduler(_wake_stranded_tasks)
+        self._met = running
+        paused = {address: worker for address, worker in workers.items() if worker["status"] == "paused"}
+        is_working = any(worker["metrics"].get("task_counts", {}).get("executing") for worker in workers.values())
+        if self._pause.overdue(bool(paused) and not is_working) is not None:
+            address, worker = next(iter(paused.items()))
+            raise MemoryError(
+                f"The Dask worker {address} has paused for good: it holds {format_bytes(worker['metrics']['memory'])}, "
+                f"and its memory limit is {format_bytes(worker['memory_limit'])}. {_MORE_MEMORY}"
+            )
+
+    def note_progress(self) -> None:
+        self._absence.overdue(False)
+        self._pause.overdue(False)
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        try:
+            if self.client not in _checked:
+                self.check_installed()
+            yield
+        except distributed.KilledWorker as error:
+            self.check_installed()
+            raise MemoryError(
+                f"The task {error.task} ended {error.allowed_failures + 1} workers in a row, most likely for "
+                f"lack of memory. {_MORE_MEMORY}"
+            ) from None
+        except Exception as error:
+            if self.client.status != "running" or getattr(error, "reason", None) == "scheduler-connection-lost":
+                raise self._lost() from None
+            raise

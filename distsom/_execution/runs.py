@@ -1,0 +1,163 @@
+"""Runs of neighbouring blocks, each of which is one task. Their number goes by the workers, and not by the blocks."""
+
+import bisect
+import itertools
+import operator
+import pickle
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, TypeVar
+
+import cloudpickle
+from dask.task_spec import DataNode, Task, TaskRef
+
+from .._data.table import Read
+from .._numerics.threads import serial_blas
+from .connection import current_engine
+from .engines.base import Watch
+from .engines.crew import Crew
+from .graphs import Planner, needs_other_tasks, unique_name
+from .progress import Pass
+
+_RUNS_PER_CREW = 8  # So a worker that is five times as slow ends its second run when the others have done the rest.
+_MOST_PER_THREAD = 64  # Blocks in a run, which bounds the work that a lost worker or Ctrl-C wastes.
+_Result = TypeVar("_Result")
+
+
+class Run(NamedTuple):
+    numbers: Sequence[int]
+    items: object  # An argument that reaches the task as an iterable of blocks, or of their reads.
+    crew: Crew | None = None  # None for a single block that is an ordinary task.
+
+
+def _power_of_two_within(count: float) -> int:
+    return 1 << max(int(count).bit_length() - 1, 0)
+
+
+def run_lengths(n_blocks: int, n_threads: int, crew: int) -> Iterator[int]:
+    """Powers of two, so that each run is one subtree of the sums. The last are shorter, so that all end together."""
+    n_crews = max(n_threads // crew, 1)
+    enough = min(_power_of_two_within(2 * crew - 1), _power_of_two_within(n_blocks / n_crews))
+    usual = _power_of_two_within(min(n_blocks / n_crews / _RUNS_PER_CREW, _MOST_PER_THREAD * crew))
+    while n_blocks > 0:
+        length = max(min(usual, _power_of_two_within(n_blocks / n_crews / 2)), usual // 4, enough)
+        yield min(length, n_blocks)
+        n_blocks -= length
+
+
+class _Packed:
+    """Reads as compressed bytes, so that the driver pickles them once for all passes, and a scheduler never does."""
+
+    def __init__(self, read: Callable[[int], Read[object]], numbers: Sequence[int]) -> None:
+        self._read, self._numbers, self._packed = read, numbers, b""
+
+    def __getstate__(self) -> dict[str, bytes]:
+        self._packed = self._packed or zlib.compress(cloudpickle.dumps(list(map(self._read, self._numbers))), 1)
+        return {"_packed": self._packed}
+
+    def __iter__(self) -> Iterator[Read[object]]:
+        return iter(pickle.loads(zlib.decompress(self._packed)))
+
+
+def _together(*items: object) -> tuple[object, ...]:
+    return items
+
+
+def each_result(crew: Crew | None, function: Callable[..., _Result], items: Iterable[Any], *more: Iterable[Any]) -> Any:
+    """On a worker: a context that gives `function(block, *more)` for each block of a run, in order."""
+
+    def work(given: tuple[Any, ...]) -> _Result:
+        with serial_blas():
+            return function(given[0]() if isinstance(given[0], Read) else given[0], *given[1:])
+
+    return closing((crew or Crew()).map(work, zip(items, *more, strict=True)))
+
+
+def _map_run(
+    crew: Crew | None, function: Callable[[Any, int], _Result], numbers: Sequence[int], items: Iterable[Any]
+) -> tuple[_Result, ...]:
+    with each_result(crew, function, items, numbers) as results:
+        return tuple(results)
+
+
+def _itself(item: _Result, number: int) -> _Result:
+    return item
+
+
+class Source(ABC):
+    """Numbered blocks, or other results of reads, as tasks get them."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.planner = count, Planner()
+
+    @abstractmethod
+    def task(self, number: int) -> Task:
+        """A task, to be nested in another, that gives one block."""
+
+    def runs(self, numbers: Sequence[int]) -> list[Run]:
+        return [Run((number,), Task(None, _together, self.task(number))) for number in numbers]
+
+    def map(
+        self, task_name: str, function: Callable[[Any, int], Any] = _itself, current: Pass | None = None
+    ) -> list[Any]:
+        """Apply a function to each block and its number now."""
+        name, runs, model = (
+            unique_name(task_name),
+            self.runs(range(self.count)),
+            DataNode(unique_name("model"), function),
+        )
+        tasks = [Task((name, i), _map_run, run.crew, model.ref(), run.numbers, run.items) for i, run in enumerate(runs)]
+        watch: Watch = {(name, i): current.counter(len(run.numbers)) for i, run in enumerate(runs) if current}
+        results = current_engine().run(self.planner.graph([model, *tasks]), [task.key for task in tasks], watch)
+        return list(itertools.chain.from_iterable(results))
+
+
+class Reads(Source):
+    """Blocks that are read in each pass.
+
+    They go singly on threads, where a task costs next to nothing. They do too if they are not `self_contained`: if they
+    hold the caller's rows, or need tasks of their own, as the first shows for lazy arrays and frames.
+    """
+
+    def __init__(self, read: Callable[[int], Read[Any]], count: int, self_contained: bool) -> None:
+        super().__init__(count)
+        self.read, self.self_contained = read, self_contained
+        self._packed: dict[Sequence[int], _Packed] = {}
+
+    def task(self, number: int) -> Task:
+        return self.planner.task(self.read(number))
+
+    def runs(self, numbers: Sequence[int]) -> list[Run]:
+        engine = current_engine()
+        if engine.shares_memory or not self.self_contained or needs_other_tasks(self.read(numbers[0])):
+            return super().runs(numbers)
+        crew, numbers = engine.crew(), numbers if isinstance(numbers, range) else tuple(numbers)
+        ends = itertools.accumulate(run_lengths(len(numbers), engine.capacity().threads, crew.size), initial=0)
+        cut = [numbers[start:stop] for start, stop in itertools.pairwise(ends)]
+        self._packed = {own: self._packed.get(own) or _Packed(self.read, own) for own in cut}
+        return [Run(own, packed, crew) for own, packed in self._packed.items()]
+
+
+class Kept(Source):
+    """Blocks that stay in the workers' memory while this lives."""
+
+    def __init__(self, reads: Reads) -> None:
+        super().__init__(reads.count)
+        self._name, runs = unique_name("read-block"), reads.runs(range(reads.count))
+        self._numbers, self._has_crews = [run.numbers for run in runs], runs[0].crew is not None
+        tasks = [
+            Task((self._name, i), _map_run, run.crew, _itself, run.numbers, run.items) for i, run in enumerate(runs)
+        ]
+        self.planner.upstream = current_engine().keep(reads.planner.graph(tasks), [task.key for task in tasks])
+
+    def task(self, number: int) -> Task:
+        place = bisect.bisect_right(self._numbers, number, key=operator.itemgetter(0)) - 1
+        return Task(None, operator.getitem, TaskRef((self._name, place)), number - self._numbers[place][0])
+
+    def runs(self, numbers: Sequence[int]) -> list[Run]:
+        if len(numbers) < self.count:
+            return super().runs(numbers)
+        crew = current_engine().crew() if self._has_crews else None
+        return [Run(own, TaskRef((self._name, i)), crew) for i, own in enumerate(self._numbers)]

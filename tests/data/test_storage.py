@@ -1,0 +1,134 @@
+"""Remote storage that fails, and output to it that is cut off."""
+
+import itertools
+import json
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from fsspec.implementations.memory import MemoryFileSystem
+
+import distsom
+from distsom._data import faults
+from tests.support import Stopped, bits, blobs, refused, rows_of, run
+from tests.web import serving
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+X = blobs(20_000)[0]
+FRAME = pd.DataFrame(X).add_prefix("x")
+
+
+@pytest.fixture
+def web(in_tmp, monkeypatch):
+    monkeypatch.setattr(faults, "_PAUSES", (0,) * len(faults._PAUSES))
+    zarr.create_array("x.zarr", data=X, chunks=(5000, 4))
+    FRAME.to_parquet("x.parquet", row_group_size=5000)
+    with serving(in_tmp) as server:
+        yield server
+
+
+def fit(data):
+    return bits(distsom.SOM((3, 3), n_epochs=2).fit(data))
+
+
+@pytest.mark.parametrize("url", ["{}/x.zarr", "{}/x.parquet", "simplecache::{}/x.parquet"])
+@pytest.mark.parametrize("fault", [503, 429, "hang up"])
+def test_passing_faults_cost_only_time(web, url, fault):
+    turns = itertools.cycle([fault, fault, None])
+    web.fault = lambda request: next(turns)
+    with distsom.connect(n_workers=1):
+        assert fit(url.format(web.url)) == fit(url.rpartition("/")[2])
+
+
+def test_a_transfer_that_breaks_off_is_made_again(web):
+    data, once = distsom.open_dataset(f"{web.url}/x.zarr"), iter(["break off"])
+    web.fault = lambda request: next(once, None) if request.command == "GET" else None
+    assert fit(data) == fit("x.zarr") and next(once, None) is None
+
+
+@pytest.mark.parametrize("name", ["x.zarr", "x.parquet"])
+@pytest.mark.parametrize(
+    ("status", "kind", "words"),
+    [
+        (403, PermissionError, "403 Forbidden"),
+        (503, OSError, "503 Service Unavailable, 7 times"),
+        (507, OSError, "507"),
+    ],
+)
+def test_lasting_faults_are_named_at_the_start_and_in_a_pass(web, name, status, kind, words):
+    data = distsom.open_dataset(f"{web.url}/{name}?key=secret" if name == "x.parquet" else f"{web.url}/{name}")
+    web.fault = lambda request: status
+    for job in (lambda: fit(data), lambda: distsom.open_dataset(f"{web.url}/{name}")):
+        with pytest.raises(kind, match=f"{name}.*the server answered {words}") as error:
+            job()
+        assert "secret" not in str(error.value)
+
+
+def test_what_a_server_lacks_is_named(web):
+    assert "absent.parquet does not exist: the server answered 404" in run(
+        "info", f"{web.url}/absent.parquet", fails=True
+    )
+
+
+@pytest.fixture
+def bucket():
+    yield "memory://bucket"
+    fsspec.filesystem("memory").rm("/bucket", recursive=True)
+
+
+@pytest.mark.parametrize("name", ["rows/", "rows.zarr"])
+def test_output_that_is_cut_off_at_any_object_is_refused_and_can_be_written_again(bucket, name, monkeypatch):
+    target, old, new = f"{bucket}/{name}", distsom.open_dataset(FRAME), distsom.open_dataset(FRAME + 1)
+
+    def stopping(method, left):
+        def step(self, *paths, **options):
+            if "partial" not in paths[-1] and not next(left):
+                raise Stopped
+            return method(self, *paths, **options)
+
+        return step
+
+    outcomes = []
+    while "new" not in outcomes:
+        old.write(target)
+        with monkeypatch.context() as patch:
+            left = itertools.count(len(outcomes), -1)
+            for method in ("cp_file", "rm_file"):
+                patch.setattr(MemoryFileSystem, method, stopping(getattr(MemoryFileSystem, method), left))
+            with pytest.raises(Stopped):
+                new.write(target)
+                raise Stopped
+        try:
+            rows = rows_of(distsom.open_dataset(target))
+        except (ValueError, FileNotFoundError) as error:
+            assert "unfinished" in str(error) or not fsspec.filesystem("memory").find(target)
+            outcomes.append("refused")
+        else:
+            outcomes.append("old" if np.array_equal(rows, X) else "new" if np.array_equal(rows, X + 1) else "mixed")
+    assert [outcome for outcome, _ in itertools.groupby(outcomes)] == ["old", "refused", "new"]
+
+
+def test_a_part_of_unfinished_output_is_refused_too(bucket):
+    files = fsspec.filesystem("memory")
+    for name, marker, part in (
+        ("rows/", "rows/_SUCCESS", "rows/*.parquet"),
+        ("a.zarr", "a.zarr/zarr.json", "a.zarr/features"),
+    ):
+        distsom.open_dataset(FRAME).write(f"{bucket}/{name}")
+        assert len(rows_of(distsom.open_dataset(f"{bucket}/{part}"))) == len(X)
+        files.rm(f"{bucket}/{marker}")
+        with refused(f"is unfinished: it lacks {Path(marker).name}"):
+            distsom.open_dataset(f"{bucket}/{part}")
+
+
+def test_output_that_declares_no_marker_opens_and_is_replaced(bucket):
+    for name in ("rows/", "rows.zarr"):
+        distsom.open_dataset(FRAME).write(name)
+        assert "marker" not in json.dumps([path.read_text() for path in Path(name).rglob("*.json")])
+        fsspec.filesystem("memory").put(name.rstrip("/"), f"{bucket}/{name.rstrip('/')}", recursive=True)
+        np.testing.assert_array_equal(rows_of(distsom.open_dataset(f"{bucket}/{name}")), X)
+        distsom.open_dataset(FRAME + 1).write(f"{bucket}/{name}")
+        np.testing.assert_array_equal(rows_of(distsom.open_dataset(f"{bucket}/{name}")), X + 1)
