@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -18,6 +18,7 @@ from .._errors import InputError, warn_of_skipped
 from .._numerics import Array
 from .._numerics.sparse import NeedsDense
 from .blocks import Blocks
+from .engines.base import Opaque
 from .graphs import unique_name
 from .hosts import require_shared
 from .progress import Pass, Progress
@@ -98,13 +99,6 @@ def _numbered_through(frames: list[GraphNode], task_name: str) -> tuple[list[Gra
     return [Task((name, i), _numbered_from, start.ref(), frame.ref()) for i, (start, frame) in pairs], starts
 
 
-class _Opaque(dict[Hashable, GraphNode]):
-    """A graph that Dask names by its first key, which is unique, and not by hashing all that is in it."""
-
-    def __dask_tokenize__(self) -> Hashable:
-        return next(iter(self))
-
-
 def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name: str) -> FrameResult:
     """The index is that of an input frame, or else it counts the rows."""
     numbered = functools.partial(_of_block, functools.partial(_frame, function))
@@ -117,7 +111,7 @@ def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name
     if blocks.n_rows is None and blocks.table.empty_index is None:
         tasks, counting = _numbered_through(tasks, task_name)
         graph |= {task.key: task for task in [*tasks, *counting]}
-    return from_graph(_Opaque(graph), empty, (None,) * (len(tasks) + 1), [task.key for task in tasks], task_name)
+    return from_graph(Opaque(graph), empty, (None,) * (len(tasks) + 1), [task.key for task in tasks], task_name)
 
 
 def _write_by_start(write: Callable[[int, Block], None], numbers: dict[int, int], block: Block) -> None:

@@ -1,5 +1,4 @@
 import os
-import secrets
 import shutil
 
 import pytest
@@ -7,7 +6,7 @@ import s3fs
 from playwright.sync_api import sync_playwright
 
 from tests.support import free_port, wait_for
-from tests.system.programs import background, build_image
+from tests.system.programs import background, build_image, s3_server, s3_settings
 
 
 @pytest.fixture(scope="session")
@@ -23,17 +22,7 @@ def browser():
 def s3(tmp_path_factory):
     """A real S3 server with the bucket "bucket". Its address and keys are in the environment."""
     folder, port = tmp_path_factory.mktemp("s3"), free_port()
-    settings = {
-        "AWS_ACCESS_KEY_ID": secrets.token_hex(8),
-        "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-        "AWS_DEFAULT_REGION": "us-east-1",
-    }
-    command = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", f"-s3.port={port}"]
-    command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.preStopSeconds=0"]
-    command += ["-master.telemetry=false", "-s3.port.iceberg=0", f"-s3.port.grpc={free_port()}"]
-    for part in ("master", "volume", "filer"):
-        command += [f"-{part}.port={free_port()}", f"-{part}.port.grpc={free_port()}"]
+    settings, command = s3_settings("127.0.0.1", port), s3_server(folder, "127.0.0.1", port)
     with pytest.MonkeyPatch.context() as patch:
         for name, value in settings.items():
             patch.setenv(name, value)

@@ -1,13 +1,14 @@
 """Other programs: servers in the background, Helm, and buildah."""
 
 import json
+import secrets
 import subprocess
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import yaml
 
-from tests.support import ROOT
+from tests.support import ROOT, free_port
 
 CHART = ROOT / "deploy" / "helm" / "distsom"
 INPUTS = ROOT / "build" / "image"
@@ -34,6 +35,25 @@ def background(command, log, **options):
         process.kill()
         process.wait()
         print(f"--- {log}\n{log.read_text(errors='replace')[-3000:]}")  # shown if the test fails
+
+
+def s3_settings(host, port):
+    return {
+        "AWS_ACCESS_KEY_ID": secrets.token_hex(8),
+        "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
+        "AWS_ENDPOINT_URL": f"http://{host}:{port}",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+
+
+def s3_server(folder, host, port):
+    """The command of a real one, which takes its keys from the environment."""
+    command = ["weed", "server", f"-dir={folder}", f"-ip={host}", f"-ip.bind={host}", "-s3", f"-s3.port={port}"]
+    command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.preStopSeconds=0"]
+    command += ["-master.telemetry=false", "-s3.port.iceberg=0", f"-s3.port.grpc={free_port()}"]
+    for part in ("master", "volume", "filer"):
+        command += [f"-{part}.port={free_port()}", f"-{part}.port.grpc={free_port()}"]
+    return command
 
 
 def render(values, *options, fails=False):

@@ -7,7 +7,8 @@ import secrets
 
 import pytest
 
-from tests.support import ROOT, free_port, wait_for, write_certificate
+from distsom._cli import cli
+from tests.support import ROOT, free_port, run, wait_for, write_certificate
 from tests.system.programs import CHART, background, call, pod_templates, render, succeeds
 
 EVERYTHING = {
@@ -107,6 +108,13 @@ def test_the_server_refuses_what_it_should(access):
 )
 def test_a_wrong_value_is_refused(values, word):
     assert word in render(values, fails=True)
+
+
+def test_every_command_that_takes_an_engine_is_allowed():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    helps = {name: run(name, *["som"] * (name in ("fit", "sweep")), "--help") for name in cli.list_commands(None)}
+    allowed = set(schema["properties"]["args"]["items"][0]["enum"])
+    assert allowed == {name for name, text in helps.items() if "--engine" in text} - {"demo", "info"}
 
 
 def test_threads_and_memory_follow_from_the_resources():

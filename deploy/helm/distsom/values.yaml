@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # names of Secrets
 
-# The arguments of distsom: fit, evaluate, predict, report or convert. The chart adds --engine, --n-workers and
+# The arguments of distsom: any command but demo and info. The chart adds --engine, --n-workers and
 # --timeout, and to a fit without --checkpoint it adds one: the output's path with ".checkpoint" at its end.
 args: [fit, som, /data/input.zarr, -o, /data/som.npz]
 

@@ -1,6 +1,7 @@
 """What an engine must do: run graphs, and say what it has to run them with."""
 
 import functools
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -31,6 +32,17 @@ class Capacity(NamedTuple):
     threads_per_worker: int
     worker_memory: float  # of the smallest worker; infinite if unknown
     cache: float  # bytes of blocks that may be kept between passes
+
+
+class Opaque(dict[Hashable, GraphNode]):
+    """A graph that Dask gives a unique name, and not one that it finds by hashing all that is in it."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._name = uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self._name
 
 
 def has_runs(graph: Graph) -> bool:

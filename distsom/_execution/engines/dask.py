@@ -3,12 +3,12 @@
 import logging
 import uuid
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import distributed
-from dask import annotate, config
+from dask import config
 from dask.system import CPU_COUNT
 from dask.task_spec import Task
 
@@ -135,9 +135,8 @@ class DaskEngine(Engine):
         workers = {worker["host"]: address for address, worker in self.cluster.workers().items()}
         name = f"check-paths-{uuid.uuid4().hex}"
         graph: Graph = {(name, host): Task((name, host), question) for host in workers}
-        places = {(name, host): address for host, address in workers.items()}
-        with annotate(workers=places.get, allow_other_workers=True):
-            return dict(zip(workers, self.run(graph, list(graph), {}) if graph else (), strict=True))
+        places = dict(zip(graph, workers.values(), strict=True))
+        return dict(zip(workers, self.run(graph, list(graph), {}, places) if graph else (), strict=True))
 
     def check_installed(self) -> None:
         self.cluster.check_installed()
@@ -145,11 +144,13 @@ class DaskEngine(Engine):
     def check_memory(self, thread_bytes: float) -> None:
         self.cluster.check_memory(thread_bytes)
 
-    def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:
+    def run(
+        self, graph: Graph, keys: list[Hashable], watch: Watch, places: Mapping[Hashable, str] | None = None
+    ) -> list[Any]:
         job = Job(self.cluster, keys, watch)
         try:
             with self.cluster.explaining_failures():
-                job.start(graph)
+                job.start(graph, places)
                 return job.results()
         finally:
             job.release()

@@ -48,10 +48,6 @@ def _kept_in(graph: Graph) -> dict[Hashable, _Kept]:
     return {key: task.value for key, task in graph.items() if isinstance(getattr(task, "value", None), _Kept)}
 
 
-def _n_cpus(task: object) -> int:
-    return (crew_of(task) or Crew()).size
-
-
 class RayEngine(Engine):
     def __init__(self, timeout: float) -> None:
         super().__init__()
@@ -174,7 +170,8 @@ class RayEngine(Engine):
     ) -> list[ray.ObjectRef]:
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
         graph = graph if has_runs(graph) else cull(convert_legacy_graph(graph), set(keys))
-        widest = max(map(_n_cpus, graph.values()), default=1)
+        # The sums take as many CPUs as the runs. Beside those, each would get a new process, which takes seconds.
+        widest = max((crew.size for crew in map(crew_of, graph.values()) if crew), default=1)
         users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
         references: dict[Hashable, ray.ObjectRef] = {}
         flying: dict[ray.ObjectRef, tuple[Hashable, ray.ObjectRef]] = {}
@@ -208,7 +205,7 @@ class RayEngine(Engine):
                 constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
                 inputs = Inputs(run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
-                function = gpus.function(key, inputs.kept) if gpus else self._function(key, _n_cpus(task))
+                function = gpus.function(key, inputs.kept) if gpus else self._function(key, widest)
                 references[key], flag = function.remote(task, inputs, *values)
                 flying[flag] = key, references[key]
                 for name in names:
