@@ -1,9 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
-EXTRAS := --extra ray --extra s3 --extra formats
 
-.PHONY: install demo test test-lowest test-system test-gpu image-inputs lint docs bench lock
+.PHONY: install demo test test-lowest test-system image-inputs lint docs bench lock
 
 install: .venv/installed
 
@@ -17,7 +16,7 @@ demo: install
 	$(BIN)/distsom demo
 
 test: install
-	$(BIN)/pytest --ignore=tests/system --ignore=tests/gpu --numprocesses=2 --dist=loadfile --no-loadscope-reorder --max-worker-restart=0
+	$(BIN)/pytest --ignore=tests/system --numprocesses=2 --dist=loadfile --no-loadscope-reorder --max-worker-restart=0
 
 # The readers, the writers and the models, on the lowest versions that pyproject.toml allows.
 test-lowest: .venv-lowest/installed
@@ -32,11 +31,6 @@ test-lowest: .venv-lowest/installed
 # Needs the programs and settings that docs/development.md lists.
 test-system: install image-inputs
 	$(BIN)/pytest tests/system
-
-# Needs an NVIDIA GPU.
-test-gpu: install
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements/gpu.txt
-	$(BIN)/pytest tests/gpu
 
 image-inputs: build/image/fetched
 
@@ -64,7 +58,6 @@ bench: .venv-bench/installed
 
 # Needs uv.
 lock:
-	$(LOCK) $(EXTRAS) --group dev -o requirements/dev.txt
-	$(LOCK) $(EXTRAS) --constraint requirements/dev.txt -o requirements/runtime.txt
-	$(LOCK) --extra gpu --constraint requirements/dev.txt -o requirements/gpu.txt
+	$(LOCK) --all-extras --group dev -o requirements/dev.txt
+	$(LOCK) --all-extras --constraint requirements/dev.txt -o requirements/runtime.txt
 	$(subst --universal,--resolution lowest-direct,$(LOCK)) --extra formats --group test -o requirements/lowest.txt

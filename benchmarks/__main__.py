@@ -14,7 +14,7 @@ USUAL = [
     "som", "kmeans", "passes", "rbf", "distances", "startup", "reading", "scaling", "limits", "summaries", "cluster",
     "scale",
 ]  # fmt: skip
-ON_REQUEST = ["published", "billion", "formats", "gpu"]
+ON_REQUEST = ["published", "billion", "formats"]
 
 
 @click.command()
@@ -22,7 +22,7 @@ ON_REQUEST = ["published", "billion", "formats", "gpu"]
 @click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Public data.")
 @click.option("--scratch", help="Where to write stores, which are removed afterwards.")
 def main(names, data, scratch):
-    """With no NAMES, all but `published` (which needs --data), `billion` and `formats` (32 GB of disk), and `gpu`."""
+    """With no NAMES, all but `published` (which needs --data), `billion` and `formats` (32 GB of disk)."""
     names = names or USUAL + ["published"] * bool(data)
     if data:
         os.environ["DISTSOM_BENCH_DATA"] = str(data.resolve())

@@ -49,10 +49,10 @@ def public_data():
     return Path(folder) if (folder := os.environ.get("DISTSOM_BENCH_DATA")) else None
 
 
-def cells(copies=100):
-    """The 39 markers of 10,000 cells, repeated with fresh noise, and shuffled."""
+def cells():
+    """The 39 markers of 10,000 cells, repeated 100 times with fresh noise, and shuffled."""
     markers = pd.read_parquet(public_data() / "cytometry" / "samusik.parquet").drop(columns="gate")
-    rows, rng = np.tile(markers.to_numpy(np.float32), (copies, 1)), np.random.default_rng(0)
+    rows, rng = np.tile(markers.to_numpy(np.float32), (100, 1)), np.random.default_rng(0)
     return rng.permutation(rows + 0.1 * rng.standard_normal(rows.shape, np.float32))
 
 

@@ -4,11 +4,8 @@ ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build
 RUN python3 -m venv /opt/distsom
-COPY requirements/runtime.txt requirements/gpu.txt /source/
+COPY requirements/runtime.txt /source/
 RUN /opt/distsom/bin/pip install --no-cache-dir --requirement /source/runtime.txt
-# With GPU=1 it also has CuPy and CUDA's libraries. The node supplies the driver.
-ARG GPU=0
-RUN if [ "$GPU" = 1 ]; then /opt/distsom/bin/pip install --no-cache-dir --requirement /source/gpu.txt; fi
 COPY pyproject.toml README.md LICENSE /source/
 COPY distsom /source/distsom
 RUN /opt/distsom/bin/pip install --no-cache-dir --no-deps /source

@@ -93,7 +93,6 @@ _ENGINE: Flags = {
     "threads_per_worker": {"type": int, "help": "Threads in each worker of a local Dask cluster."},
     "memory_limit": {"help": "Such as 4GB, or auto: for all threads, each Dask worker, or Ray's object store."},
     "timeout": {"type": float, "help": "Seconds to wait for a cluster and its workers.  [default: 30]"},
-    "device": {"help": "cpu, or cuda for each worker to search on one GPU.  [default: cpu]"},
 }
 
 

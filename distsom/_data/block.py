@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +12,13 @@ from scipy import sparse
 
 from .._errors import InputError
 from .._numerics import Array
-from .._numerics.cuda.seat import Seat
 from .._numerics.search import Hints
 from .._numerics.search.base import tiles
 from .._numerics.search.missing import has_gap, is_empty
 from .._numerics.sparse import SparseRows, as_matrix
 from .cells import Cells
 from .columns import INDEX, ROW, Columns, Numbered, Values
-from .table import Partition, Read
+from .table import Partition
 
 _LARGEST = 1e150  # Its square, summed over many rows, is still finite.
 
@@ -62,16 +61,6 @@ class Block:
     def __sizeof__(self) -> int:
         """A Dask worker counts its memory by this."""
         return sum(getattr(part, "nbytes", 0) for part in (self.rows, self.weights, self.labels, self.values))
-
-
-class Unread(NamedTuple):
-    """What a worker keeps of a block that it has no room for, but that its GPU may have."""
-
-    reading: Read[Block]
-    seat: Seat
-
-    def read(self) -> Block:
-        return replace(self.reading(), hints=Hints(seat=self.seat))
 
 
 class BadCell(InputError):

@@ -225,20 +225,14 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
             )
             self._origin = format2.with_extras(origin, extras)
 
-    def _check_device(self, fitted: FittedValue) -> None:
-        """Called before the model is applied to each row."""
-        fitted.quantizer.check_device()
-
     def _per_row(self, X: Data, function: Callable[[FittedValue, Block], Array], task: str) -> ArrayResult:
         fitted = self._fitted()
-        self._check_device(fitted)
         blocks = Blocks.of(Layout(matching_rows(fitted, X), fitted.quantizer.matching.missing))
         return map_to_array(blocks, functools.partial(function, fitted), f"{self._task_prefix}-{task}")
 
     def _identified(
         self, selection: Selection, fitted: FittedValue, keep: Names | None, carried: dict[str, Cells]
     ) -> tuple[Blocks, Callable[[Block], Columns]]:
-        self._check_device(fitted)
         kept = selection.columns(() if keep is None else as_names(keep))
         layout = Layout(selection, fitted.quantizer.matching.missing, columns=carried, index=True)
         results = functools.partial(_beside_their_ids, self._row_results, fitted)

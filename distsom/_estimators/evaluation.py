@@ -11,7 +11,6 @@ from .._data.layout import Layout, MissingCells
 from .._data.selection import Selection
 from .._errors import InputError, warn
 from .._execution.blocks import Blocks
-from .._execution.device import say_runs_on_cpu
 from .._execution.progress import Progress
 from .._numerics import Array
 from .._quantizer.calibration import NodePredictor
@@ -120,7 +119,6 @@ def scoring(fitted: FittedNetwork | FittedMap, selection: Selection) -> tuple[La
             own.target_names,
             own.values.shape[1],
         )
-    say_runs_on_cpu("Scoring predictions")
     layout = labelled_rows(fitted.origin.model, selection, fitted.quantizer.matching.missing, classes is not None)
     layout = replace(layout, unlabelled="skip") if isinstance(fitted, FittedMap) else layout
     if classes is None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.block import Block, Unread
+from .._data.block import Block
 from .._data.layout import Layout
 from .._dataset.dataset import Data
 from .._errors import warn
@@ -28,8 +28,7 @@ class _SomeDistances:
     def __init__(self, quantizer: Quantizer) -> None:
         self.quantizer = quantizer
 
-    def chunk(self, block: Block | Unread) -> Array:
-        assert isinstance(block, Block)  # Only kept blocks are unread.
+    def chunk(self, block: Block) -> Array:
         rows = block.rows[:: len(block.rows) // _ROWS_PER_BLOCK + 1]
         rows = rows[next(rows.runs())].dense() if isinstance(rows, SparseRows) else rows
         match = self.quantizer.search.nearest(self.quantizer.normalization(rows))

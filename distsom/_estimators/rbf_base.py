@@ -12,7 +12,6 @@ from .._data.location import PathLike, StorageOptions
 from .._data.selection import Selection
 from .._dataset.dataset import Data, Names
 from .._execution.blocks import Blocks
-from .._execution.device import say_runs_on_cpu
 from .._execution.per_row import ArrayResult, FrameResult
 from .._numerics import Array
 from .._quantizer.fitted import FittedNetwork, Origin
@@ -75,9 +74,6 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedNetwork
         warn_of_column_vector(layout)
         blocks = training_blocks(layout)
         return LeastSquaresRbf(settings, blocks), blocks
-
-    def _check_device(self, fitted: FittedNetwork) -> None:
-        say_runs_on_cpu("Applying an RBF network")
 
     def predict(self, X: Data) -> ArrayResult:
         """Each row's class, or its target: flat for one, (rows, targets) for several."""

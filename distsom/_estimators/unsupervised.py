@@ -13,7 +13,6 @@ from .._data.location import PathLike, StorageOptions
 from .._data.readers import is_path
 from .._dataset.arguments import as_dataset
 from .._dataset.dataset import Data, Names
-from .._execution.device import say_runs_on_cpu
 from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._quantizer.fitted import Fitted
@@ -93,7 +92,6 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
 
     def transform(self, X: Data) -> ArrayResult:
         """The distance from each row to each centre or node."""
-        say_runs_on_cpu("transform")
         return self._per_row(X, _distances, "transform")
 
     def summarize(

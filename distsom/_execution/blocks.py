@@ -7,20 +7,18 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from dask.task_spec import DataNode, GraphNode, Task
 
-from .._data.block import BadCell, Block, Unread
+from .._data.block import BadCell, Block
 from .._data.layout import Layout
 from .._data.stamps import check_stamps
 from .._data.table import Read, Table
 from .._errors import InputError
-from .._numerics.cuda.seat import Seat
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .connection import current_engine
-from .device import say_runs_on_cpu
 from .engines.base import Graph
 from .graphs import Planner, in_runs, needs_other_tasks, unique_name
 from .hosts import require_seen
@@ -34,31 +32,15 @@ _LARGEST_RESULT = 2**27  # Bytes that one block may be mapped to.
 _Result = TypeVar("_Result")
 
 
-def _reading(layout: Layout, tables: list[Table], cuts: list[int] | None, number: int) -> Read[Block]:
-    return layout.read_rows(tables, cuts[number], cuts[number + 1]) if cuts else layout.read(tables, number)
-
-
-def _formed(
-    reading: Callable[[int], Read[Block]], form: Callable[[Read[Block], int], Read[Any]], number: int
-) -> Read[Any]:
-    return form(reading(number), number)
+def _reading(
+    layout: Layout, tables: list[Table], cuts: list[int] | None, hints: Sequence[Hints], number: int
+) -> Read[Block]:
+    read = layout.read_rows(tables, cuts[number], cuts[number + 1]) if cuts else layout.read(tables, number)
+    return Read(_with_hints, read, hints[number]) if number < len(hints) else read
 
 
 def _with_hints(block: Block, hints: Hints) -> Block:
     return replace(block, hints=hints)
-
-
-def _hinted(hints: Sequence[Hints], reading: Read[Block], number: int) -> Read[Block]:
-    return Read(_with_hints, reading, hints[number]) if number < len(hints) else reading
-
-
-def _seated(stays: bool, reading: Read[Block], number: int) -> Read[Block]:
-    """A block that `stays` is to remain on its GPU."""
-    return Read(_with_hints, reading, Hints(seat=Seat(stays)))
-
-
-def _unread(reading: Read[Block], number: int) -> Read[Unread]:
-    return Read(functools.partial(Unread, reading, Seat(stays=True)))
 
 
 def _bad_cell_of(reading: Callable[[], Block]) -> BadCell | None:
@@ -69,9 +51,9 @@ def _bad_cell_of(reading: Callable[[], Block]) -> BadCell | None:
     return None
 
 
-def _apply(function: Callable[[int, Block], _Result], block: Block | Unread, number: int) -> _Result:
+def _apply(function: Callable[[int, Block], _Result], block: Block, number: int) -> _Result:
     with serial_blas():
-        return function(number, block.read() if isinstance(block, Unread) else block)
+        return function(number, block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,13 +127,7 @@ class Blocks:
 
     @property
     def _reading(self) -> Callable[[int], Read[Block]]:
-        return functools.partial(_reading, self.layout, self.tables, self.cuts)
-
-    @functools.cached_property
-    def _uses_gpu(self) -> bool:
-        if self.layout.is_sparse:
-            say_runs_on_cpu("Work on sparse rows")
-        return current_engine().gpu is not None and not self.layout.is_sparse
+        return functools.partial(_reading, self.layout, self.tables, self.cuts, self.hints)
 
     @functools.cached_property
     def _are_self_contained(self) -> bool:
@@ -160,16 +136,12 @@ class Blocks:
         may_share_reads = bool(self.cuts) or len(self.tables) > 1
         return not (may_share_reads and any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))))
 
-    def _reads(self, form: Callable[[Read[Block], int], Read[Any]]) -> Reads:
-        return Reads(functools.partial(_formed, self._reading, form), self.n_blocks, self._are_self_contained)
-
     @functools.cached_property
     def _source(self) -> Source:
-        if self.kept:
-            return self.kept
-        return self._reads(
-            functools.partial(_seated, False) if self._uses_gpu else functools.partial(_hinted, self.hints)
-        )
+        return self.kept or self._reads()
+
+    def _reads(self) -> Reads:
+        return Reads(self._reading, self.n_blocks, self._are_self_contained)
 
     def _check_workers(self) -> None:
         """Refuse workers that cannot see the data, or have no room for a block."""
@@ -182,7 +154,7 @@ class Blocks:
     def keep(self) -> "Blocks":
         """For several passes: the same blocks, held in the workers' memory if they all fit there.
 
-        If they do not, GPUs keep the rows, and else threads the hints, of as many blocks as they have room for.
+        If they do not, threads keep the hints of as many blocks as they have room for.
         """
         engine, layout = current_engine(), self.layout
         whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
@@ -193,15 +165,10 @@ class Blocks:
             return self
         self._check_workers()
         if (self.n_rows or 0) * row_bytes <= (cache := engine.capacity().cache):
-            return self._kept(functools.partial(_seated, True) if self._uses_gpu else functools.partial(_hinted, ()))
-        if self._uses_gpu and not any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))):
-            return self._kept(_unread)
+            with self._naming_the_first_bad_cell():
+                return replace(self, kept=Kept(self._reads()))
         n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
         return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
-
-    def _kept(self, form: Callable[[Read[Block], int], Read[Any]]) -> "Blocks":
-        with self._naming_the_first_bad_cell():
-            return replace(self, kept=Kept(self._reads(form)))
 
     def reduce(self, reduction: Reduction[_Result], current: Pass, numbers: Sequence[int] | None = None) -> _Result:
         """The sums of all blocks, or of those with these numbers, added in a fixed tree."""
@@ -235,8 +202,9 @@ class Blocks:
     def _first_bad_cell(self, met: BadCell) -> BadCell:
         """Blocks are read in any order, so those up to the one in which a cell was `met` are looked at in theirs."""
         engine, planner, name = current_engine(), Planner(), unique_name("check-cells")
+        reading = functools.partial(_reading, self.layout, self.tables, self.cuts, ())
         for wave in in_runs(range(self.n_blocks), 4 * engine.capacity().threads):
-            tasks = [Task((name, i), _bad_cell_of, planner.task(self._reading(i).deferred())) for i in wave]
+            tasks = [Task((name, i), _bad_cell_of, planner.task(reading(i).deferred())) for i in wave]
             if found := next(filter(None, engine.run(planner.graph(tasks), [task.key for task in tasks], {})), None):
                 return found
         return met

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from dask import config
 from dask.utils import parse_bytes
 
-from .._errors import InputError, check_choice, check_count, check_number, missing_extra, redact
+from .._errors import InputError, check_count, check_number, missing_extra, redact
 from .engines.base import Engine, free_memory
 from .engines.threads import ThreadEngine
 
@@ -87,7 +87,6 @@ class Connection:
 
     def __repr__(self) -> str:
         kind = type(self._engine).__name__.removesuffix("Engine")
-        kind += f" on {self._engine.gpu.name}" if self._engine.gpu else ""
         return f"<distsom.Connection: {kind}, dashboard {self.dashboard_link}>"
 
 
@@ -98,7 +97,6 @@ def connect(
     threads_per_worker: int | None = None,
     memory_limit: int | str | None = None,
     timeout: float = 30,
-    device: str = "cpu",
 ) -> Connection:
     """Run everything on `engine`, lazy results included, until the connection is closed.
 
@@ -117,13 +115,10 @@ def connect(
         limit; for a local Ray, the size of its object store. "auto" goes by the memory that is free to this process.
     timeout
         Seconds to wait for an address to answer, and again for `n_workers`. A job warns after so long with no worker.
-    device
-        "cpu", or "cuda" for each worker to search on one NVIDIA GPU, which needs the extra `gpu`.
     """
     for name, count in (("n_workers", n_workers), ("threads_per_worker", threads_per_worker)):
         if count is not None:
             check_count(name, count)
-    check_choice("device", device, ("cpu", "cuda"))
     check_number("timeout", timeout, positive=True)
     memory: _Memory = None if memory_limit is None else "auto" if memory_limit == "auto" else _bytes(memory_limit)
     kind = _kind(engine)
@@ -137,7 +132,7 @@ def connect(
 
     with _open.lock:
         _open.remember_setting()
-        opened = _start(engine, kind, n_workers, threads_per_worker, memory, timeout, device == "cuda")
+        opened = _start(engine, kind, n_workers, threads_per_worker, memory, timeout)
         _open.add(opened)
     connection = Connection(opened)
     try:
@@ -148,8 +143,6 @@ def connect(
         if "/" in kind:
             opened.check_installed()
         opened.check_memory(0)
-        if device == "cuda":
-            opened.gpu = min(opened.take_gpus(timeout), key=lambda gpu: gpu.memory)
     except BaseException:
         connection.close()
         raise
@@ -157,13 +150,7 @@ def connect(
 
 
 def _start(
-    engine: "str | Client",
-    kind: str,
-    n_workers: int | None,
-    n_threads: int | None,
-    memory: _Memory,
-    timeout: float,
-    on_gpus: bool,
+    engine: "str | Client", kind: str, n_workers: int | None, n_threads: int | None, memory: _Memory, timeout: float
 ) -> Engine:
     if kind == "threads":
         return ThreadEngine(n_workers, memory)
@@ -171,7 +158,7 @@ def _start(
         from .engines.dask import DaskEngine
 
         if kind == "dask":
-            return DaskEngine.start(n_workers, n_threads, memory, timeout, on_gpus)
+            return DaskEngine.start(n_workers, n_threads, memory, timeout)
         return DaskEngine.join(engine, timeout) if kind == "dask/address" else DaskEngine(engine, timeout)
     from .engines.ray import RayEngine
 

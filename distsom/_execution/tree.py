@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dask.task_spec import DataNode, Task
 
-from .._data.block import Block, Unread
+from .._data.block import Block
 from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.crew import Crew
@@ -31,7 +31,7 @@ class Reduction(Protocol[_Sums]):
     task_name: str
     partial_bytes: int  # About the size of one block's sums.
 
-    def chunk(self, block: Block | Unread) -> _Sums: ...
+    def chunk(self, block: Block) -> _Sums: ...
 
     def combine(self, a: _Sums, b: _Sums) -> _Sums: ...
 

@@ -15,7 +15,7 @@ from .simd import LANES, fma, load, maximum, minimum, power_of_two, splat, store
 
 TILE_ROWS = 2048
 # Products of two values this small are still normal numbers; denormal ones slow BLAS many times over.
-LOWEST_EXPONENT = -300.0
+_LOWEST_EXPONENT = -300.0
 _ROUNDER = 1.5 * 2.0**52
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
@@ -24,7 +24,7 @@ _TAYLOR = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 def _exponentiate(values: Array) -> None:
     """exp in place, to about 1e-15, for exponents up to 0: e^x = 2^n e^r, with |r| <= ln(2) / 2."""
     for offset in range(0, len(values), LANES):
-        x = minimum(maximum(load(values, offset), splat(LOWEST_EXPONENT)), splat(0.0))
+        x = minimum(maximum(load(values, offset), splat(_LOWEST_EXPONENT)), splat(0.0))
         shifted = fma(x, splat(1 / math.log(2)), splat(_ROUNDER))
         r = fma(shifted - splat(_ROUNDER), splat(-math.log(2)), x)
         series = splat(0.0)
@@ -50,7 +50,7 @@ class Basis:
         self.centers, self.sigmas, self.ignores_gaps = centers, sigmas, ignores_gaps
         self.origin = centers.mean(axis=0)
 
-    def exponent_matrix(self) -> Array | None:
+    def _exponent_matrix(self) -> Array | None:
         """M with [x, |x|², 1] M = -|x - c|² / 2σ², and a last column of zeros that gives the bias.
 
         None where that sum would cancel: centres that are very narrow for their distance from the rest.
@@ -63,7 +63,7 @@ class Basis:
 
     def tiles(self, rows: Array) -> Iterator[tuple[slice, Array]]:
         """[Φ, 1] for each run of rows, in a buffer that the next tile overwrites."""
-        matrix, width = self.exponent_matrix(), len(self.centers) + 1
+        matrix, width = self._exponent_matrix(), len(self.centers) + 1
         most = min(TILE_ROWS, len(rows))
         buffer, inputs = np.zeros(most * width + LANES), np.ones((most, rows.shape[1] + 2))
         for start in range(0, len(rows), TILE_ROWS):

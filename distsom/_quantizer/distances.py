@@ -21,7 +21,6 @@ class Distance(ABC):
     name: ClassVar[str]
     takes_missing_cells: ClassVar[bool] = False
     ignores_scale: ClassVar[bool] = False  # Whether a node is only a shape, which a row may have at any size.
-    runs_on_gpu: ClassVar[bool] = False  # Whether its search has `on_gpu`.
 
     @abstractmethod
     def search(self, nodes: Array) -> Search:
@@ -49,7 +48,7 @@ class Distance(ABC):
 
 
 class Euclidean(Distance):
-    name, takes_missing_cells, runs_on_gpu = "euclidean", True, True
+    name, takes_missing_cells = "euclidean", True
 
     def search(self, nodes: Array) -> Search:
         return EuclideanSearch(nodes)
@@ -79,7 +78,7 @@ class Chebyshev(Manhattan):
 
 
 class Cosine(Distance):
-    name, takes_missing_cells, ignores_scale, runs_on_gpu = "cosine", True, True, True
+    name, takes_missing_cells, ignores_scale = "cosine", True, True
 
     def search(self, nodes: Array) -> Search:
         return CosineSearch(nodes)

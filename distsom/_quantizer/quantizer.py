@@ -10,9 +10,7 @@ import numpy as np
 from .._data.block import Block
 from .._data.layout import MissingCells
 from .._errors import InputError, check_choice
-from .._execution.device import require_gpu_memory, say_runs_on_cpu
 from .._numerics import Array
-from .._numerics.cuda.seat import GpuRows
 from .._numerics.jit import frozen
 from .._numerics.search import Match, Search
 from .._numerics.search.missing import SkippingSearch
@@ -49,10 +47,6 @@ class Matching:
         return cls(distance, "allow" if arguments["missing"] == "ignore" else "skip")
 
     @property
-    def runs_on_gpu(self) -> bool:
-        return self.distance.runs_on_gpu and self.missing != "allow"
-
-    @property
     def has_gaps(self) -> bool:
         """Whether rows may have missing cells, and so perhaps no node."""
         return self.missing in ("allow", "skip")
@@ -87,32 +81,12 @@ class Quantizer:
         """(nodes, features), in normalised units."""
         return self.search.nodes
 
-    def uses_gpu(self, block: Block) -> bool:
-        return block.hints.seat is not None and self.matching.runs_on_gpu and len(block.rows) > 0
-
-    def gpu_rows(self, block: Block) -> GpuRows:
-        assert block.hints.seat
-        return block.hints.seat.filled(lambda: (self.search.gpu_cells(self.normalization(block.rows)), block.weights))
-
-    def check_device(self) -> None:
-        """Under a connection with GPUs, say if this search cannot use them, and refuse nodes that do not fit."""
-        if self.matching.runs_on_gpu:
-            n_nodes, width = self.nodes.shape
-            described = f"A model of {n_nodes:,} nodes and {width:,} features"
-            require_gpu_memory(described, self.nodes.nbytes, "Use a smaller model")
-        elif self.layer:
-            say_runs_on_cpu("The search under label_weight")
-        elif self.matching.missing == "allow":
-            say_runs_on_cpu('The search under missing="ignore"')
-        else:
-            say_runs_on_cpu(f"The search under distance={self.matching.distance.name!r}")
-
     @functools.cached_property
     def _sparse_search(self) -> Search | None:
         return None if self.layer else self.matching.distance.sparse_search(self.nodes)
 
     def searching(self, block: Block, normalized: Callable[[], Array] | None = None) -> tuple[Search, Array]:
-        """The search for a block on the CPU, and the rows for it, which the caller may have `normalized` already."""
+        """The search for a block, and the rows for it, which the caller may have `normalized` already."""
         rows: Any = block.rows if block.sparse is None else block.sparse
         is_sparse = isinstance(rows, SparseRows)
         if is_sparse and not rows.gaps().any() and self._sparse_search:
@@ -120,8 +94,6 @@ class Quantizer:
         return self.search, normalized() if normalized else self.normalization(block.rows)
 
     def match(self, block: Block, *, second: bool = False, normalized: Callable[[], Array] | None = None) -> Match:
-        if self.uses_gpu(block):
-            return self.search.on_gpu().nearest(self.gpu_rows(block), second=second)
         search, rows = self.searching(block, normalized)
         return search.nearest(rows, second=True) if second else search.recall(rows, block.hints)
 

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Block, Unread
+from .._data.block import Block
 from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
-from .._numerics.cuda.seat import GpuRows
 from .._numerics.sparse import NeedsDense
 from .._numerics.threads import serial_blas
 from .._quantizer.quantizer import Quantizer
@@ -57,13 +56,6 @@ class Statistic(ABC):
     def progress_error(self, result: Any) -> float | None:
         """The figure to show beside the progress of this pass."""
         return None
-
-
-class GpuStatistic(Statistic):
-    """One that needs nothing of a block but its rows on the GPU, so that a block which has stayed there is not read."""
-
-    @abstractmethod
-    def chunk_on_gpu(self, quantizer: Quantizer, rows: GpuRows) -> Any: ...
 
 
 def sums_of(statistic: Statistic, rows: Rows) -> Any:
@@ -137,11 +129,7 @@ class _OnBlocks:
         self.statistic, self.quantizer, self.feature_names = statistic, quantizer, feature_names
         self.task_name, self.partial_bytes = task_name(statistic), statistic.partial_bytes
 
-    def chunk(self, block: Block | Unread) -> list[object]:
-        if isinstance(block, Unread):
-            if isinstance(self.statistic, GpuStatistic) and self.quantizer and block.seat.rows:
-                return [self.statistic.chunk_on_gpu(self.quantizer, block.seat.rows)]
-            block = block.read()
+    def chunk(self, block: Block) -> list[object]:
         if not len(block.rows):
             return []
         return [
@@ -166,8 +154,6 @@ def compute(
 
     `only` has the numbers of the blocks to read, if not all.
     """
-    if quantizer:
-        quantizer.check_device()
     reduction = _OnBlocks(statistic, quantizer, feature_names)
     n_blocks, n_rows = (blocks.n_blocks, blocks.n_rows) if only is None else (len(only), None)
     with (progress or Progress()).one_pass(reduction.task_name, n_blocks, n_rows, number, of) as current:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
+from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .._quantizer.quantizer import Quantizer
 from .base import Statistic, Together, compute, sums_of
@@ -33,15 +34,12 @@ class _UnderOwnModels(Together):
     def __init__(self, asks: dict[int, Ask]) -> None:
         super().__init__(*(ask.statistic for ask in asks.values()))
         self.asks = asks
-        for ask in asks.values():
-            if ask.quantizer:
-                ask.quantizer.check_device()
 
     def chunk(self, rows: Rows) -> list[object]:
         sums, own = [], None
         for job, ask in self.asks.items():
             if own is None or not own.serves(ask.quantizer, ask.statistic.uses_second_node):
-                block = replace(rows.block, hints=rows.block.hints.of_job(job))
+                block = replace(rows.block, hints=rows.block.hints.jobs.setdefault(job, Hints()))
                 own = Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)
             sums.append(sums_of(ask.statistic, own))
         return sums

@@ -6,14 +6,11 @@ import numpy as np
 
 from .._numerics import Array
 from .._numerics.basis import Basis
-from .._numerics.cuda.seat import GpuRows
-from .._numerics.gpu_gram import gram_sums
 from .._numerics.ridge import Gram
 from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.search import Hints, Match, Search
 from .._numerics.sums import distance_totals, sum_by_node
-from .._quantizer.quantizer import Quantizer
-from .base import GpuStatistic, Statistic
+from .base import Statistic
 from .labels import required_labels
 from .rows import Rows
 
@@ -37,7 +34,7 @@ def tally(search: Search, rows: Array, weights: Array, hints: Hints) -> tuple[Su
     return Sums(counts, sums, *distance_totals(match.node, match.distance, weights)), match
 
 
-class NodeSums(GpuStatistic):
+class NodeSums(Statistic):
     """A k-means iteration or a SOM epoch: the weight and the sum of the rows nearest to each node.
 
     The rows that lie `beyond` a distance from their nodes are also summed apart.
@@ -47,17 +44,7 @@ class NodeSums(GpuStatistic):
         self.task_name, self.squared_error, self.beyond = task_name, squared_error, beyond
         self.partial_bytes = nodes.nbytes * (1 + (beyond < np.inf))
 
-    def chunk_on_gpu(self, quantizer: Quantizer, rows: GpuRows) -> Sums:
-        whole, *far = (
-            Sums(part.weight[:, None], part.sums, part.weight.sum(), part.distance.sum(), part.squared.sum())
-            for place, part in enumerate(quantizer.search.on_gpu().tally(rows, self.beyond))
-            if place == 0 or part.n_rows.any()
-        )
-        return whole._replace(far=far[0]) if far else whole
-
     def chunk(self, rows: Rows) -> Sums:
-        if rows.quantizer.uses_gpu(rows.block):
-            return self.chunk_on_gpu(rows.quantizer, rows.quantizer.gpu_rows(rows.block))
         (search, cells), layer = rows.quantizer.searching(rows.block, lambda: rows.normalized), rows.quantizer.layer
         weights = layer.weights(rows.weights, rows.labels) if layer and rows.labels is not None else rows.weights
         sums, match = tally(search, cells, weights, rows.block.hints)
@@ -130,24 +117,16 @@ class GramSums(Statistic):
         self.partial_bytes = 8 * self.width * (self.width + len(offset))
 
     def chunk(self, rows: Rows) -> Gram:
+        design, cross = np.zeros((self.width, self.width)), np.zeros((len(self.offset), self.width))
         roots = np.sqrt(rows.weights)
+        weighted = (roots != 1).any()
         if self.classes is None:
             targets = np.where(roots[:, None] > 0, (rows.labels - self.offset) * roots[:, None], 0)
             squares = float(np.vdot(targets, targets))
         else:
             found, codes = required_labels(rows)
-            targets, squares = np.append(np.searchsorted(self.classes, found), -1)[codes], rows.weights.sum()
-        if rows.block.hints.seat:
-            cells = rows.quantizer.gpu_rows(rows.block).cells
-            design, cross = gram_sums(self.basis, cells, roots, targets, len(self.offset))
-        else:
-            design, cross = self._on_cpu(rows.normalized, roots, targets)
-        return Gram(design, cross.T, squares)
-
-    def _on_cpu(self, cells: Array, roots: Array, targets: Array) -> tuple[Array, Array]:
-        design, cross = np.zeros((self.width, self.width)), np.zeros((len(self.offset), self.width))
-        weighted = (roots != 1).any()
-        for run, tile in self.basis.tiles(cells):
+            codes, squares = np.append(np.searchsorted(self.classes, found), -1)[codes], rows.weights.sum()
+        for run, tile in self.basis.tiles(rows.normalized):
             if weighted:
                 tile *= roots[run, None]
                 tile[roots[run] == 0] = 0  # A skipped row is NaN.
@@ -155,5 +134,5 @@ class GramSums(Statistic):
             if self.classes is None:
                 cross += targets[run].T @ tile
             else:
-                cross += sum_by_node(tile, targets[run], roots[run], len(cross))[1]
-        return design, cross
+                cross += sum_by_node(tile, codes[run], roots[run], len(cross))[1]
+        return Gram(design, cross.T, squares)

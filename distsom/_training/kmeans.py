@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._errors import InputError, check_choice, check_count, check_number, warn
 from .._execution.blocks import Blocks
-from .._execution.device import require_gpu_memory
 from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.rounding import first_copies
@@ -92,10 +91,7 @@ class BestOfRuns(Trainer[KMeansState]):
         else:
             size, n_points = few_passes.sample_size(blocks, k), 4 * k
         self.needs = SurveyNeeds(size, variance=settings.tol > 0, seeded_quartiles=True)
-        described = f"A start for {k:,} centres of {width:,} features"
-        require_memory(described, 8 * n_points * width, "Ask for fewer.")
-        if settings.matching.runs_on_gpu:
-            require_gpu_memory(described, 8 * n_points * width, "Use fewer centres")
+        require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
         if n_rows < k:
             raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._errors import InputError, check_choice, check_count, check_number, listing, warn
 from .._execution.blocks import Blocks
-from .._execution.device import require_gpu_memory
 from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.basis import TILE_ROWS, Basis, widths
@@ -94,9 +93,7 @@ class LeastSquaresRbf(Trainer[NetworkState]):
         self.n_tuning = 0 if settings.width_scaling else sample_rows(blocks, k, _TUNING_PER_CENTER, _FEWEST_TUNING)
         size = max(size, _CALIBRATION_ROWS * settings.classifies, self.n_tuning)
         self.needs = SurveyNeeds(size, seeded=isinstance(self.init, str))
-        described = f"The Gram matrix of {k:,} centres"
-        require_memory(described, 8 * k * (k + TILE_ROWS / 4), "Lower n_centers.")
-        require_gpu_memory(described, 8 * max(k * k, sample_size(k) * width), "Use fewer centres")
+        require_memory(f"The Gram matrix of {k:,} centres", 8 * k * (k + TILE_ROWS / 4), "Lower n_centers.")
         require_memory(f"A sample of {size:,} rows", 4 * min(size, n_rows) * width, "Use fewer features.")
 
     def _placing(self, job: Job) -> Lloyd | FewPasses:

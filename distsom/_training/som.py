@@ -6,7 +6,6 @@ import numpy as np
 
 from .._errors import InputError, check_choice, check_count, check_number
 from .._execution.blocks import Blocks
-from .._execution.device import require_gpu_memory
 from .._execution.driver import DriverThreads
 from .._execution.memory import require_memory
 from .._numerics import Array
@@ -128,8 +127,6 @@ class BatchSom(Trainer[MapState]):
         )
         described = f"A codebook of {grid.shape[0]:,} × {grid.shape[1]:,} nodes and {width:,} features"
         require_memory(described, 8 * (grid.size * width + max(grid.shape) ** 2), "Choose a smaller shape.")
-        if settings.matching.runs_on_gpu and not settings.label_weight:
-            require_gpu_memory(described, 8 * grid.size * width, "Use a smaller shape")
         warping = settings.matching.distance.working_bytes(width)
         require_memory(f"Warping series of {width:,} points", warping / 4, "Give a dtw_band, or a narrower one.")
 

@@ -99,8 +99,6 @@ def test_the_server_refuses_what_it_should(access):
         ({"workers": {"memory": "8GB"}}, "memory"),
         ({"args": ["fit", "kmeans", "--tol", 0.1]}, "args"),
         ({"args": ["fit", "som", "--engine", "ray"]}, "Leave --engine out"),
-        ({"args": ["fit", "som", "--device=cuda"]}, "Leave --device out"),
-        ({"engine": "ray", "workers": {"gpu": True}} | OWN["ray"], "needs ray.maxWorkers=0"),
         (OWN["ray"], "needs engine=ray"),
         ({"engine": "ray"} | OWN["dask"], "needs engine=dask"),
         ({"engine": "ray", "ray": {"maxWorkers": 1}}, "at least workers.count"),
@@ -127,17 +125,6 @@ def test_threads_and_memory_follow_from_the_resources():
         "object-store-memory": str(500 * 2**20),
     }
     assert f"ray=={cluster['rayVersion']}\n" in (ROOT / "requirements" / "runtime.txt").read_text()
-
-
-@pytest.mark.parametrize("engine", OWN)
-def test_each_worker_and_nothing_else_asks_for_a_gpu(access, engine):
-    objects = render({"engine": engine, "workers": {"gpu": True}})
-    apply(access, *objects.values())
-    for template in pod_templates(objects):
-        apply(access, as_pod(template))
-        for container in template["spec"]["containers"]:
-            assert container["resources"]["limits"].get("nvidia.com/gpu", 0) == (container["name"] == "worker")
-    assert "--device=cuda" in str(objects)
 
 
 @pytest.mark.parametrize("engine", OWN)

@@ -16,7 +16,6 @@ workers:
   count: 2
   cpu: 4
   memory: 8Gi
-  gpu: false  # one NVIDIA GPU each, with --device=cuda. The image must be built with GPU=1.
 driver:  # given to the Dask scheduler too; on Ray, this is the head
   cpu: 1
   memory: 4Gi

@@ -12,7 +12,6 @@ import psutil
 from dask.order import order
 from dask.task_spec import DataNode, GraphNode
 
-from ..._numerics.cuda.runtime import Gpu
 from .crew import Crew, crew_of
 
 Graph: TypeAlias = dict[Hashable, GraphNode]
@@ -85,11 +84,9 @@ def free_memory() -> int:
 class Engine(ABC):
     dashboard_link: str | None = None
     shares_memory = False
-    gpu: Gpu | None = None  # The smallest one, if the workers search on GPUs.
 
     def __init__(self) -> None:
         self.started = ExitStack()  # closes what this engine started, and nothing else
-        self.said: set[str] = set()  # What has been said to run on the CPU.
 
     @property
     @abstractmethod
@@ -98,10 +95,6 @@ class Engine(ABC):
 
     @abstractmethod
     def capacity(self) -> Capacity: ...
-
-    @abstractmethod
-    def take_gpus(self, timeout: float) -> list[Gpu]:
-        """Have each worker take one GPU."""
 
     def n_workers(self) -> int:
         return 1

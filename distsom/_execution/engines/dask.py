@@ -13,7 +13,6 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task
 
 from ..._errors import InputError, redact
-from ..._numerics.cuda import runtime
 from .base import TIMEOUT, Capacity, Engine, Event, Graph, Watch, free_memory
 from .crew import Crew
 from .dask_cluster import Cluster
@@ -39,13 +38,6 @@ class _DaskCrew(Crew):
             raise distributed.Reschedule
 
 
-class _OwnGpu(distributed.WorkerPlugin):
-    """The workers of a local cluster are numbered, and keep their numbers when they are started again."""
-
-    def setup(self, worker: distributed.Worker) -> None:
-        runtime.choose(worker.name)
-
-
 class DaskEngine(Engine):
     def __init__(self, client: distributed.Client, timeout: float = TIMEOUT) -> None:
         super().__init__()
@@ -53,11 +45,8 @@ class DaskEngine(Engine):
 
     @classmethod
     def start(
-        cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None, timeout: float, on_gpus: bool
+        cls, n_workers: int | None, n_threads: int | None, memory_limit: int | str | None, timeout: float
     ) -> "DaskEngine":
-        if on_gpus:
-            n_gpus = runtime.count()
-            n_workers = n_workers or n_gpus
         n_threads = n_threads or (max(1, CPU_COUNT // n_workers) if n_workers else 1)
         n_workers = n_workers or max(1, CPU_COUNT // n_threads)
         if memory_limit == "auto":  # To Dask, that word means a share of all memory, whether it is free or not.
@@ -72,7 +61,6 @@ class DaskEngine(Engine):
                 n_workers=n_workers,
                 threads_per_worker=n_threads,
                 memory_limit=memory_limit or "auto",
-                plugins=[_OwnGpu()] * on_gpus,
                 silence_logs=logging.CRITICAL,  # a task's error is raised here, and not logged as well
             )
         engine = cls(distributed.Client(cluster), timeout)
@@ -102,17 +90,6 @@ class DaskEngine(Engine):
             if distributed.default_client() is self.client:
                 return "dask.distributed"
         return self.client
-
-    def take_gpus(self, timeout: float) -> list[runtime.Gpu]:
-        try:
-            self.client.wait_for_workers(1, timeout)
-        except TimeoutError:
-            raise TimeoutError(f"No worker, and so no GPU, joined the cluster within {timeout:g} s.") from None
-        found = self.client.run(runtime.describe, on_error="return")
-        for address, gpu in found.items():
-            if isinstance(gpu, Exception):
-                raise InputError(f"On the worker {address}: {gpu}")
-        return list(found.values())
 
     def n_workers(self) -> int:
         with self.cluster.asking():

@@ -21,11 +21,9 @@ from ray.remote_function import RemoteFunction
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..._errors import LostCluster, redact
-from ..._numerics.cuda.runtime import Gpu
 from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
 from .crew import Crew, crew_of
 from .ray_cluster import Cluster, answers
-from .ray_gpus import GpuWorkers
 from .ray_worker import Inputs, answer, execute, set_gauges
 from .vigil import TICK
 
@@ -33,7 +31,6 @@ _TASKS_PER_CREW = 4
 _CACHED_SHARE = 0.5  # of the object stores
 _LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
-_LOST = (ray.exceptions.ObjectLostError, ray.exceptions.RayActorError)
 
 
 class _Kept:
@@ -53,7 +50,6 @@ class RayEngine(Engine):
         super().__init__()
         self._cluster = Cluster(timeout)
         self._remote: dict[tuple[str, int], RemoteFunction] = {}
-        self._gpus: GpuWorkers | None = None
 
     def _init(self, address: str, **options: object) -> None:
         self.started.callback(ray.shutdown)
@@ -95,12 +91,6 @@ class RayEngine(Engine):
     def is_running() -> bool:
         return ray.is_initialized()
 
-    def take_gpus(self, timeout: float) -> list[Gpu]:
-        self._gpus = GpuWorkers(timeout)
-        self.started.callback(self._gpus.stop)
-        with _own_errors():
-            return self._gpus.start()
-
     def n_workers(self) -> int:
         return len(self._cluster.nodes())
 
@@ -112,7 +102,7 @@ class RayEngine(Engine):
         return Capacity(sum(cpus), max(cpus), memory, _CACHED_SHARE * stores)
 
     def crew(self) -> Crew:
-        return Crew(1 if self._gpus else self._cluster.crew_size())
+        return Crew(self._cluster.crew_size())
 
     def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
         nodes = {node["NodeManagerAddress"]: node["NodeID"] for node in self._cluster.nodes()}
@@ -134,15 +124,13 @@ class RayEngine(Engine):
         unseen = dict(watch)
         for _ in range(_RETRIES):
             try:
-                return self._results(self._submit(graph, keys, unseen, self._gpus))
-            except _LOST:
-                if self._gpus:
-                    self._gpus.start()
-                elif not _kept_in(graph):
+                return self._results(self._submit(graph, keys, unseen))
+            except ray.exceptions.ObjectLostError:
+                if not _kept_in(graph):
                     raise
             for run in _kept_in(graph).values():  # hints end with the worker that made them
                 run.hints = ()
-        return self._results(self._submit(graph, keys, unseen, self._gpus))
+        return self._results(self._submit(graph, keys, unseen))
 
     def _results(self, references: list[ray.ObjectRef]) -> list[Any]:
         """A result may be lost before it arrives."""
@@ -162,11 +150,7 @@ class RayEngine(Engine):
         return self._remote[name, n_cpus]
 
     def _submit(
-        self,
-        graph: Graph,
-        keys: list[Hashable],
-        watch: dict[Hashable, Callable[[], None]],
-        gpus: GpuWorkers | None = None,
+        self, graph: Graph, keys: list[Hashable], watch: dict[Hashable, Callable[[], None]]
     ) -> list[ray.ObjectRef]:
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
         graph = graph if has_runs(graph) else cull(convert_legacy_graph(graph), set(keys))
@@ -177,8 +161,6 @@ class RayEngine(Engine):
         flying: dict[ray.ObjectRef, tuple[Hashable, ray.ObjectRef]] = {}
         window, checked = 0, float("-inf")
         run, kept = uuid.uuid4().hex, _kept_in(graph)
-        if gpus:
-            gpus.track(kept)
 
         def land() -> None:
             """Wait a tick for one task, and take all that have ended by then."""
@@ -205,8 +187,7 @@ class RayEngine(Engine):
                 constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
                 inputs = Inputs(run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
-                function = gpus.function(key, inputs.kept) if gpus else self._function(key, widest)
-                references[key], flag = function.remote(task, inputs, *values)
+                references[key], flag = self._function(key, widest).remote(task, inputs, *values)
                 flying[flag] = key, references[key]
                 for name in names:
                     users[name] -= 1
@@ -253,6 +234,6 @@ def _own_errors() -> Iterator[None]:
         cause = error.cause
         while isinstance(cause, ray.exceptions.RayTaskError):
             cause = cause.cause
-        if isinstance(cause, (ValueError, OSError, MemoryError, ImportError, *_LOST)):
+        if isinstance(cause, (ValueError, OSError, MemoryError, ImportError, ray.exceptions.ObjectLostError)):
             raise cause from None  # it speaks for itself, without the worker's traceback
         raise

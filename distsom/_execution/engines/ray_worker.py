@@ -8,7 +8,6 @@ import ray
 from dask.task_spec import Task
 from ray.util import metrics
 
-from ..._numerics.cuda import runtime
 from .base import Event
 
 _GAUGES = {
@@ -33,18 +32,13 @@ def _first_copy(run: str, name: Hashable) -> list[object]:
     return []
 
 
-def _named(inputs: Inputs, values: tuple[Any, ...]) -> dict[Hashable, Any]:
+def execute(task: Task, inputs: Inputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
+    """The task's value, and references to its new hints, by which the driver also sees an error."""
     given = dict(zip(inputs.names, values, strict=False))
     for name in inputs.constant:
         first = _first_copy(inputs.run, name)
         first[:] = first or [given[name]]
         given[name] = first[0]
-    return given
-
-
-def execute(task: Task, inputs: Inputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
-    """The task's value, and references to its new hints, by which the driver also sees an error."""
-    given = _named(inputs, values)
     for name, hints in zip(inputs.kept, values[len(given) :], strict=True):
         for block, own in zip(given[name], hints, strict=False):
             vars(block.hints).update(vars(own))
@@ -56,24 +50,6 @@ def execute(task: Task, inputs: Inputs, *values: Any) -> tuple[object, dict[Hash
 
 def answer(question: Callable[[], bool]) -> bool:
     return question()
-
-
-class GpuWorker:
-    """An actor with one GPU. It holds on to the kept blocks that it has seen, and so to their rows on the GPU."""
-
-    def __init__(self) -> None:
-        self.kept: dict[Hashable, object] = {}
-
-    def describe(self) -> runtime.Gpu:
-        return runtime.describe()
-
-    def forget(self, names: list[Hashable]) -> None:
-        for name in names:
-            self.kept.pop(name, None)
-
-    def execute(self, task: Task, inputs: Inputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
-        given = _named(inputs, values)
-        return task(given | {name: self.kept.setdefault(name, given[name]) for name in inputs.kept}), {}
 
 
 @functools.cache

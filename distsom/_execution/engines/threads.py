@@ -11,7 +11,6 @@ from dask.local import get_async
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 
-from ..._numerics.cuda import runtime
 from .base import Capacity, Engine, Graph, Watch, free_memory, machine_memory
 
 _MOST_CACHED = 2**30
@@ -36,11 +35,6 @@ class ThreadEngine(Engine):
 
     def capacity(self) -> Capacity:
         return Capacity(self.n_threads, self.n_threads, self.memory, self.cache)
-
-    def take_gpus(self, timeout: float) -> list[runtime.Gpu]:
-        gpu = runtime.describe()
-        self.started.callback(runtime.give_back_memory)
-        return [gpu]
 
     def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:
         def finished(key: Hashable, *_: object) -> None:

@@ -8,9 +8,7 @@ from ..simd import SIDE, load_first, splat_strip, store, widen
 from ..sums import divide, sum_by_node
 from .base import Match, Search, match_by_tile
 from .euclidean import EuclideanSearch
-from .gpu import GpuSearch
 from .hints import Hints
-from .table import standardize
 
 
 @helper
@@ -83,12 +81,6 @@ class CosineSearch(Search):
         self.copies = 2 if self.centred else 1  # correlation ignores the sign, so -v stands beside v
         signed = np.stack([points, -points][: self.copies], axis=1)
         self.sphere = EuclideanSearch(signed.reshape(-1, points.shape[1]))
-
-    def on_gpu(self) -> GpuSearch:
-        return self._table("gpu", lambda: GpuSearch(standardize(self.sphere.nodes), on_sphere=True))
-
-    def gpu_cells(self, rows: Array) -> Array:
-        return directions(rows, spare=1)
 
     def imitate(self, other: Search) -> None:
         if isinstance(other, CosineSearch):

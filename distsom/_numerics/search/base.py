@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from .. import Array
 from ..jit import frozen
 from ..sums import sum_by_node
 from .hints import Hints
-
-if TYPE_CHECKING:
-    from .gpu import GpuSearch
 
 _Table = TypeVar("_Table")
 
@@ -66,14 +63,6 @@ class Search(ABC):
     @abstractmethod
     def distances(self, rows: Array) -> Array:
         """The rows × nodes matrix."""
-
-    def on_gpu(self) -> "GpuSearch":
-        """The same search on this process's GPU, for a distance that has one."""
-        raise NotImplementedError
-
-    def gpu_cells(self, rows: Array) -> Array:
-        """The rows in the form that `on_gpu` searches."""
-        return rows
 
     def aligned(self, rows: Array, node: Array) -> Array:
         """The rows in the form whose mean suits this distance."""

@@ -8,7 +8,6 @@ from ..pairs import PAIRS_ARE_FAST
 from ..rowwise import squared_distance
 from ..simd import LANES
 from .base import Match, Search
-from .gpu import GpuSearch
 from .hints import Hints
 from .plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from .subspace import NARROW, main_axes
@@ -31,9 +30,6 @@ def _all_distances(rows: Array, nodes: Array) -> Array:
 
 
 class EuclideanSearch(Search):
-    def on_gpu(self) -> GpuSearch:
-        return self._table("gpu", lambda: GpuSearch(self._points()))
-
     def imitate(self, other: Search) -> None:
         if isinstance(other, EuclideanSearch) and (plan := other.chosen_plan):
             self._table("probed 1", lambda: plan.for_other(self._points()))

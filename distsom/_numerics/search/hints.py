@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from ..cuda.seat import Seat
 
 
 class Known(NamedTuple):
@@ -40,11 +39,6 @@ class Hints:
     drift: Drift | None = None
     parts: "tuple[Hints, Hints] | None" = None  # Those of the whole rows, and of the rows with missing cells.
     jobs: "dict[int, Hints]" = field(default_factory=dict)  # Those of each of several jobs that share the passes.
-    seat: Seat | None = None  # If the block is to be searched on a GPU.
-
-    def of_job(self, job: int) -> "Hints":
-        """Each job has a seat of its own, since each may normalise the rows in its own way."""
-        return self.jobs.setdefault(job, Hints(seat=self.seat and Seat(self.seat.stays)))
 
     def __bool__(self) -> bool:
         """Whether any search has left something here."""

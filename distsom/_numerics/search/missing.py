@@ -10,7 +10,6 @@ from ..rowwise import squared_length
 from ..sparse import SparseRows
 from ..sums import sum_present_by_node
 from .base import Match, Search
-from .gpu import GpuSearch
 from .hints import Hints
 
 
@@ -90,12 +89,6 @@ class SkippingSearch(MissingSearch):
 
     def __init__(self, whole: Search) -> None:
         super().__init__(whole, _NoSearch(whole.nodes))
-
-    def on_gpu(self) -> GpuSearch:
-        return self.whole.on_gpu()  # There such a row has no node anyway.
-
-    def gpu_cells(self, rows: Array) -> Array:
-        return self.whole.gpu_cells(rows)
 
     def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
         kept = slice(None) if node.min(initial=0) >= 0 else np.flatnonzero(node >= 0)

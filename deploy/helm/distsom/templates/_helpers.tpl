@@ -30,7 +30,6 @@ app.kubernetes.io/part-of: distsom
   {{- if regexMatch "^--(engine|n-workers|timeout)(=|$)" $arg }}
     {{- fail (printf "Leave %s out of args: the values engine, workers.count and waitSeconds set it." $arg) }}
   {{- end }}
-  {{- if regexMatch "^--device(=|$)" $arg }}{{ fail "Leave --device out of args: the value workers.gpu sets it." }}{{ end }}
   {{- if has (last $args) (list "-o" "--output") }}{{ $output = $arg }}{{ end }}
   {{- if hasPrefix "--output=" $arg }}{{ $output = trimPrefix "--output=" $arg }}{{ end }}
   {{- if regexMatch "^--checkpoint(=|$)" $arg }}{{ $resumes = true }}{{ end }}
@@ -39,7 +38,6 @@ app.kubernetes.io/part-of: distsom
 {{- if and (eq (first $args) "fit") $output (not $resumes) }}
   {{- $args = append $args (printf "--checkpoint=%s.checkpoint" $output) }}
 {{- end }}
-{{- if .Values.workers.gpu }}{{ $args = append $args "--device=cuda" }}{{ end }}
 {{- concat $args (list (printf "--n-workers=%d" (int .Values.workers.count)) (printf "--timeout=%d" (int .Values.waitSeconds))) | toJson }}
 {{- end }}
 
@@ -99,7 +97,7 @@ volumes:
   {{- end }}
 {{- end }}
 
-{{/* What every container has. Takes root, size (cpu, memory and perhaps gpu), and env for further variables. */}}
+{{/* What every container has. Takes root, size (cpu and memory), and env for further variables. */}}
 {{- define "distsom.container" -}}
 {{- $values := .root.Values -}}
 {{- $tag := ternary $values.image.tag (int64 $values.image.tag | toString) (kindIs "string" $values.image.tag) -}}
@@ -109,7 +107,7 @@ workingDir: /tmp
 {{ include "distsom.containerSecurity" . }}
 resources:
   {{- range list "requests" "limits" }}
-  {{ . }}: {cpu: {{ $.size.cpu | quote }}, memory: {{ $.size.memory }}{{ if $.size.gpu }}, nvidia.com/gpu: 1{{ end }}}
+  {{ . }}: {cpu: {{ $.size.cpu | quote }}, memory: {{ $.size.memory }}}
   {{- end }}
 volumeMounts:
   - {name: tmp, mountPath: /tmp}

@@ -4,7 +4,6 @@
 {{- $count := int .Values.workers.count }}
 {{- $most := int .Values.ray.maxWorkers | default $count }}
 {{- if lt $most $count }}{{ fail "ray.maxWorkers must be 0, or at least workers.count." }}{{ end }}
-{{- if and .Values.workers.gpu (gt $most $count) }}{{ fail "workers.gpu needs ray.maxWorkers=0: a job takes its GPUs at its start." }}{{ end }}
 {{- $env := `- {name: RAY_USAGE_STATS_ENABLED, value: "0"}` }}
 # An entry point passes through two shells that lose its quotes, so the arguments travel in a file.
 apiVersion: v1
@@ -71,9 +70,6 @@ spec:
         maxReplicas: {{ $most }}
         rayStartParams:
           num-cpus: {{ quote .Values.workers.cpu }}
-          {{- if .Values.workers.gpu }}
-          num-gpus: "1"
-          {{- end }}
           object-store-memory: {{ mul (div (include "distsom.mebibytes" .Values.workers.memory) 2) 1048576 | quote }}
         template:
           metadata:

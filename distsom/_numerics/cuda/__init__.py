@@ -1,1 +1,0 @@
-"""The searches and the Gram sums on an NVIDIA GPU. CuPy is imported only once one is used."""
