@@ -31,6 +31,8 @@ def test_a_model_comes_back_whole(name):
 def test_every_format_version_opens_and_resumes(version, name):
     folder, (model, data) = SAMPLES / f"format-{version}", cases_of(version)[name]
     outputs, pickled = np.load(folder / "outputs.npz"), folder.glob(f"{name}.pickle")
+    if isinstance(getattr(model, "init", None), distsom.SOM):  # On another CPU, a new fit of it has other last bits.
+        model.init = distsom.load_model(folder / f"{name}.npz").init
     resumed = model.fit(data, checkpoint=shutil.copy(folder / f"{name}.ckpt", "."))
     assert json.loads(np.load(folder / f"{name}.npz")["header"].tobytes())["version"] == version
     for found in (

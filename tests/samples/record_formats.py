@@ -30,7 +30,8 @@ def cases_of(version):
     """For each name: a model and its data. Those of version 2 use what version 1 cannot hold."""
     if version == 1:
         return {name: (model, distsom.open_dataset(TABLE, label=label)) for name, (model, label) in cases().items()}
-    recipe = {"missing_values": [99, "n.d."], "derive": {"lean": "abs(tilt) + 1"}, "rescale": "arcsinh(x / 5)"}
+    # Every CPU rounds a root alike, which a checkpoint's checksum needs. That does not hold for `arcsinh` or `log`.
+    recipe = {"missing_values": [99, "n.d."], "derive": {"lean": "abs(tilt) + 1"}, "rescale": "sqrt(abs(x))"}
     plain, found = distsom.open_dataset(TABLE, label="name", **recipe), {}
     start = distsom.SOM((1, 2), n_epochs=2, normalization="zscore_variable", feature_weights={"lean": 2}).fit(plain)
     changes = {
