@@ -85,7 +85,7 @@ _DATA: Flags = {
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
     "encoding": {"help": "For text that is not UTF-8."},
-    "scratch": {"help": "The folder for parsed text and unpacked files, which workers must see."},
+    "scratch": {"help": "The folder for parsed text and unpacked files. Workers must see it, but for plain text."},
 }
 _ENGINE: Flags = {
     "engine": {"help": "threads, dask, ray, or an address: tcp://, tls:// or ray://.  [default: threads]"},
