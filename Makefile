@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: install demo test test-lowest test-system image-inputs lint docs bench lock
+.PHONY: install demo test test-lowest test-system test-hosts test-programs image-inputs lint docs bench lock
 
 install: .venv/installed
 
@@ -30,7 +30,16 @@ test-lowest: .venv-lowest/installed
 
 # Needs the programs and settings that docs/development.md lists.
 test-system: install image-inputs
-	$(BIN)/pytest tests/system
+	$(MAKE) --jobs=2 --keep-going --output-sync test-hosts test-programs
+
+# These have networks of their own and often only wait, so they run beside the others.
+HOSTS := tests/system/test_hosts.py tests/system/test_slurm.py
+
+test-hosts:
+	$(BIN)/pytest $(HOSTS)
+
+test-programs:
+	$(BIN)/pytest tests/system $(addprefix --ignore=,$(HOSTS))
 
 image-inputs: build/image/fetched
 

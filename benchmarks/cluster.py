@@ -58,4 +58,4 @@ def run(folder):
         (seconds, som), _ = apart(fit_on, engine, store)
         np.testing.assert_array_equal(som.codebook_, expected.codebook_)
         detail = f"{seconds:.1f} s and {threads:.1f} s"
-        yield Figure(f"A fit on {engine.title()}: time over that on threads", seconds / threads, detail, most=1.25)
+        yield Figure(f"A fit on {engine.title()}: time over that on threads", seconds / threads, detail, most=1.1)

@@ -146,7 +146,7 @@ class Blocks:
     def _check_workers(self) -> None:
         """Refuse workers that cannot see the data, or have no room for a block."""
         if not self.checked.is_set() and not current_engine().shares_memory:
-            current_engine().check_memory(2 * max(self.lengths) * self.layout.stored_row_bytes)
+            current_engine().check_memory(max(self.lengths) * self.layout.stored_row_bytes)
             for table in self.tables:
                 require_seen(table.innermost.need_of_workers())
             self.checked.set()

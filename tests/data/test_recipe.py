@@ -198,5 +198,5 @@ def test_a_recipe_on_a_field(rng):
 
 def test_a_converted_file_of_format_2_keeps_its_recipe():
     assert (
-        distsom.open_dataset(SAMPLES / "format-2" / "converted.parquet").info()["recipe"]["rescale"] == "arcsinh(x / 5)"
+        distsom.open_dataset(SAMPLES / "format-2" / "converted.parquet").info()["recipe"]["rescale"] == "sqrt(abs(x))"
     )

@@ -110,8 +110,8 @@ class Engine(ABC):
     def check_installed(self) -> None:  # noqa: B027  (only Dask fails to say so itself)
         """Refuse a cluster that lacks distsom."""
 
-    def check_memory(self, thread_bytes: float) -> None:  # noqa: B027  (only Dask's workers wait for memory)
-        """Refuse workers that would wait for ever for so much memory for each of their threads."""
+    def check_memory(self, block_bytes: float) -> None:  # noqa: B027  (only Dask's workers wait for memory)
+        """Refuse workers that would wait for ever for the memory of the program and one such block."""
 
     @abstractmethod
     def run(self, graph: Graph, keys: list[Hashable], watch: Watch) -> list[Any]:

@@ -118,8 +118,8 @@ class DaskEngine(Engine):
     def check_installed(self) -> None:
         self.cluster.check_installed()
 
-    def check_memory(self, thread_bytes: float) -> None:
-        self.cluster.check_memory(thread_bytes)
+    def check_memory(self, block_bytes: float) -> None:
+        self.cluster.check_memory(block_bytes)
 
     def run(
         self, graph: Graph, keys: list[Hashable], watch: Watch, places: Mapping[Hashable, str] | None = None

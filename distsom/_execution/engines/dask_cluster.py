@@ -83,13 +83,14 @@ class Cluster:
             raise ImportError(f"The Dask {lacking[0]} has no distsom. Install it for the scheduler and every worker.")
         _checked.add(self.client)
 
-    def check_memory(self, thread_bytes: float) -> None:
+    def check_memory(self, block_bytes: float) -> None:
+        """One block counts, and not one for each thread: a worker that pauses goes on when its running tasks end."""
+        needed = (_PROGRAM_BYTES + block_bytes) / _usable_share()
         for address, worker in self.workers().items():
-            needed = (_PROGRAM_BYTES + worker["nthreads"] * thread_bytes) / _usable_share()
             if 0 < (worker["memory_limit"] or 0) < needed:
                 raise InputError(
                     f"The Dask worker {address} has a memory limit of {format_bytes(worker['memory_limit'])}, and "
-                    f"needs at least {format_bytes(int(needed))} for this job. {_MORE_MEMORY}"
+                    f"needs at least {format_bytes(int(needed))} for this job. Give each worker more memory."
                 )
 
     def look(self) -> None:
