@@ -20,6 +20,7 @@ from distsom._cli import cli
 from distsom._data.layout import Layout
 from distsom._dataset.arguments import select
 from distsom._execution.blocks import Blocks
+from distsom._execution.graphs import needs_other_tasks
 from distsom._numerics.sparse import SparseRows
 from distsom._statistics import series
 
@@ -73,7 +74,7 @@ def blocks_of(data):
 def rows_of(data):
     """The features of a dataset, read with no model. Only lazy arrays and frames need an engine."""
     blocks = blocks_of(data)
-    if blocks.table.lazy:
+    if needs_other_tasks(blocks.layout.read(blocks.tables, 0)):
         pieces = blocks.map(lambda _, block: block.rows, "read")
     else:
         pieces = [blocks.layout.read(blocks.tables, number)().rows for number in range(blocks.n_blocks)]

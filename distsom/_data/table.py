@@ -84,7 +84,6 @@ class Table(ABC):
 
     named = True  # False if the columns are only numbered.
     in_memory = False
-    lazy = False  # Whether its reads need chunks of lazy arrays or frames.
     is_callers_chunks = False  # Whether the caller chose its partitions, and so expects results in the same ones.
     empty_index: pd.Index | None = None  # A frame's index, with no rows. It is read as the column INDEX.
     coordinates: tuple[str, ...] = ()  # The columns that say where each row lies.
@@ -303,7 +302,7 @@ class Derived(Table):
         )
         self.inputs, self.stamps, self.files, self.file_sizes = base.inputs, base.stamps, base.files, base.file_sizes
         self.details, self.roles, self.unread, self.recipe = base.details, base.roles, base.unread, base.recipe
-        self.named, self.in_memory, self.lazy, self.view_type = base.named, base.in_memory, base.lazy, base.view_type
+        self.named, self.in_memory, self.view_type = base.named, base.in_memory, base.view_type
         self.is_callers_chunks, self.filters_rows = base.is_callers_chunks, base.filters_rows
         self.empty_index, self.coordinates, self.aliases = base.empty_index, base.coordinates, base.aliases
 

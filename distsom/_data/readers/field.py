@@ -136,8 +136,6 @@ def _place_of(cell: str) -> frozenset[tuple[str, object]]:
 class FieldTable(Table):
     """A field without the samples and cells that are always masked."""
 
-    lazy = True
-
     def __init__(
         self, field: xr.Dataset | xr.DataArray, name: str, kind: str, request: Request, files: Files | None = None
     ) -> None:

@@ -38,7 +38,7 @@ def _whole_rows(marks: Marks, *chunks: Array) -> Columns:
 
 
 class LazyArrayTable(Table):
-    named, lazy, is_callers_chunks = False, True, True
+    named, is_callers_chunks = False, True
 
     def __init__(self, array: LazyArray, name: str, marks: Marks) -> None:
         super().__init__(name)
@@ -62,7 +62,7 @@ class LazyArrayTable(Table):
 
 
 class LazyFrameTable(Table):
-    lazy, is_callers_chunks = True, True
+    is_callers_chunks = True
 
     def __init__(self, frame: LazyFrame, name: str) -> None:
         super().__init__(name)
