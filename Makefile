@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: install demo test test-lowest test-system test-hosts test-programs image-inputs lint docs bench lock
+.PHONY: install demo test test-lowest test-system test-browser test-hosts test-programs image-inputs lint docs bench lock
 
 install: .venv/installed
 
@@ -29,8 +29,14 @@ test-lowest: .venv-lowest/installed
 	touch $@
 
 # Needs the programs and settings that docs/development.md lists.
-test-system: install image-inputs
+test-system: image-inputs test-browser
 	$(MAKE) --jobs=2 --keep-going --output-sync test-hosts test-programs
+
+# A dashboard draws without pause, and stops answering on a busy machine. So these run alone.
+BROWSER := tests/system/test_browser.py
+
+test-browser: install
+	$(BIN)/pytest $(BROWSER)
 
 # These have networks of their own and often only wait, so they run beside the others.
 HOSTS := tests/system/test_hosts.py tests/system/test_slurm.py
@@ -39,7 +45,7 @@ test-hosts:
 	$(BIN)/pytest $(HOSTS)
 
 test-programs:
-	$(BIN)/pytest tests/system $(addprefix --ignore=,$(HOSTS))
+	$(BIN)/pytest tests/system $(addprefix --ignore=,$(BROWSER) $(HOSTS))
 
 image-inputs: build/image/fetched
 

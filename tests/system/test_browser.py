@@ -152,7 +152,8 @@ def test_the_page_and_its_script_write_numbers_alike(browser, grouped):
 @contextmanager
 def dashboard_of_a_fit(engine, folder):
     np.save(folder / "rows.npy", blobs(300_000)[0])
-    command = [BIN / "distsom", "fit", "som", "rows.npy", "-o", "som.npz", "--n-epochs", "99999", "--engine", engine]
+    command = [BIN / "distsom", "fit", "som", "rows.npy", "-o", "som.npz", "--n-epochs", "99999"]
+    command += ["--engine", engine, "--n-workers", "1"]  # The browser needs a core too.
     with background(command, folder / "log", cwd=folder) as fit:
         wait_for(lambda: "som-epoch 2/" in (folder / "log").read_text(), 120)
         try:
@@ -168,7 +169,6 @@ def test_the_dask_dashboard_shows_the_named_work(browser, tmp_path):
     with dashboard_of_a_fit("dask", tmp_path) as link, browser.new_page() as page:
         page.goto(link)
         assert wait_for(lambda: "som-epoch" in page.evaluate(drawn))
-        page.screenshot(path=tmp_path / "dask.png")
 
 
 def test_the_ray_dashboard_shows_the_named_work(browser, tmp_path):
@@ -180,4 +180,3 @@ def test_the_ray_dashboard_shows_the_named_work(browser, tmp_path):
         page.reload()
         page.get_by_text("Task Table").click()
         assert wait_for(lambda: "som-epoch" in page.inner_text("body"))
-        page.screenshot(path=tmp_path / "ray.png", full_page=True)
