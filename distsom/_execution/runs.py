@@ -21,7 +21,6 @@ from .engines.crew import Crew
 from .graphs import Planner, needs_other_tasks, unique_name
 from .progress import Pass
 
-_RUNS_PER_CREW = 8  # So a worker that is five times as slow ends its second run when the others have done the rest.
 _MOST_PER_THREAD = 64  # Blocks in a run, which bounds the work that a lost worker or Ctrl-C wastes.
 _Result = TypeVar("_Result")
 
@@ -36,11 +35,11 @@ def _power_of_two_within(count: float) -> int:
     return 1 << max(int(count).bit_length() - 1, 0)
 
 
-def run_lengths(n_blocks: int, n_threads: int, crew: int) -> Iterator[int]:
+def run_lengths(n_blocks: int, n_threads: int, crew: int, runs_per_crew: int) -> Iterator[int]:
     """Powers of two, so that each run is one subtree of the sums. The last are shorter, so that all end together."""
     n_crews = max(n_threads // crew, 1)
     enough = min(_power_of_two_within(2 * crew - 1), _power_of_two_within(n_blocks / n_crews))
-    usual = _power_of_two_within(min(n_blocks / n_crews / _RUNS_PER_CREW, _MOST_PER_THREAD * crew))
+    usual = _power_of_two_within(min(n_blocks / n_crews / runs_per_crew, _MOST_PER_THREAD * crew))
     while n_blocks > 0:
         length = max(min(usual, _power_of_two_within(n_blocks / n_crews / 2)), usual // 4, enough)
         yield min(length, n_blocks)
@@ -134,7 +133,8 @@ class Reads(Source):
         if engine.shares_memory or not self.self_contained or needs_other_tasks(self.read(numbers[0])):
             return super().runs(numbers)
         crew, numbers = engine.crew(), numbers if isinstance(numbers, range) else tuple(numbers)
-        ends = itertools.accumulate(run_lengths(len(numbers), engine.capacity().threads, crew.size), initial=0)
+        lengths = run_lengths(len(numbers), engine.capacity().threads, crew.size, engine.runs_per_crew)
+        ends = itertools.accumulate(lengths, initial=0)
         cut = [numbers[start:stop] for start, stop in itertools.pairwise(ends)]
         self._packed = {own: self._packed.get(own) or _Packed(self.read, own) for own in cut}
         return [Run(own, packed, crew) for own, packed in self._packed.items()]

@@ -21,7 +21,6 @@ from .runs import Run, Source, each_result
 
 _LIVE_BYTES = 2**26  # Of partial sums, for each thread of the engine.
 _FAN_IN = 8
-_MOST_WATCHED = 64  # Runs. Watching a task costs the driver of a cluster about as much as the task costs its scheduler.
 _Sums = TypeVar("_Sums")
 
 
@@ -66,7 +65,7 @@ class _Wave:
         self._model, self._current = DataNode(unique_name("model"), reduction), current
         self._name, self._sum_name = unique_name(reduction.task_name), unique_name(f"{reduction.task_name}-sum")
         self._fan_in = _FAN_IN if reduction.partial_bytes * _FAN_IN <= _LIVE_BYTES else 2
-        self._watched_runs = 1 if len(runs) <= _MOST_WATCHED else self._fan_in
+        self._watched_runs = 1 if len(runs) <= current_engine().most_watched else self._fan_in
         self._tasks: list[Task] = []
         self._watch: dict[Hashable, Callable[[], None]] = {}
         self._root = self._add(runs, is_watched=False)

@@ -20,12 +20,14 @@ STORE = 200 * 2**20
 
 
 def test_one_worker_gives_the_same_bits(inputs, on_one_thread, tmp_path):
+    lease = "RAY_worker_lease_timeout_milliseconds"
     with distsom.connect("ray", n_workers=1, memory_limit=STORE):
+        assert os.environ[lease] == "10000"
         assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
         url = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}/metrics"
         request = urllib.request.Request(url, headers={"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"})
         wait_for(lambda: b"distsom_rows_per_second" in urllib.request.urlopen(request).read())
-    assert not ray.is_initialized()
+    assert not ray.is_initialized() and lease not in os.environ
 
 
 def test_tasks_of_several_cpus_on_the_ray_that_ray_address_calls_local(inputs, on_one_thread, monkeypatch):

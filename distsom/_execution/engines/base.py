@@ -84,6 +84,10 @@ def free_memory() -> int:
 class Engine(ABC):
     dashboard_link: str | None = None
     shares_memory = False
+    # In a pass. A worker that is five times as slow ends its second run when the others have done the rest.
+    runs_per_crew = 8
+    # Runs. Watching a task costs a Dask client about as much as the task costs the scheduler.
+    most_watched: float = 64
 
     def __init__(self) -> None:
         self.started = ExitStack()  # closes what this engine started, and nothing else

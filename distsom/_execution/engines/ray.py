@@ -31,6 +31,7 @@ _TASKS_PER_CREW = 4
 _CACHED_SHARE = 0.5  # of the object stores
 _LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
+_LEASE = "RAY_worker_lease_timeout_milliseconds"
 
 
 class _Kept:
@@ -46,12 +47,26 @@ def _kept_in(graph: Graph) -> dict[Hashable, _Kept]:
 
 
 class RayEngine(Engine):
+    runs_per_crew = 4  # a slow worker delays a pass by one run alone, since none waits for it there
+    most_watched = float("inf")  # this process hears of every task anyway
+
     def __init__(self, timeout: float) -> None:
         super().__init__()
         self._cluster = Cluster(timeout)
         self._remote: dict[tuple[str, int], RemoteFunction] = {}
 
+    def _set_variable(self, name: str, value: str) -> None:
+        """Until the engine is closed."""
+        if name in os.environ:
+            self.started.callback(os.environ.__setitem__, name, os.environ[name])
+        else:
+            self.started.callback(os.environ.pop, name, None)
+        os.environ[name] = value
+
     def _init(self, address: str, **options: object) -> None:
+        # By default a driver hands each worker back after half a second. The node then sees free CPUs and waiting
+        # tasks, starts a process for each of those, and ends it unused.
+        self._set_variable(_LEASE, os.environ.get(_LEASE, "10000"))
         self.started.callback(ray.shutdown)
         try:
             # Under `uv run`, Ray would upload the working directory.
@@ -67,14 +82,8 @@ class RayEngine(Engine):
     def start(cls, n_cpus: int | None, store_bytes: int | None, timeout: float) -> "RayEngine":
         engine = cls(timeout)
         # Listen on loopback alone. Child processes read the variable; this one read it on import.
-        settings = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0", "RAY_USAGE_STATS_ENABLED": "0"}
-        for name, value in settings.items():
-            previous = os.environ.get(name)
-            os.environ[name] = value
-            if previous is None:
-                engine.started.callback(os.environ.pop, name, None)
-            else:
-                engine.started.callback(os.environ.__setitem__, name, previous)
+        engine._set_variable(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
+        engine._set_variable("RAY_USAGE_STATS_ENABLED", "0")
         engine.started.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         engine._init("local", num_cpus=n_cpus, object_store_memory=store_bytes)
         return engine
