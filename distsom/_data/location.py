@@ -91,6 +91,25 @@ class Location:
         paths = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
         return [path.rpartition("/")[2] for path in paths if path != self.path.rstrip("/")]
 
+    def files_below(self) -> dict[str, Mapping[str, object]]:
+        """Each file's path below this folder, links followed, with what a remote store's listing says of it."""
+        root = self.path.rstrip("/")
+        if not self.local:
+            self.fs.invalidate_cache()
+            listed = self.fs.find(root, detail=True).items()
+            return {path[len(root) + 1 :]: info for path, info in listed if path != root and not path.endswith("/")}
+
+        def refuse(error: OSError) -> None:
+            raise InputError(f"{error.filename} cannot be listed: {error.strerror}.")
+
+        found: dict[str, Mapping[str, object]] = {}
+        for here, folders, names in os.walk(root or "/", onerror=refuse, followlinks=True):
+            real = os.path.realpath(here) + os.sep
+            folders[:] = [name for name in folders if not real.startswith(os.path.realpath(f"{here}/{name}") + os.sep)]
+            prefix = here[len(root) + 1 :].replace(os.sep, "/")
+            found |= {f"{prefix}/{name}".lstrip("/"): {} for name in names}
+        return found
+
     def open(self, mode: str = "rb", **options: object) -> IO[Any]:
         return self.fs.open(self.path, mode, **options)
 

@@ -22,6 +22,7 @@ class Stamp(NamedTuple):
     size: int | None  # None stands for a file that is absent.
     version: object
     host: str = _HOST
+    listed_in: Location | None = None  # The remote folder whose listing gave this.
 
     @classmethod
     def of(cls, file: Location) -> "Stamp":
@@ -31,18 +32,20 @@ class Stamp(NamedTuple):
                 return cls(file, found.st_size, (found.st_mtime_ns, found.st_ino), _HOST)
             file.fs.invalidate_cache(file.path)
             with fetching(file):
-                return cls.listed(file, file.fs.info(file.path))
+                return cls._described(file, file.fs.info(file.path))
         except (FileNotFoundError, NotADirectoryError):
             return cls(file, None, None, _HOST)
 
     @classmethod
-    def listed(cls, file: Location, info: Mapping[str, object]) -> "Stamp":
+    def listed(cls, folder: Location, name: str, info: Mapping[str, object]) -> "Stamp":
         """The stamp of a file from its entry in a listing, which spares a remote store one request."""
-        if file.local:
-            return cls.of(file)
+        return cls.of(folder / name) if folder.local else cls._described(folder / name, info, folder)
+
+    @classmethod
+    def _described(cls, file: Location, info: Mapping[str, object], listed_in: Location | None = None) -> "Stamp":
         version, size = next((info[key] for key in _VERSION_KEYS if info.get(key)), None), info.get("size")
         version = version.timestamp() if isinstance(version, datetime) else version
-        return cls(file, size if isinstance(size, int) else 0, version, _HOST)
+        return cls(file, size if isinstance(size, int) else 0, version, _HOST, listed_in)
 
     def check(self) -> None:
         now = Stamp.of(self.file)
@@ -69,6 +72,16 @@ def check_stamps(stamps: Sequence[Stamp]) -> None:
     else:
         for stamp in stamps:
             stamp.check()
+
+
+def check_whole(stamps: Sequence[Stamp]) -> None:
+    """For all the files of a table. Folders are listed again, since a store lists a thousand files in one request."""
+    now: set[tuple[Location, int | None, object]] = set()
+    for folder in {stamp.listed_in for stamp in stamps if stamp.listed_in}:
+        with fetching(folder):
+            listed = [Stamp.listed(folder, name, info) for name, info in folder.files_below().items()]
+        now.update((stamp.file, stamp.size, stamp.version) for stamp in listed)
+    check_stamps([stamp for stamp in stamps if (stamp.file, stamp.size, stamp.version) not in now])
 
 
 @contextmanager

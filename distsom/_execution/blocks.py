@@ -13,7 +13,7 @@ from dask.task_spec import DataNode, GraphNode, Task
 
 from .._data.block import BadCell, Block
 from .._data.layout import Layout
-from .._data.stamps import check_stamps
+from .._data.stamps import check_whole
 from .._data.table import Read, Table
 from .._errors import InputError
 from .._numerics.search import Hints
@@ -123,7 +123,7 @@ class Blocks:
 
     def check_unchanged(self) -> None:
         """Refuse files that have changed, even if their blocks were kept and so never read again."""
-        check_stamps(self.layout.stamps)
+        check_whole(self.layout.stamps)
 
     @property
     def _reading(self) -> Callable[[int], Read[Block]]:

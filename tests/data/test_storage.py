@@ -13,7 +13,8 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import distsom
 from distsom._data import faults
-from tests.support import Stopped, bits, blobs, refused, rows_of, run
+from distsom._data.stamps import Stamp
+from tests.support import Stopped, bits, blobs, blocks_of, refused, rows_of, run
 from tests.web import serving
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -77,6 +78,21 @@ def test_what_a_server_lacks_is_named(web):
 def bucket():
     yield "memory://bucket"
     fsspec.filesystem("memory").rm("/bucket", recursive=True)
+
+
+@pytest.mark.parametrize(("change", "words"), [("pipe_file", "has changed"), ("rm_file", "does not exist any more")])
+def test_the_last_check_of_remote_chunks_asks_only_about_those_that_a_listing_shows_otherwise(
+    bucket, monkeypatch, change, words
+):
+    zarr.create_array(f"{bucket}/x.zarr", data=X, chunks=(500, 4))
+    blocks, asked, stamp_of = blocks_of(f"{bucket}/x.zarr"), [], Stamp.of
+    monkeypatch.setattr(Stamp, "of", lambda file: asked.append(file.path) or stamp_of(file))
+    blocks.check_unchanged()
+    assert len(blocks.layout.stamps) == 40 and not asked
+    getattr(fsspec.filesystem("memory"), change)("/bucket/x.zarr/c/7/0", *[b"other"] * (change == "pipe_file"))
+    with refused(f"c/7/0 {words}"):
+        blocks.check_unchanged()
+    assert asked == ["/bucket/x.zarr/c/7/0"]
 
 
 @pytest.mark.parametrize("name", ["rows/", "rows.zarr"])

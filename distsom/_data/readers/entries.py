@@ -1,8 +1,6 @@
 """The entries of a folder or a glob. Each is data, or a known helper file, or is named to the user."""
 
-import os
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._errors import InputError, redact
@@ -31,26 +29,6 @@ class Entries(NamedTuple):
 
 def is_helper(name: str) -> bool:
     return _HELPERS.fullmatch(name) is not None
-
-
-def files_below(folder: Location) -> dict[str, Mapping[str, object]]:
-    """Each file's path below the folder, links followed, with what a remote store's listing says of it."""
-    root = folder.path.rstrip("/")
-    if not folder.local:
-        folder.fs.invalidate_cache()
-        listed = folder.fs.find(root, detail=True).items()
-        return {path[len(root) + 1 :]: info for path, info in listed if path != root and not path.endswith("/")}
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename} cannot be listed: {error.strerror}.")
-
-    found: dict[str, Mapping[str, object]] = {}
-    for here, folders, names in os.walk(root or "/", onerror=refuse, followlinks=True):
-        real = os.path.realpath(here) + os.sep
-        folders[:] = [name for name in folders if not real.startswith(os.path.realpath(f"{here}/{name}") + os.sep)]
-        prefix = here[len(root) + 1 :].replace(os.sep, "/")
-        found |= {f"{prefix}/{name}".lstrip("/"): {} for name in names}
-    return found
 
 
 def _matches(glob: Location, root: Location) -> tuple[list[str], list[str]]:
@@ -127,7 +105,7 @@ def find_entries(at: Location) -> Entries:
         )
         paths, skipped = _matches(at, root)
         if not paths:  # The glob names folders alone, so what they hold is meant.
-            paths, skipped = [f"{inner}/{path}" for inner in skipped for path in files_below(root / inner)], []
+            paths, skipped = [f"{inner}/{path}" for inner in skipped for path in (root / inner).files_below()], []
     elif not at.exists() and not is_zarr(at):  # A web server may have no page for a folder.
         raise at.absence()
     elif (at.fs.isfile(at.path) and at.suffix != ".zarr") or is_zarr(at):
@@ -137,7 +115,7 @@ def find_entries(at: Location) -> Entries:
             f"{at} is no Zarr store: it has no zarr.json. distsom writes that last, so its output may be unfinished."
         )
     else:
-        root, stem, paths = at, at.shown.rstrip("/") + "/", list(files_below(at))
+        root, stem, paths = at, at.shown.rstrip("/") + "/", list(at.files_below())
     if paths:
         _refuse_table_formats(root, paths)
 

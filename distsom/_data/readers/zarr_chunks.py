@@ -15,7 +15,6 @@ from ..inputs import ZARR_MARKERS
 from ..location import Location
 from ..notes import Notes
 from ..stamps import Stamp
-from .entries import files_below
 
 _CHUNK_KEY = re.compile(r"(?:c[/.])?([0-9]+)(?:[/.][0-9]+)*")
 
@@ -84,13 +83,13 @@ class StoredChunks(NamedTuple):
             return cls(sides[0], {}, n_expected, n_expected - array.nchunks_initialized if listed else 0)
         folder = store / array.path if array.path else store
         try:
-            files = files_below(folder)
+            files = folder.files_below()
         except OSError:
             files = {}
         lines: dict[int, list[Stamp]] = {}
         for name, info in files.items():
             if key := _CHUNK_KEY.fullmatch(name):
-                lines.setdefault(int(key[1]), []).append(Stamp.listed(folder / name, info))
+                lines.setdefault(int(key[1]), []).append(Stamp.listed(folder, name, info))
         n_absent = n_expected - sum(map(len, lines.values())) if files.keys() & set(ZARR_MARKERS) else 0
         return cls(sides[0], lines, n_expected, max(n_absent, 0))
 

@@ -8,7 +8,6 @@ from typing import Any
 from ..._errors import InputError, listing
 from ..location import Location
 from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, part_name, quote_name
-from ..readers.entries import files_below
 from ..readers.parquet import read_footer
 
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
@@ -70,7 +69,7 @@ def check_replaceable(target: Location, kind: OutputKind | None) -> None:
         return
     if not target.is_folder():
         raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
-    paths = sorted(path for path in files_below(target) if path.rpartition("/")[2] not in _LEFT_BY_FILE_BROWSERS)
+    paths = sorted(path for path in target.files_below() if path.rpartition("/")[2] not in _LEFT_BY_FILE_BROWSERS)
     is_zarr = any(path.rpartition("/")[2] == "zarr.json" for path in paths)
     found, others = (_zarr_output if is_zarr else _parquet_output)(target, paths)
     # An empty folder inside it is the user's too.

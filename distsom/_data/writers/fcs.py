@@ -8,7 +8,6 @@ import numpy as np
 
 from ..._errors import InputError, listing
 from ..location import Location, writing
-from ..readers.entries import files_below
 from ..readers.fcs import RESULTS_KEYWORD, FcsTable
 from ..staging import beside, move_into_place
 from ..stamps import unchanged
@@ -46,7 +45,7 @@ def check_holds_only_copies(target: Location) -> None:
         return
     if not target.is_folder():
         raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
-    if others := [path for path in files_below(target) if not _is_our_copy(target / path)]:
+    if others := [path for path in target.files_below() if not _is_our_copy(target / path)]:
         raise InputError(
             f"{target} is a folder with other files in it than distsom's own copies: {listing(others, 4)}. "
             "Choose another path."
