@@ -60,6 +60,10 @@ class Location:
         return isinstance(self.fs, LocalFileSystem)
 
     @property
+    def on_web(self) -> bool:
+        return self.path.startswith(("http://", "https://"))
+
+    @property
     def name(self) -> str:
         return redact(self.path).rstrip("/").rpartition("/")[2]
 
@@ -82,6 +86,15 @@ class Location:
         self.fs.invalidate_cache()
         with fetching(self):
             return self.fs.exists(self.path)
+
+    def is_file(self) -> bool:
+        """A web server's page for a folder is none."""
+        if not self.fs.isfile(self.path):
+            return False
+        info = self.fs.info(self.path) if self.on_web else {}
+        if info.get("mimetype") != "text/html":
+            return True
+        return self.suffix != ".zarr" and not (info["url"].endswith("/") and self.fs.isdir(self.path))
 
     def is_folder(self) -> bool:
         return self.exists() and self.fs.isdir(self.path)

@@ -4,6 +4,7 @@ import itertools
 import json
 from pathlib import Path
 
+import anndata
 import fsspec
 import numpy as np
 import pandas as pd
@@ -72,6 +73,25 @@ def test_what_a_server_lacks_is_named(web):
     assert "absent.parquet does not exist: the server answered 404" in run(
         "info", f"{web.url}/absent.parquet", fails=True
     )
+
+
+@pytest.mark.parametrize("has_pages", [False, True])
+def test_zarr_opens_from_a_web_server_with_or_without_pages_for_folders(web, has_pages):
+    web.has_pages = has_pages
+    distsom.open_dataset(FRAME).write("own.zarr")
+    zarr.create_array("store", data=X, chunks=(5000, 4), zarr_format=2)
+    with pd.option_context("future.infer_string", False):
+        anndata.AnnData(X).write_zarr("cells.zarr")
+    for name in ("x.zarr", "x.zarr/", "store", "own.zarr", "own.zarr/features"):
+        assert fit(f"{web.url}/{name}") == fit(name)
+    np.testing.assert_array_equal(rows_of(distsom.open_dataset(f"{web.url}/cells.zarr")), X)
+
+
+@pytest.mark.parametrize("name", ["rows", "rows/", "rows/*.parquet"])
+def test_a_web_servers_page_for_a_folder_stands_for_its_files(web, name):
+    web.has_pages = True
+    distsom.open_dataset(FRAME).write("rows/")
+    assert fit(f"{web.url}/{name}") == fit("rows/")
 
 
 @pytest.fixture

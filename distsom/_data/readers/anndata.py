@@ -214,5 +214,5 @@ class AnnData(Format):
     name, suffixes, options = "AnnData", (".h5ad",), ("table",)
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        opener = open_store if files[0].is_folder() else open_hdf5
+        opener = open_hdf5 if files[0].is_file() else open_store
         return stack(at, [AnnDataTable(file, opener, request) for file in files], request)

@@ -108,7 +108,7 @@ def find_entries(at: Location) -> Entries:
             paths, skipped = [f"{inner}/{path}" for inner in skipped for path in (root / inner).files_below()], []
     elif not at.exists() and not is_zarr(at):  # A web server may have no page for a folder.
         raise at.absence()
-    elif (at.fs.isfile(at.path) and at.suffix != ".zarr") or is_zarr(at):
+    elif (at.is_file() and at.suffix != ".zarr") or is_zarr(at):
         return Entries([at], [])
     elif at.suffix == ".zarr":
         raise InputError(

@@ -87,7 +87,7 @@ def _first_bytes(file: Location, packing: str | None = None) -> bytes:
 
 
 def _recognize(file: Location, request: Request) -> Recognized:
-    if not file.fs.isfile(file.path) and (is_zarr(file) or file.is_folder()):
+    if not file.is_file() and (is_zarr(file) or file.is_folder()):
         return Recognized(ZARR)
     by_suffix = next((kind for kind in FORMATS if file.suffix in kind.suffixes), None)
     head, packing = _first_bytes(file), None

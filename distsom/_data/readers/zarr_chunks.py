@@ -83,7 +83,7 @@ class StoredChunks(NamedTuple):
             return cls(sides[0], {}, n_expected, n_expected - array.nchunks_initialized if listed else 0)
         folder = store / array.path if array.path else store
         try:
-            files = folder.files_below()
+            files = {} if folder.on_web else folder.files_below()  # A folder's page gives no sizes.
         except OSError:
             files = {}
         lines: dict[int, list[Stamp]] = {}
