@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import responses
 from typing import Any, TypeVar
@@ -39,8 +39,10 @@ def _answer(status: int) -> str:
 def _status(error: BaseException) -> int | None:
     """As aiohttp, Azure, Google's storage and botocore give it."""
     response = getattr(error, "response", None)
-    found = [getattr(error, name, None) for name in ("status", "status_code", "code")]
-    found += [response.get("ResponseMetadata", {}).get("HTTPStatusCode")] if isinstance(response, dict) else []
+    if isinstance(response, dict):
+        found: Iterable[object] = [response.get("ResponseMetadata", {}).get("HTTPStatusCode")]
+    else:  # One at a time, since aiohttp warns of its `code`.
+        found = (getattr(error, name, None) for name in ("status", "status_code", "code"))
     return next((status for status in found if isinstance(status, int) and 400 <= status < 600), None)
 
 

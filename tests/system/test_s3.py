@@ -1,12 +1,15 @@
+import functools
 import os
 import zipfile
+from collections import Counter
 
 import pandas as pd
 import pytest
 import zarr
 
 import distsom
-from tests.support import bits, blobs, run
+from tests.support import bits, blobs, rows_of, run
+from tests.web import relaying
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +54,45 @@ def test_no_credential_reaches_a_log_a_model_or_a_report(s3, frame, in_tmp, capf
     texts += [str(zipfile.ZipFile(name).read("header.npy")) for name in ("som.npz", "run.ckpt")]
     texts += [run("info", signed, fails=True)]
     assert not [text for text in texts if secret in text or options["key"] in text or "Signature=" in text]
+
+
+@pytest.fixture
+def relay(s3):
+    with relaying(os.environ["AWS_ENDPOINT_URL"]) as server:
+        yield server
+
+
+@pytest.mark.parametrize(("source", "target"), [("rows.zarr", "nodes/"), ("rows/", "nodes.zarr")])
+def test_passing_faults_cost_only_time(frame, relay, source, target):
+    """Every kind of request fails, the first two times that it is made."""
+    failed, options = Counter(), {"storage_options": {"endpoint_url": relay.url}}
+
+    def fault(request):
+        kind = request.command, "?" in request.path, "Range" in request.headers, "x-amz-copy-source" in request.headers
+        failed[kind] += 1
+        return 503 if failed[kind] <= 2 else None
+
+    relay.fault = fault
+    data = distsom.open_dataset(f"s3://bucket/{source}", **options)
+    failed.clear()
+    som = distsom.SOM((4, 4), n_epochs=2).fit(data)
+    som.predict_to(data, f"s3://bucket/shaky/{target}", **options)
+    assert {"GET", "HEAD", "PUT"} <= {kind[0] for kind in failed}
+    assert bits(som) == bits(distsom.SOM((4, 4), n_epochs=2).fit(f"s3://bucket/{source}"))
+    written = distsom.open_dataset(f"s3://bucket/shaky/{target}", features=["node"])
+    assert rows_of(written)[:, 0].tolist() == som.predict(frame).tolist()
+
+
+@pytest.mark.parametrize("source", ["rows.zarr", "rows/"])
+@pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, OSError)])
+def test_lasting_faults_are_named_at_the_start_and_in_a_pass(frame, relay, source, status, kind):
+    options = {"endpoint_url": relay.url, "config_kwargs": {"retries": {"total_max_attempts": 1}}}
+    opening = functools.partial(distsom.open_dataset, f"s3://bucket/{source}", storage_options=options)
+    data = opening()
+    relay.fault = lambda request: status
+    for job in (lambda: distsom.SOM((3, 3)).fit(data), opening):
+        with pytest.raises(kind, match=f"bucket/rows.*the server answered {status}"):
+            job()
 
 
 def test_what_is_not_there_is_named(s3, frame):
