@@ -7,7 +7,7 @@ import numpy as np
 from dask.system import CPU_COUNT
 
 import distsom
-from benchmarks.measure import Figure, apart, peak_memory, timed
+from benchmarks.measure import Figure, apart, peak_memory, take_turns, timed
 from benchmarks.workloads import write_store
 
 
@@ -42,6 +42,16 @@ def on_small_ray(path):
     )
 
 
+def against_threads(store):
+    on_threads, *on_others = take_turns(lambda engine: apart(fit_on, engine, store)[0], ["threads", "dask", "ray"])
+    threads = np.median([seconds for seconds, _ in on_threads])
+    for engine, fits in zip(("Dask", "Ray"), on_others, strict=True):
+        np.testing.assert_array_equal(fits[0][1].codebook_, on_threads[0][1].codebook_)
+        seconds = np.median([seconds for seconds, _ in fits])
+        detail = f"{seconds:.1f} s and {threads:.1f} s"
+        yield Figure(f"A fit on {engine}: time over that on threads", seconds / threads, detail, most=1.1)
+
+
 def run(folder):
     store = write_store(folder / "rows.zarr", 24_100_000)
     (error, restarted, worker), driver = apart(on_small_dask, store)
@@ -53,9 +63,4 @@ def run(folder):
     assert rays_error == error
     yield Figure("2.6 GB on Ray with a 200 MB object store: workers lost", lost, most=0)
     yield Figure("The driver's peak MB", driver, most=1000)
-    (threads, expected), _ = apart(fit_on, "threads", store)
-    for engine in ("dask", "ray"):
-        (seconds, som), _ = apart(fit_on, engine, store)
-        np.testing.assert_array_equal(som.codebook_, expected.codebook_)
-        detail = f"{seconds:.1f} s and {threads:.1f} s"
-        yield Figure(f"A fit on {engine.title()}: time over that on threads", seconds / threads, detail, most=1.1)
+    yield from against_threads(store)
