@@ -169,7 +169,10 @@ def metrics(quality: Result) -> list[tuple[str, object, str]]:
 def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Sequence[str]) -> list[str]:
     found = []
     if isinstance(quality, MapQuality):
-        if (empty := np.mean(quality.hits == 0)) > 0.3:
+        # Fewer rows than the map was fitted on leave nodes empty by chance, which says nothing against it.
+        is_part = fitted.origin.training_rows is not None and quality.n_samples < fitted.origin.training_rows[0]
+        by_chance = np.exp(-quality.n_samples / quality.hits.size) if is_part else 0
+        if (empty := np.mean(quality.hits == 0)) > 0.3 + by_chance:
             found.append(
                 f"Many nodes are empty: {empty:.0%} have no rows. The map may be too large for this data, or the data "
                 "may lie in a few tight clusters. Try a smaller shape."

@@ -47,6 +47,7 @@ def test_each_warning_appears_when_it_holds(page, rng):
     som = distsom.SOM((6, 6)).fit(X)
     assert warned(som, X) == [False, False, False]
     assert warned(som, X / 2) == [True, False, False]
+    assert not warned(som, X[:20])[0] and warned(distsom.SOM((6, 6)).fit(X[:20]), X[:20])[0]
     shuffled = rng.permutation(som.codebook_.reshape(-1, 2)).reshape(6, 6, 2)
     assert warned(distsom.SOM.from_codebook(shuffled), X) == [False, True, False]
     assert warned(distsom.SOM((1, 6)).fit(X * [1, 99]), X * [1, 99]) == [False, False, True]
