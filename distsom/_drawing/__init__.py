@@ -154,4 +154,5 @@ def images(ax: Axes, centers: Array, values: Array, shape: Sequence[int], step: 
     norm = colors.Normalize(values.min(), values.max())
     picture, extent = mosaic(centers / step, norm(values).data.reshape(-1, *shape))
     ax.imshow(picture, extent=tuple(extent * step), interpolation="none")
-    color_bar(ax, ScalarMappable(norm, "gray"), "value")
+    if len(shape) == 2:  # No one bar explains three channels.
+        color_bar(ax, ScalarMappable(norm, "gray"), "value")

@@ -75,6 +75,12 @@ def test_what_cannot_be_drawn_is_named(pictures):
         plot.u_matrix(distsom.SOM())
 
 
+@pytest.mark.parametrize(("shape", "n_bars"), [((3, 4), 1), ((2, 2, 3), 0)])
+def test_only_grey_images_have_a_colour_bar(rng, shape, n_bars):
+    ax = plot.prototypes(distsom.SOM.from_codebook(rng.random((2, 2, 12))), image_shape=shape)
+    assert len(ax.figure.axes) == 1 + n_bars
+
+
 def test_a_heat_map_leaves_a_feature_that_does_not_differ_pale(rng):
     X = np.column_stack([np.repeat([0.0, 10.0], 500) + rng.normal(size=1000), 1e6 * rng.normal(size=1000)])
     table = distsom.SOM.from_codebook([[[0, 0], [10, 0]]]).summarize(X)
