@@ -13,6 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from .._errors import InputError, missing_extra, redact
 from .faults import fetching, patient_client
+from .turns import safe_for_threads
 
 PathLike: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, object] | None
@@ -47,7 +48,7 @@ class Location:
             raise
         except ValueError as error:
             raise InputError(redact(f"Cannot open {text}: {error}")) from None
-        return cls(fs, path, redact(text))
+        return cls(safe_for_threads(fs), path, redact(text))
 
     def __repr__(self) -> str:
         return self.shown

@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import pickle
+import shutil
+import tarfile
 from pathlib import Path
 
 import anndata
@@ -14,6 +17,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import distsom
 from distsom._data import faults
+from distsom._data.location import Location
 from distsom._data.stamps import Stamp
 from tests.support import Stopped, bits, blobs, blocks_of, refused, rows_of, run
 from tests.web import serving
@@ -98,6 +102,37 @@ def test_a_web_servers_page_for_a_folder_stands_for_its_files(web, name):
 def bucket():
     yield "memory://bucket"
     fsspec.filesystem("memory").rm("/bucket", recursive=True)
+
+
+@pytest.fixture(params=["memory://bucket/files/{}", "tar://{}::a.tar", "zip://{}::a.zip"])
+def packed(request, bucket):
+    """The URL of a file of one folder, which is kept in memory or in an archive."""
+    Path("files").mkdir()
+    np.save("files/x.npy", X)
+    FRAME.to_parquet("files/x.parquet", row_group_size=5000)
+    FRAME.to_csv("files/x.csv", index=False)
+    zarr.create_array("files/x.zarr", data=X, chunks=(500, 4), compressors=None)
+    fsspec.filesystem("memory").put("files", "/bucket/files", recursive=True)
+    shutil.make_archive("a", "zip", "files")
+    with tarfile.open("a.tar", "w") as archive:
+        for path in Path("files").iterdir():
+            archive.add(path, path.name)
+    return request.param.format
+
+
+def test_readers_of_one_file_do_not_move_each_other(packed):
+    file, whole = pickle.loads(pickle.dumps(Location.of(packed("x.npy")))), Path("files/x.npy").read_bytes()
+    with file.open() as first, file.open() as second:
+        first.seek(200)
+        second.seek(90_000)
+        assert [first.read(50), second.read(50), first.read()] == [whole[200:250], whole[90_000:90_050], whole[250:]]
+
+
+def test_threads_read_the_right_rows_from_memory_and_from_archives(packed):
+    with distsom.connect(n_workers=4):
+        for name in ("x.npy", "x.parquet", "x.zarr"):
+            assert fit(packed(name)) == fit(f"files/{name}")
+        np.testing.assert_array_equal(*(rows_of(distsom.open_dataset(at)) for at in (packed("x.csv"), "files/x.csv")))
 
 
 @pytest.mark.parametrize(("change", "words"), [("pipe_file", "has changed"), ("rm_file", "does not exist any more")])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import zarr
+from fsspec.archive import AbstractArchiveFileSystem
 
 from ..._errors import InputError, warn
 from ..._numerics import Array
@@ -25,7 +26,10 @@ def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
     fs = at.fs
     if fs.async_impl:  # Zarr would make this twin through JSON, which not all options survive.
         fs = type(fs)(*fs.storage_args, **fs.storage_options | {"asynchronous": True})
-    return zarr.storage.FsspecStore.from_mapper(fs.get_mapper(at.path))
+    store = zarr.storage.FsspecStore.from_mapper(fs.get_mapper(at.path))
+    if isinstance(fs, AbstractArchiveFileSystem):  # This is how older releases of fsspec report an absent member.
+        store.allowed_exceptions += (KeyError,)
+    return store
 
 
 def is_plain(array: zarr.Array) -> bool:
