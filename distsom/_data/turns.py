@@ -8,6 +8,7 @@ import threading
 from typing import IO, Any
 
 from fsspec import AbstractFileSystem
+from fsspec.implementations.cached import CachingFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
 from fsspec.implementations.tar import TarFileSystem
 from fsspec.spec import AbstractBufferedFile
@@ -44,5 +45,7 @@ class _Tar(_TakingTurns, TarFileSystem):
 
 
 def safe_for_threads(fs: AbstractFileSystem) -> AbstractFileSystem:
+    if isinstance(fs, CachingFileSystem) and (behind := safe_for_threads(fs.fs)) is not fs.fs:
+        return type(fs)(**fs.storage_options | {"fs": behind, "target_protocol": None})
     safe = {MemoryFileSystem: _Memory, TarFileSystem: _Tar}.get(type(fs))
     return safe(*fs.storage_args, **fs.storage_options) if safe else fs

@@ -104,7 +104,9 @@ def bucket():
     fsspec.filesystem("memory").rm("/bucket", recursive=True)
 
 
-@pytest.fixture(params=["memory://bucket/files/{}", "tar://{}::a.tar", "zip://{}::a.zip"])
+@pytest.fixture(
+    params=["memory://bucket/files/{}", "tar://{}::a.tar", "simplecache::tar://{}::a.tar", "zip://{}::a.zip"]
+)
 def packed(request, bucket):
     """The URL of a file of one folder, which is kept in memory or in an archive."""
     Path("files").mkdir()

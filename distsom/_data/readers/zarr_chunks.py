@@ -27,7 +27,8 @@ def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
     if fs.async_impl:  # Zarr would make this twin through JSON, which not all options survive.
         fs = type(fs)(*fs.storage_args, **fs.storage_options | {"asynchronous": True})
     store = zarr.storage.FsspecStore.from_mapper(fs.get_mapper(at.path))
-    if isinstance(fs, AbstractArchiveFileSystem):  # This is how older releases of fsspec report an absent member.
+    behind = getattr(fs, "fs", fs)  # A cache stands before another file system.
+    if isinstance(behind, AbstractArchiveFileSystem):  # This is how older releases of fsspec report an absent member.
         store.allowed_exceptions += (KeyError,)
     return store
 
