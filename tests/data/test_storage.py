@@ -137,6 +137,12 @@ def test_threads_read_the_right_rows_from_memory_and_from_archives(packed):
         np.testing.assert_array_equal(*(rows_of(distsom.open_dataset(at)) for at in (packed("x.csv"), "files/x.csv")))
 
 
+def test_a_tar_archive_may_be_given_as_an_open_file():
+    np.save("x.npy", X)
+    with open(shutil.make_archive("a", "tar", base_dir="x.npy"), "rb") as archive:
+        assert fit(distsom.open_dataset("tar://x.npy", storage_options={"fo": archive})) == fit("x.npy")
+
+
 @pytest.mark.parametrize(("change", "words"), [("pipe_file", "has changed"), ("rm_file", "does not exist any more")])
 def test_the_last_check_of_remote_chunks_asks_only_about_those_that_a_listing_shows_otherwise(
     bucket, monkeypatch, change, words
