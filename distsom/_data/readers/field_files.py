@@ -26,11 +26,6 @@ class _Piece(NamedTuple):
     stamps: list[Stamp]
 
 
-def _is_web(store: Location) -> bool:
-    """Such a server may list no folders. Elsewhere, consolidated metadata could only be out of date."""
-    return "http" in store.fs.protocol
-
-
 def _with_dates(field: xr.Dataset) -> xr.Dataset:
     """Times that no calendar can hold, such as months, or days since the year 0, stay numbers beside their units."""
     options = {"mask_and_scale": False, "concat_characters": False, "decode_coords": False}
@@ -123,11 +118,12 @@ def open_netcdf_field(files: list[Location], request: Request) -> FieldTable:
 
 
 def open_zarr_field(stores: list[Location], request: Request) -> FieldTable:
+    """A web server may list no folders. Elsewhere, consolidated metadata could only be out of date."""
     pieces = []
     for store in stores:
         with reading(store, "Zarr"):
             field = _with_dates(
-                xr.open_zarr(zarr_store(store), consolidated=None if _is_web(store) else False, decode_times=False)
+                xr.open_zarr(zarr_store(store), consolidated=None if store.on_web else False, decode_times=False)
             )
             group = zarr.open(zarr_store(store), mode="r")
         names, stamps = sorted(field.data_vars), []  # Zarr lists its arrays in the order in which they arrive.
