@@ -84,7 +84,13 @@ _DATA: Flags = {
     "separator": {"help": "For text: the character between cells."},
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
-    "encoding": {"help": "For text that is not UTF-8."},
+    "words": {
+        "multiple": True,
+        "callback": all_names,
+        "help": "For text: comma-separated spellings of a missing cell, such as NA, that are words here.",
+    },
+    "encoding": {"help": "For text and labels that are not UTF-8."},
+    "absent_chunks": {"type": click.Choice(["fill"]), "help": "For Zarr: read absent chunks as the fill value."},
     "scratch": {"help": "The folder for parsed text and unpacked files. Workers must see it, but for plain text."},
 }
 _ENGINE: Flags = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from .._data.readers.format import TEXT_OPTIONS, Request
 from .._data.recipe import Recipe
 from .._data.selection import Selection
 from .._data.table import Table
-from .._errors import InputError, listing
+from .._errors import InputError, check_choice, listing
 from .._execution.reading import counted, perform, scan
 from .._numerics import Array
 from .convert import convert
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     from .._data.readers.field import FieldTable
 
-_NAMING = ("features", "label", "weight", "id", "sample_dims")  # The options that hold names.
+_NAMING = ("features", "label", "weight", "id", "sample_dims", "words")  # The options that hold names.
 
 Names: TypeAlias = str | Sequence[str]
 # Whatever holds rows: a dataset, a path, or any library's array or frame.
@@ -170,7 +170,9 @@ def open_dataset(
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    words: Names | None = None,
     encoding: str | None = None,
+    absent_chunks: Literal["fill"] | None = None,
     scratch: PathLike | None = None,
     storage_options: StorageOptions = None,
 ) -> Dataset:
@@ -211,8 +213,12 @@ def open_dataset(
         Columns to use as one feature of 0 or 1 for each level.
     separator, decimal, header
         For text, in place of what is found. A space as separator stands for any run of blanks.
+    words
+        For text: spellings of a missing cell that are words in this file, such as `"NA"` for Namibia.
     encoding
-        For text that is not UTF-8.
+        For text that is not UTF-8, and for such labels in HDF5, FITS and AnnData.
+    absent_chunks
+        `"fill"` reads the chunks that a Zarr array lacks as its fill value, however far that lies from the rest.
     scratch
         The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it,
         unless the data is plain text that they see.
@@ -233,6 +239,7 @@ def open_source(
     """`open_dataset`, for a model that has a `stored` recipe, and roles that are `recalled` if their columns exist."""
     names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
     roles: dict[str, Sequence[str]] = {role: names[role] for role in ("label", "weight", "id") if role in names}
+    check_choice("absent_chunks", options.get("absent_chunks"), (None, "fill"))
     recipe = parse_recipe(options)
     where = None if options.get("where") is None else parse(options["where"], "where")
     request = Request(
@@ -245,7 +252,8 @@ def open_source(
         model_features=model_features,
         sample_dims=names.get("sample_dims"),
         table=options.get("table"),
-        **{name: options[name] for name in TEXT_OPTIONS if name in options},
+        absent_chunks=options.get("absent_chunks"),
+        **{name: names.get(name, options[name]) for name in TEXT_OPTIONS if name in options},
     )
     samples = options.get("samples")
     sheet = selection_of(samples).table if isinstance(samples, Dataset) else samples

@@ -37,6 +37,7 @@ def _sheet_table(samples: object, request: Request, data: Table, storage_options
         own = replace(own, encoding=request.encoding, scratch=request.scratch)
         if data.details.get("format") not in ("text", "SOM_PAK", "ESOM", "Excel"):
             own = replace(own, separator=request.separator, decimal=request.decimal, header=request.header)
+            own = replace(own, words=request.words)
     is_remote = is_path(samples) and "://" in str(samples)
     return open_table(samples, own, storage_options if is_remote else None)
 

@@ -19,8 +19,10 @@ from .objects import from_object, is_instance
 from .recognize import FORMATS, Recognized, once_unpacked, recognize, unpacked
 
 _APPLIES_TO = dict.fromkeys(TEXT_OPTIONS, "delimited text only, and this input is not text") | {
+    "encoding": "delimited text and the labels of HDF5, FITS and AnnData only",
+    "absent_chunks": "Zarr only",
     "sample_dims": "xarray objects, NetCDF, Zarr and .npy only",
-    "table": "AnnData, Excel, FCS, FITS and HDF5 only, and this input holds one table",
+    "table": "AnnData, Excel, FCS, FITS, GeoTIFF, HDF5 and NetCDF only, and this input holds one table",
 }
 
 

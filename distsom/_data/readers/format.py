@@ -11,7 +11,7 @@ from ..location import Location, PathLike
 from ..recipe import Recipe
 from ..table import Perform, Scan, Table
 
-TEXT_OPTIONS = ("separator", "decimal", "header", "encoding", "scratch")
+TEXT_OPTIONS = ("separator", "decimal", "header", "words", "encoding", "scratch")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,9 @@ class Request:
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    words: Sequence[str] | None = None  # Spellings of a missing cell, such as NA, that are words in this file.
     encoding: str | None = None
+    absent_chunks: str | None = None
     scratch: PathLike | None = None
 
     @property
