@@ -98,7 +98,11 @@ def _check_no_part_is_lost(at: Location, footers: list[Footer]) -> None:
 
 
 def _common_types(footers: list[Footer], wanted: Sequence[str] | None) -> dict[str, pa.DataType]:
-    first, shared = footers[0], shared_names([(own.file, own.types | own.keys) for own in footers], wanted)
+    first, names = footers[0], [(own.file, own.types | own.keys) for own in footers]
+    indexes = {name for _, own in names for name in own if STORED_INDEX.fullmatch(name)}
+    if not all(indexes <= own.keys() for _, own in names):  # pandas stores an index only if it is no plain range.
+        names = [(file, {name: own[name] for name in own if name not in indexes}) for file, own in names]
+    shared = shared_names(names, wanted)
     types = {name: first.types[name] for name in shared if name in first.types}
     for footer in footers[1:]:
         check_same_names(first.file, first.keys, footer.file, footer.keys)
