@@ -28,7 +28,7 @@ if _typing.TYPE_CHECKING:
         Transitions,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "Exploration",
     "InputError", "KMeans", "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor",

@@ -4,7 +4,6 @@ import importlib
 import inspect
 import math
 import numbers
-import re
 import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -33,12 +32,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 def warn_of_skipped(count: int, n_rows: int) -> None:
     if count:
         warn(f"Skipped {count:,} of {n_rows:,} rows, which have a missing cell or label.")
-
-
-def redact(text: object) -> str:
-    """Hide the password and query string of every URL in a text, since either may be a credential."""
-    hidden = re.sub(r"(?<=://)[^/\s:@]*(:[^\s@]*)?@", "", str(text))
-    return re.sub(r"(://[^\s?]*)\?[^\s=]*=[^\s'\"]*", r"\1", hidden)
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

@@ -17,6 +17,7 @@ from ._errors import InputError as _InputError
 from ._errors import check_choice as _check_choice
 from ._errors import listing as _listing
 from ._estimators.base import fitted_value as _fitted_value
+from ._statistics.results import confused_pairs as _confused_pairs
 from ._statistics.results import residual_histograms as _residual_histograms
 
 if _typing.TYPE_CHECKING:
@@ -37,6 +38,8 @@ if _typing.TYPE_CHECKING:
     )
     from ._estimators.rbf_base import RBF
     from ._numerics.grid import Grid
+
+_MOST_PIXELS = 1000  # Along each side of a confusion matrix.
 
 __all__ = [
     "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "heatmap", "history", "hits",
@@ -295,15 +298,23 @@ def cluster_centers(model: KMeans | RBF, *, image_shape: tuple[int, ...] | None 
 
 
 def confusion_matrix(quality: ClassificationQuality, *, ax: Axes | None = None) -> Axes:
-    """The share of each true class that went to each predicted class."""
-    ax, counts = _drawing.axes(ax), quality.confusion_matrix
-    shares = _np.ma.masked_equal(counts, 0) / quality.support[:, None]
-    image = ax.imshow(shares, cmap="viridis_r", vmin=0, vmax=1, interpolation="nearest")
+    """The share of each true class that went to each predicted class.
+
+    With over 1,000 classes, a pixel stands for several, and shows the largest of their shares.
+    """
+    ax, pairs, n_classes = _drawing.axes(ax), _confused_pairs(quality), len(quality.classes)
+    side = min(n_classes, _MOST_PIXELS)
+    shares = _np.zeros((side, side))
+    pixels = tuple(places.astype(int) * side // n_classes for places in (pairs.row, pairs.col))
+    _np.fmax.at(shares, pixels, pairs.data / _np.where(quality.support > 0, quality.support, 1)[pairs.row])
+    edges = (-0.5, n_classes - 0.5, n_classes - 0.5, -0.5)
+    shown = _np.ma.masked_equal(shares, 0)
+    image = ax.imshow(shown, cmap="viridis_r", vmin=0, vmax=1, interpolation="nearest", extent=edges)
     _drawing.name_ticks(ax.xaxis, list(quality.classes), _tables.MOST_NAMED, rotation=90, fontsize="small")
     _drawing.name_ticks(ax.yaxis, list(quality.classes), _tables.MOST_NAMED, fontsize="small")
     ax.set(xlabel="predicted", ylabel="true")
-    for row, column in _np.argwhere(counts) if len(counts) <= 12 else ():
-        text = _mpl.ticker.EngFormatter(sep="")(float(f"{counts[row, column]:.3g}"))
+    for row, column, count in zip(pairs.row, pairs.col, pairs.data, strict=True) if n_classes <= 12 else ():
+        text = _mpl.ticker.EngFormatter(sep="")(float(f"{count:.3g}"))
         color = "white" if shares[row, column] > 0.45 else "black"
         ax.text(column, row, text, ha="center", va="center", fontsize="x-small", color=color)
     _drawing.color_bar(ax, image, "share of the true class")

@@ -31,6 +31,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             body = body[int(asked[1]) : int(asked[2]) + 1]
         self.send_response(206 if asked else 200)
         self.send_header("Content-Length", len(body))
+        self.send_header("Last-Modified", self.date_time_string(path.stat().st_mtime))
         self.send_header("Content-Type", "text/html" if is_page else "application/octet-stream")
         self.end_headers()
         if self.command == "GET":

@@ -8,7 +8,8 @@ import warnings
 import click
 
 from .. import __version__
-from .._errors import InputError, redact
+from .._errors import InputError
+from .._urls import safe_message
 from .answers import calibrate, group, summarize
 from .demo import demo
 from .explore import explore
@@ -17,9 +18,14 @@ from .sweep import sweep
 from .use import convert, evaluate, info, predict, report
 
 
+def _as_flag(advice: re.Match[str]) -> str:
+    flag, value = f"--{advice[1].replace('_', '-')}", advice[2].strip('"')
+    return flag if value == "True" else f"{flag} {value}"
+
+
 def _as_flags(message: object) -> str:
     """Advice such as `pass missing="ignore"` in the words of the command line."""
-    return re.sub(r"""(?<=[Pp]ass )(\w+)=(?:"(\w+)"|('.'))""", r"--\1 \2\3", redact(message))
+    return re.sub(r"""(?<=[Pp]ass )(\w+)=("\w+"|'.'|True)""", _as_flag, str(message))
 
 
 class _Commands(click.Group):
@@ -30,8 +36,10 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (InputError, OSError, MemoryError, ImportError) as error:
-            raise click.ClickException(_as_flags(error) or type(error).__name__) from None
+        except InputError as error:
+            raise click.ClickException(_as_flags(error)) from None
+        except (OSError, MemoryError, ImportError) as error:  # Another library may have worded these.
+            raise click.ClickException(_as_flags(safe_message(error)) or type(error).__name__) from None
 
 
 @click.group(

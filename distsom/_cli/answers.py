@@ -7,9 +7,9 @@ import click
 import distsom
 
 from .._errors import InputError, listing
+from .._urls import safe_url
 from .options import Job, all_names, check_output, data_argument, given, output, reads_data
 from .tables import table_output, table_writer
-from .use import new_rows
 
 METHODS = click.Choice(["ward", "average", "kmeans"])
 TASKS = click.Choice(["classification", "regression"])
@@ -35,14 +35,14 @@ def summarize(job: Job, model: str, data: Sequence[str], output: str | None, **o
     """
     fitted, write = job.load(model), table_writer(output, model, *data, job.sheet)
     if not hasattr(fitted, "summarize"):
-        raise InputError(f"{model} holds an RBF network, and a summary needs a map or k-means.")
-    with new_rows(job, data, fitted) as dataset:
+        raise InputError(f"{safe_url(model)} holds an RBF network, and a summary needs a map or k-means.")
+    with job.open(data, fitted) as dataset:
         write(fitted.summarize(dataset, **given(options)))
 
 
 def _load_map(job: Job, path: str) -> "distsom.SOM":
     if not isinstance(som := job.load(path), distsom.SOM):
-        raise InputError(f"{path} holds a {type(som).__name__}, and this command needs a map.")
+        raise InputError(f"{safe_url(path)} holds a {type(som).__name__}, and this command needs a map.")
     return som
 
 
@@ -70,14 +70,14 @@ def group(
     if not data and (unused := [name for name in [*job.data, *job.engine] if name != "encoding" or not names]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to DATA, and none is given.")
     som, hits = _load_map(job, model), None
-    check_output(output, model, *data, job.sheet, names)
+    check_output(output, model, *data, job.sheet, names, is_model=True)
     naming = None if names is None else read_names(names, None if data else job.data.get("encoding"))
     if data:
-        with new_rows(job, data, som) as dataset:
+        with job.open(data, som) as dataset:
             hits = som.summarize(dataset, statistics=())["count"].to_numpy()
     regroup(som, n_groups, method or "ward", hits, naming)
     som.set_params(verbose=False).save(output)
-    job.say(f"Saved {output}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
+    job.say(f"Saved {safe_url(output)}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
 
 
 @click.command()
@@ -94,7 +94,7 @@ def calibrate(job: Job, model: str, data: Sequence[str], output: str, task: str 
       distsom calibrate som.npz spectra.parquet --label redshift -o redshifts.npz
     """
     som = _load_map(job, model)
-    check_output(output, model, *data, job.sheet)
-    with new_rows(job, data, som) as dataset:
+    check_output(output, model, *data, job.sheet, is_model=True)
+    with job.open(data, som) as dataset:
         som.calibrate(dataset, task=task).set_params(verbose=False).save(output)
-    job.say(f"Saved {output}")
+    job.say(f"Saved {safe_url(output)}")

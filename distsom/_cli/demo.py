@@ -6,6 +6,10 @@ import click
 
 import distsom
 
+from .._errors import InputError
+
+_FILES = ("som.npz", "kmeans.npz", "rbf.npz", "nodes.parquet", "report.html", "digits.zarr", "digits-test.zarr")
+
 
 def _write_stores(folder: Path) -> None:
     import numpy as np
@@ -29,6 +33,9 @@ def demo(output: str) -> None:
       distsom demo -o out
     """
     folder = Path(output)
+    is_earlier_demo = (folder / "patches.zarr").exists()  # That store is written first.
+    if not is_earlier_demo and (taken := [name for name in _FILES if (folder / name).exists()]):
+        raise InputError(f"{folder / taken[0]} exists, and the demo would replace it. Choose another folder.")
     click.echo("Writing photo patches and handwritten digits to Zarr. A first run also compiles the kernels.", err=True)
     _write_stores(folder)
     patches, digits, test = (distsom.open_dataset(folder / f"{n}.zarr") for n in ("patches", "digits", "digits-test"))

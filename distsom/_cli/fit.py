@@ -10,6 +10,7 @@ import click
 import distsom
 
 from .._errors import InputError
+from .._urls import safe_url
 from .answers import METHODS, TASKS
 from .options import (
     MODEL_SUFFIXES,
@@ -38,16 +39,20 @@ def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None
         return text
 
 
+def _has_suffix(path: object, *suffixes: str) -> bool:
+    return safe_url(path).lower().endswith(suffixes)
+
+
 def with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The options that were given, with starting points loaded from their files, and the paths of those files."""
     import numpy as np
 
     from .._data.location import Location, reading
 
-    paths = {name: path for name in _MAY_BE_FILES if str(path := options.get(name)).lower().endswith(_SUFFIXES)}
+    paths = {name: path for name in _MAY_BE_FILES if _has_suffix(path := options.get(name), *_SUFFIXES)}
     arguments = given(options)
     for name, path in paths.items():
-        if not str(path).lower().endswith(".npy"):
+        if not _has_suffix(path, ".npy"):
             arguments[name] = distsom.load_model(str(path))
             continue
         file = Location.of(path)
@@ -57,7 +62,7 @@ def with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _feature_weights(ctx: click.Context, param: click.Parameter, text: str | None) -> object:
-    if text is None or text == "area" or text.lower().endswith(".npy"):
+    if text is None or text == "area" or _has_suffix(text, ".npy"):
         return text
     pairs = [cell.rpartition("=") for cell in next(csv.reader([text], skipinitialspace=True), [])]
     try:
@@ -156,23 +161,25 @@ def _fit(
     stand_in: type = object,
 ) -> None:
     """`kind` is the model's class, or chooses it by the data. Until then, `stand_in` checks the arguments."""
-    from .._estimators.base import check_arguments
+    from .._data.location import Location
+    from .._estimators.base import check_arguments, check_can_be_saved
 
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
     arguments, start_files = with_arrays(options)
     check_arguments((kind if isinstance(kind, type) else stand_in)(**arguments))
-    check_output(output, *paths, job.sheet, checkpoint, *start_files)
+    check_output(output, *paths, job.sheet, checkpoint, *start_files, is_model=True)
     start = arguments.get("init", arguments.get("centers"))
     with job.open(paths, start if hasattr(start, "prototypes") else None) as data:
         job.say(data)
         model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=job.verbose)
+        check_can_be_saved(model, data, Location.of(output))
         model.fit(data, checkpoint=checkpoint)
         if finish:
             finish(model, data)
         if quantile:
             model.fit_outliers(data, quantile)
         model.set_params(verbose=False).save(output)
-    job.say(f"Saved {output}")
+    job.say(f"Saved {safe_url(output)}")
 
 
 @_command(SOM_FLAGS | _AFTER_A_MAP | _OUTLIERS)

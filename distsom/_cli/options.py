@@ -10,8 +10,6 @@ import click
 
 import distsom
 
-from .._errors import redact
-
 MODEL_SUFFIXES = (".npz", ".cod", ".json")
 
 Flags = dict[str, dict[str, Any]]  # Click's settings, by the argument's name
@@ -81,6 +79,7 @@ _DATA: Flags = {
         "help": 'An expression for all measured columns, such as "arcsinh(x / 5)", or, repeatable, "name=log(x)".',
     },
     "categorical": {"multiple": True, "callback": all_names, "help": "Columns to use as one 0/1 feature per level."},
+    "prepared_alike": {"is_flag": True, "help": "Say that the model's own rows were so rescaled by hand."},
     "separator": {"help": "For text: the character between cells."},
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
@@ -128,7 +127,7 @@ class Job:
 
     def say(self, text: object) -> None:
         if self.verbose:
-            click.echo(redact(text), err=True)
+            click.echo(text, err=True)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -164,14 +163,16 @@ def output(description: str) -> Decorator:
     return click.option("-o", "--output", required=True, help=description)
 
 
-def check_output(path: str, *inputs: str | None, folder: bool = False) -> None:
+def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None:
     """Refuse now an output that would be refused only after the work."""
     from .._data.inputs import Inputs
     from .._data.location import Location
-    from .._data.staging import check_is_no_folder, check_writable
+    from .._data.replacing import check_may_replace
+    from .._data.staging import check_writable
+    from .._estimators.base import model_file_kind
 
     target = Location.of(path)
     Inputs(tuple(Location.of(source) for source in inputs if source is not None)).check_output(target)
-    if not folder:
-        check_is_no_folder(target)
+    if is_model:
+        check_may_replace(target, model_file_kind(target))
     check_writable(target)

@@ -1,5 +1,6 @@
 """`distsom sweep`, which takes the options of `fit` with several values each."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 import distsom
 
+from .._urls import safe_url
 from .fit import KMEANS_FLAGS, SHARED_FLAGS, SOM_FLAGS, with_arrays
 from .options import Command, Flags, Job, check_output, data_argument, flags, given, reads_data
 from .tables import table_output, table_writer
@@ -56,8 +58,8 @@ def _sweep(job: Job, kind: type, data: Sequence[str], output: str | None, models
     if not choices:
         raise click.UsageError("Give at least one option several values, such as --random-state 0,1,2.")
     write, folder = table_writer(output, *inputs), (models or "").rstrip("/")
-    if models:
-        check_output(f"{folder}/0.npz", *inputs)
+    for number in range(math.prod(map(len, choices.values())) if models else 0):
+        check_output(f"{folder}/{number}.npz", *inputs, is_model=True)
     model = kind(**{name: each[0] for name, each in values.items() if name not in choices}, verbose=job.verbose)
     with job.open(data) as dataset:
         job.say(dataset)
@@ -68,12 +70,12 @@ def _sweep(job: Job, kind: type, data: Sequence[str], output: str | None, models
         texts = {id(value): _as_typed(typed) for value, typed in zip(choices[name], lists[name], strict=True)}
         if table[name].dtype == object:
             table[name] = [texts.get(id(value), _as_typed(value)) for value in table[name]]
-    table["model"] = [f"{folder}/{number}.npz" for number in range(len(table))]
+    table["model"] = [safe_url(f"{folder}/{number}.npz") for number in range(len(table))]
     write(table if models else table.drop(columns="model"))
 
 
 def _as_typed(value: object) -> str:
-    return "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return "x".join(map(str, value)) if isinstance(value, tuple) else safe_url(value)
 
 
 @_command(SOM_FLAGS)

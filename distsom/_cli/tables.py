@@ -22,10 +22,11 @@ def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFra
     from .._data.writers.csv import write_csv
     from .._data.writers.output import Output
 
-    output = None
+    output, notes = None, Notes(kind="results", complete=True)
     if path is not None:
         check_output(path, *inputs)
         output = Output.of(path, None, ("csv", "parquet"), Inputs())
+        output.check_free(notes)
 
     def write(table: "pd.DataFrame") -> None:
         columns = columns_of(table)
@@ -33,7 +34,7 @@ def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFra
             write_csv(columns, text := io.BytesIO())
             click.echo(text.getvalue().decode(), nl=False)
             return
-        with output.written(Notes(kind="results", complete=True), columns, [0, len(table)]) as write_block:
+        with output.written(notes, columns, [0, len(table)]) as write_block:
             write_block(0, columns)
 
     return write

@@ -1,26 +1,17 @@
 """The commands that use a model or look at data."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import distsom
 
+from .._urls import safe_url
 from .options import MODEL_SUFFIXES, Job, all_names, check_output, data_argument, given, output, reads_data, sides
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-@contextmanager
-def new_rows(job: Job, paths: Sequence[str], model: Any) -> Iterator["distsom.Dataset"]:
-    from .._estimators.likeness import warn_if_far
-
-    with job.open(paths, model) as dataset:
-        warn_if_far(model, dataset)
-        yield dataset
 
 
 @click.command()
@@ -39,7 +30,7 @@ def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: fl
     fitted = job.load(model)
     if sigma is not None and type(fitted) is not distsom.SOM:
         raise click.UsageError("--sigma applies to a map only.")
-    with new_rows(job, data, fitted) as dataset:
+    with job.open(data, fitted) as dataset:
         quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
     click.echo(json.dumps(quality.to_dict()) if as_json else quality)
 
@@ -62,10 +53,10 @@ def predict(job: Job, model: str, data: Sequence[str], output: str, **options: o
       distsom predict som.npz scene.tif -o classes.tif
     """
     fitted = job.load(model)
-    check_output(output, model, *data, job.sheet, folder=True)
-    with new_rows(job, data, fitted) as dataset:
+    check_output(output, model, *data, job.sheet)
+    with job.open(data, fitted) as dataset:
         fitted.predict_to(dataset, output, **options)
-    job.say(f"Wrote {output}")
+    job.say(f"Wrote {safe_url(output)}")
 
 
 @click.command()
@@ -84,13 +75,13 @@ def report(job: Job, model: str, data: Sequence[str], output: str, **options: An
     """
     fitted = job.load(model)
     check_output(output, model, *data, job.sheet)
-    with new_rows(job, data, fitted) as dataset:
+    with job.open(data, fitted) as dataset:
         distsom.write_report(fitted, dataset, output, **options)
-    job.say(f"Wrote {output}")
+    job.say(f"Wrote {safe_url(output)}")
 
 
 def _has_model_suffix(path: str) -> bool:
-    return path.partition("?")[0].lower().endswith(MODEL_SUFFIXES)
+    return safe_url(path).lower().endswith(MODEL_SUFFIXES)
 
 
 def _is_model(job: Job, paths: Sequence[str]) -> bool:
@@ -103,8 +94,9 @@ def _is_model(job: Job, paths: Sequence[str]) -> bool:
 @click.command()
 @data_argument
 @output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a model, .cod, .npz or .nc.")
+@click.option("--lossy", is_flag=True, help="Write a .cod file even if rows would match other nodes there.")
 @reads_data
-def convert(job: Job, data: Sequence[str], output: str) -> None:
+def convert(job: Job, data: Sequence[str], output: str, lossy: bool) -> None:
     """Write data as Zarr or Parquet, or a model in another format.
 
     \b
@@ -119,19 +111,21 @@ def convert(job: Job, data: Sequence[str], output: str) -> None:
     if has_field and not is_netcdf:
         raise click.UsageError("A model and a field are converted to patterns, so the output must end in .nc.")
     is_model = has_field or _is_model(job, data)
-    check_output(output, *data, job.sheet, folder=not is_model)
+    if lossy and (is_netcdf or not is_model):
+        raise click.UsageError("--lossy applies to a map that is written as .cod.")
+    check_output(output, *data, job.sheet)
     if has_field:
         with job.open(data[1:], model := distsom.load_model(data[0])) as dataset:
             write_patterns(model, dataset, output)
     elif is_model and is_netcdf:
         write_patterns(distsom.load_model(data[0]), None, output)
     elif is_model:
-        distsom.load_model(data[0]).save(output)
+        distsom.load_model(data[0]).save(output, lossy=lossy)
     else:
         with job.open(data) as dataset:
             job.say(dataset)
             dataset.write(output, verbose=job.verbose)
-    job.say(f"Wrote {output}")
+    job.say(f"Wrote {safe_url(output)}")
 
 
 @click.command()

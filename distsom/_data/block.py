@@ -18,7 +18,7 @@ from .._numerics.search.missing import has_gap, is_empty
 from .._numerics.sparse import SparseRows, as_matrix
 from .cells import Cells
 from .columns import INDEX, ROW, Columns, Numbered, Values
-from .table import Partition
+from .table import Partition, Table
 
 _LARGEST = 1e150  # Its square, summed over many rows, is still finite.
 
@@ -78,7 +78,14 @@ class _Piece(NamedTuple):
     column: str
     elements: slice | None
     names: Sequence[str]
-    made_by: str | None
+    why_empty: str | None  # What else than an empty cell in the file may leave it without a value.
+
+
+def _why_empty(table: Table, name: str) -> str | None:
+    if name.endswith("=") and name[:-1] in table.recipe.categorical:
+        return f"{name[:-1]!r} has no value there, or a level that the fit never saw"
+    made_by = table.columns[name].made_by
+    return made_by and f"{made_by} has no finite value there"
 
 
 def _is_sound(cells: Array) -> bool:
@@ -101,7 +108,7 @@ class Picker:
                 # A task for so wide a vector would be mostly names, so there a message gives the position.
                 names = Numbered("", range(place, place + run.width))
             elements = None if run.elements is None else slice(run.elements.start, run.elements.stop)
-            self.pieces.append(_Piece(run.column, elements, names, cells.table.columns[run.column].made_by))
+            self.pieces.append(_Piece(run.column, elements, names, _why_empty(cells.table, run.column)))
             place += run.width
 
     def _find(self, place: int) -> tuple[_Piece, int]:
@@ -170,8 +177,8 @@ class Picker:
             row, place = divmod(int(bad.argmax()), self.width)
             found = f"holds {rows[row, place]}, and values must lie within ±{_LARGEST:g}"
             if np.isnan(rows[row, place]):
-                made_by = self._find(place)[0].made_by
-                found = f"is empty (NaN){f': {made_by} has no finite value there' if made_by else ''}. Fill it{advice}"
+                why = self._find(place)[0].why_empty
+                found = f"is empty (NaN){f': {why}' if why else ''}. Fill it{advice}"
             raise BadCell(partition, row, self._describe(place), f"{found}.", place if self.are_features else None)
 
 

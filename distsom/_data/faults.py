@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from http.client import responses
 from typing import Any, TypeVar
 
-from .._errors import InputError, redact
+from .._errors import InputError
+from .._urls import safe_message, safe_url
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # The seconds before each further try of a request.
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -58,10 +59,16 @@ def _fault(what: object, error: BaseException | None) -> OSError | None:
         if status:
             return StorageFault(f"{what} could not be fetched: {_answer(status)}.")
         if _NO_ANSWER.intersection(kind.__name__ for kind in type(error).__mro__):
-            reason = redact(error).rstrip(".") or type(error).__name__
+            reason = safe_message(error).rstrip(".") or type(error).__name__
             return _NoAnswer(f"{what} could not be fetched: the connection failed ({reason}).")
         error = error.__cause__
     return None
+
+
+def _may_show_a_secret(error: BaseException) -> bool:
+    """A traceback shows the errors behind this one too."""
+    behind = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return safe_message(error) != str(error) or (behind is not None and _may_show_a_secret(behind))
 
 
 @contextmanager
@@ -72,7 +79,11 @@ def fetching(what: object) -> Iterator[None]:
     except Exception as error:
         if fault := _fault(what, error):
             raise fault from None
-        raise
+        if isinstance(error, InputError) or not _may_show_a_secret(error):
+            raise
+        if isinstance(error, FileNotFoundError):
+            raise FileNotFoundError(f"{what} does not exist, or this machine cannot see it.") from None
+        raise StorageFault(f"{what} could not be fetched: {type(error).__name__}: {safe_message(error)}") from None
 
 
 def again_if_broken(function: Callable[..., _Result], *arguments: object) -> _Result:
@@ -92,15 +103,15 @@ async def _patiently(request: Any, send: Callable[[Any], Awaitable[Any]]) -> Any
         try:
             response = await send(request)
         except aiohttp.ClientSSLError as error:
-            raise _GaveUp(redact(f"{request.url} could not be fetched: {error}.")) from None
+            raise _GaveUp(f"{safe_url(request.url)} could not be fetched: {safe_message(error)}.") from None
         except aiohttp.ClientConnectionError as error:
-            outcome = f"the connection failed ({error})"
+            outcome = f"the connection failed ({safe_message(error)})"
             continue
         if response.status not in _PASSING:
             return response
         outcome = _answer(response.status)
         response.close()
-    raise _GaveUp(redact(f"{request.url} could not be fetched: {outcome}, {len(_PAUSES) + 1} times in a row."))
+    raise _GaveUp(f"{safe_url(request.url)} could not be fetched: {outcome}, {len(_PAUSES) + 1} times in a row.")
 
 
 async def patient_client(**options: Any) -> Any:

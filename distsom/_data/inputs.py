@@ -23,12 +23,17 @@ def is_zarr(folder: Location) -> bool:
 
 
 def is_glob(at: Location) -> bool:
-    return any(sign in at.path for sign in "*?[") and not at.exists()
+    """On the web, a question mark begins the query, and brackets may hold the host's address."""
+    path = at.safe_path.partition("://")[2].partition("/")[2] if at.on_web else at.path
+    return any(sign in path for sign in "*?[") and not at.exists()
 
 
 def glob_root(at: Location) -> str:
     """The path itself, or for a glob the folder above its first wildcard."""
-    return re.split(r"[*?\[]", at.path)[0].rpartition("/")[0] if is_glob(at) else at.path.rstrip("/")
+    if not is_glob(at):
+        return at.path.rstrip("/")
+    start = at.path.index("/", len("https://")) if at.on_web else 0
+    return (at.path[:start] + re.split(r"[*?\[]", at.path[start:])[0]).rpartition("/")[0]
 
 
 def _inside(inner: str, outer: str) -> bool:
@@ -110,8 +115,12 @@ class Inputs:
     def __add__(self, other: "Inputs") -> "Inputs":
         return Inputs(self.places + other.places, self.objects + other.objects)
 
+    def touched_by(self, target: Location) -> Location | None:
+        """The first of these that an output would replace or join."""
+        sources = [*self.places, *(place for data in self.objects for place in _read_by(data, target))]
+        return next((source for source in sources if _touches(target, source)), None)
+
     def check_output(self, target: Location) -> None:
-        """Refuse, before any work, an output that would replace or join one of these."""
-        for source in [*self.places, *(place for data in self.objects for place in _read_by(data, target))]:
-            if _touches(target, source):
-                raise InputError(f"The output {target} would change the input {source}. Choose another path.")
+        """Refuse such an output before any work."""
+        if source := self.touched_by(target):
+            raise InputError(f"The output {target} would change the input {source}. Choose another path.")

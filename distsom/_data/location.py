@@ -3,15 +3,16 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from .._errors import InputError, missing_extra, redact
+from .._errors import InputError, missing_extra
+from .._urls import has_plain_host, safe_message, safe_url, split_query, told_apart, without_query
 from .faults import fetching, patient_client
 from .turns import safe_for_threads
 
@@ -29,7 +30,7 @@ def _with_retries(url: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
 
 @dataclass(frozen=True, repr=False)
 class Location:
-    """A path on a file system. Its text, which messages and task logs show, holds no credentials."""
+    """A path on a file system. `path` may hold a credential. Its text, `name` and `safe_path` never do."""
 
     fs: fsspec.AbstractFileSystem
     path: str
@@ -38,7 +39,7 @@ class Location:
     @classmethod
     def of(cls, url: object, storage_options: StorageOptions = None) -> "Location":
         if not isinstance(url, str | os.PathLike) or not os.fspath(url):
-            raise InputError(f"Expected a path or a URL, not {url!r}.")
+            raise InputError(f"Expected a path or a URL, not {safe_message(repr(url))}.")
         text = os.fspath(url)
         try:
             fs, path = fsspec.url_to_fs(text, **_with_retries(text, storage_options or {}))
@@ -46,15 +47,36 @@ class Location:
             if text.startswith(("s3://", "s3a://")):
                 raise missing_extra("S3", "s3") from None
             raise
-        except ValueError as error:
-            raise InputError(redact(f"Cannot open {text}: {error}")) from None
-        return cls(safe_for_threads(fs), path, redact(text))
+        except (ValueError, OSError) as error:  # Some file systems connect at once.
+            with fetching(safe_url(text)):
+                if isinstance(error, OSError):
+                    raise
+            raise InputError(f"Cannot open {safe_url(text)}: {safe_message(error)}") from None
+        shown = safe_url(text)
+        if isinstance(fs, LocalFileSystem) and not os.path.lexists(path):  # It may be a URL that lacks its scheme.
+            shown = without_query(shown)
+        place = cls(safe_for_threads(fs), path, shown)
+        if place.on_web and not has_plain_host(place.safe_path.partition("://")[2]):
+            raise InputError(f"{place} has no valid host. In a password, write / as %2F, ? as %3F and # as %23.")
+        return place
+
+    @classmethod
+    def of_each(cls, urls: Sequence[object], storage_options: StorageOptions = None) -> "list[Location]":
+        """No two different places are shown alike."""
+        places = [cls.of(url, storage_options) for url in urls]
+        distinct = {place.path: place.shown for place in places}
+        shown = dict(zip(distinct, told_apart(list(distinct.values())), strict=True))
+        return [replace(place, shown=shown[place.path]) for place in places]
 
     def __repr__(self) -> str:
         return self.shown
 
+    def _path_and_query(self) -> tuple[str, str]:
+        return split_query(self.path) if self.on_web else (self.path, "")
+
     def __truediv__(self, name: str) -> "Location":
-        return Location(self.fs, f"{self.path.rstrip('/')}/{name}", f"{self.shown.rstrip('/')}/{name}")
+        path, query = self._path_and_query()
+        return Location(self.fs, f"{path.rstrip('/')}/{name}{query}", f"{self.shown.rstrip('/')}/{name}")
 
     @property
     def local(self) -> bool:
@@ -65,8 +87,16 @@ class Location:
         return self.path.startswith(("http://", "https://"))
 
     @property
+    def safe_path(self) -> str:
+        if self.on_web:
+            scheme, _, address = split_query(self.path)[0].partition("://")
+            host, slash, path = address.partition("/")
+            return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+        return self.path if self.local else without_query(self.path)
+
+    @property
     def name(self) -> str:
-        return redact(self.path).rstrip("/").rpartition("/")[2]
+        return self.safe_path.rstrip("/").rpartition("/")[2]
 
     @property
     def suffix(self) -> str:
@@ -74,8 +104,9 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        path = self.path.rstrip("/").rpartition("/")[0]
-        return Location(self.fs, path or "/", self.shown.rstrip("/").rpartition("/")[0] or ".")
+        path, query = self._path_and_query()
+        folder = path.rstrip("/").rpartition("/")[0] or "/"
+        return Location(self.fs, folder + query, self.shown.rstrip("/").rpartition("/")[0] or ".")
 
     @property
     def real_path(self) -> str:
@@ -90,9 +121,10 @@ class Location:
 
     def is_file(self) -> bool:
         """A web server's page for a folder is none."""
-        if not self.fs.isfile(self.path):
-            return False
-        info = self.fs.info(self.path) if self.on_web else {}
+        with fetching(self):
+            if not self.fs.isfile(self.path):
+                return False
+            info = self.fs.info(self.path) if self.on_web else {}
         if info.get("mimetype") != "text/html":
             return True
         return self.suffix != ".zarr" and not (info["url"].endswith("/") and self.fs.isdir(self.path))
@@ -125,7 +157,8 @@ class Location:
         return found
 
     def open(self, mode: str = "rb", **options: object) -> IO[Any]:
-        return self.fs.open(self.path, mode, **options)
+        with fetching(self):
+            return self.fs.open(self.path, mode, **options)
 
     def absence(self) -> FileNotFoundError:
         """The error for a path that is not found. A web server may instead have refused it, which is raised here."""
@@ -179,7 +212,7 @@ def reading(what: object, kind: str) -> Iterator[None]:
             raise
         raise FileNotFoundError(f"{what} does not exist, or this machine cannot see it.") from None
     except Exception as error:
-        reason = redact(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        reason = safe_message(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise InputError(f"{what} cannot be read as {kind}: {reason}.") from None
 
 
@@ -191,6 +224,6 @@ def writing(what: object) -> Iterator[None]:
     except OSError as error:
         if "Cannot write " in str(error):
             raise
-        reason = re.sub(r"\s+", " ", redact(error.strerror or error)).rstrip(".")
+        reason = re.sub(r"\s+", " ", safe_message(error.strerror or error)).rstrip(".")
         message = f"Cannot write {what}: {reason}."
         raise (OSError(error.errno, message) if error.errno else OSError(message)) from None

@@ -116,6 +116,11 @@ class Recipe:
         return ", ".join(f"{name}={value!r}" for name, value in self.arguments().items()) or "none"
 
     @property
+    def changes_units(self) -> bool:
+        """Whether a column has other values under its own name."""
+        return bool(self.rescale_all or self.rescale or self.compensate)
+
+    @property
     def needed(self) -> list[str]:
         """The raw columns that it names."""
         used = [name for expression in self.derive.values() for name in expression.columns]

@@ -3,20 +3,20 @@
 import os
 import re
 import shutil
-import socket
-import uuid
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-import psutil
-
-from .._errors import InputError, redact
+from .._errors import InputError
+from .._urls import safe_message
+from . import permissions
+from .leftovers import OWNER, is_running, new_owner
 from .location import Location, writing
+from .replacing import FileKind, check_may_replace
 from .scratch import StandIn
 
-_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+# The first release named no owner.
+_HIDDEN_TWIN = re.compile(rf"\.(?P<target>.+)\.(?:{OWNER}|[0-9a-f]{{8}})\.partial", re.DOTALL)
 
 
 def through_links(target: Location) -> Location:
@@ -28,28 +28,22 @@ def through_links(target: Location) -> Location:
 
 def _hidden_twin(target: Location) -> Location:
     """A new path beside the target, whose name says which process of which host is writing there."""
-    name = f".{target.name}.{uuid.uuid4().hex[:8]}-{_HOST}-{os.getpid()}.partial"
-    return Location(target.fs, (target.parent / name).path, target.shown)
+    return Location(target.fs, (target.parent / f".{target.name}.{new_owner()}.partial").path, target.shown)
 
 
 def _remove_abandoned(target: Location) -> None:
-    """Remove what earlier writes to this target left behind when they were killed."""
-    twin = re.compile(rf"\.{re.escape(target.name)}\.[0-9a-f]{{8}}(?:-([0-9a-f]{{8}})-([0-9]+))?\.partial")
+    """Remove what killed jobs left beside the target. Of those on other hosts, only earlier writes to this target."""
     with suppress(OSError):
         target.fs.invalidate_cache()
-        for found in filter(None, map(twin.fullmatch, target.parent.names_inside())):
-            if not (found[1] == _HOST and psutil.pid_exists(int(found[2]))):
+        for found in filter(None, map(_HIDDEN_TWIN.fullmatch, target.parent.names_inside())):
+            running = is_running(found["token"], found["host"], found["process"]) if found["host"] else None
+            if running is False or (running is None and found["target"] == target.name):
                 (target.parent / found[0]).remove()
 
 
 def _make_parent(target: Location) -> None:
     if target.local:
         os.makedirs(target.parent.path, exist_ok=True)
-
-
-def check_is_no_folder(target: Location, advice: str = "Name a file.") -> None:
-    if target.is_folder() and target.names_inside():
-        raise InputError(f"{target} is a folder. {advice}")
 
 
 @contextmanager
@@ -61,7 +55,7 @@ def probed(target: Location) -> Iterator[Location]:
         _make_parent(target)
         target.fs.pipe_file(probe.path, b"")
     except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror or redact(error)}.") from None
+        raise InputError(f"Cannot write {target}: {error.strerror or safe_message(error)}.") from None
     try:
         yield probe
     finally:
@@ -89,6 +83,12 @@ def beside(target: Location) -> Iterator[Location]:
             stage.remove()
 
 
+def shield(stage: Location, target: Location) -> None:
+    """Call this once the stage exists, and before any row is in it."""
+    if target.local:
+        permissions.shield(stage.path, target.path)
+
+
 def move_into_place(stage: Location, target: Location, marker: str | None = None) -> None:
     """A folder that goes to an object store has a `marker`."""
     with writing(target):
@@ -99,6 +99,7 @@ def move_into_place(stage: Location, target: Location, marker: str | None = None
 
 
 def _rename(stage: Location, target: Location) -> None:
+    permissions.take_over(stage.path, target.path)
     if not os.path.isdir(target.path):
         os.replace(stage.path, target.path)
         return
@@ -136,11 +137,13 @@ def _copy_objects(stage: Location, target: Location, marker: str | None) -> None
 
 
 @contextmanager
-def written_whole(target: Location) -> Iterator[IO[bytes]]:
+def written_whole(target: Location, kind: FileKind | None = None) -> Iterator[IO[bytes]]:
     """A binary file that replaces `target` once it is complete and on disk."""
-    check_is_no_folder(target)
+    if kind:
+        check_may_replace(target, kind)
     with beside(target) as stage:
         with writing(target), stage.open("wb") as file:
+            shield(stage, target)
             yield file
             if target.local:
                 file.flush()
@@ -149,17 +152,19 @@ def written_whole(target: Location) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def written_locally(target: Location) -> Iterator[str]:
+def written_locally(target: Location, kind: FileKind | None = None) -> Iterator[str]:
     """For a library that writes only to local paths: a file that replaces `target` once it is complete."""
-    check_is_no_folder(target)
+    if kind:
+        check_may_replace(target, kind)
     if target.local:
         with beside(target) as stage:
             with writing(target):
-                yield stage.path
-            move_into_place(stage, target)
+                os.mkdir(stage.path, 0o700)  # The library makes the file itself, with whatever mode.
+                yield (stage / "output").path
+            move_into_place(stage / "output", target)
         return
     local = StandIn.new(target, "output", None)
     with writing(target):
         yield local.path
-    with written_whole(target) as out, local.open() as file:
+    with written_whole(target, kind) as out, local.open() as file:
         shutil.copyfileobj(file, out)

@@ -13,7 +13,10 @@ from .faults import fetching
 from .location import Location
 
 # The keys under which file systems give something that changes whenever a file is written, the best first.
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "last_modified", "created")
+_VERSION_KEYS = (
+    "ETag", "etag", "generation", "Content-MD5", "Digest",
+    "mtime", "last_modified", "Last-Modified", "LastModified", "modified", "modify", "modificationTime", "created",
+)  # fmt: skip
 _HOST = socket.gethostname()
 
 

@@ -146,6 +146,11 @@ def counted_once(data: Dataset) -> Dataset:
     return data if raw.n_rows is not None else Dataset(replace(data._opened, raw=counted(raw)))
 
 
+def with_places(data: Data) -> Data:
+    """Data in which each row that `where` keeps knows its number among the raw rows."""
+    return counted_once(data) if isinstance(data, Dataset) and data._opened.where else data
+
+
 def as_names(value: Names | int | Sequence[int]) -> list[str]:
     return [str(value)] if isinstance(value, str | int) else [str(name) for name in value]
 
@@ -167,6 +172,7 @@ def open_dataset(
     where: str | None = None,
     rescale: str | Mapping[str, str] | None = None,
     categorical: Names | None = None,
+    prepared_alike: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -211,6 +217,8 @@ def open_dataset(
         An expression in `x` for every measured or derived column, such as `"arcsinh(x / 5)"`, or a dict by column.
     categorical
         Columns to use as one feature of 0 or 1 for each level.
+    prepared_alike
+        For a model without a recipe: its own rows were rescaled in this way by hand, however unlike these they seem.
     separator, decimal, header
         For text, in place of what is found. A space as separator stands for any run of blanks.
     words
@@ -253,7 +261,8 @@ def open_source(
         sample_dims=names.get("sample_dims"),
         table=options.get("table"),
         absent_chunks=options.get("absent_chunks"),
-        **{name: names.get(name, options[name]) for name in TEXT_OPTIONS if name in options},
+        words=names.get("words"),
+        **{name: options[name] for name in TEXT_OPTIONS if name in options and name != "words"},
     )
     samples = options.get("samples")
     sheet = selection_of(samples).table if isinstance(samples, Dataset) else samples
@@ -261,5 +270,5 @@ def open_source(
     raw = raw.for_features(model_features) if model_features else raw
     if raw.named:
         roles = {role: own for role, own in recalled.items() if not absent_names(raw, own)} | roles
-    opened = Opened(raw, recipe, where, request.features, roles)
+    opened = Opened(raw, recipe, where, request.features, roles, prepared_alike=bool(options.get("prepared_alike")))
     return Dataset(opened.for_model(stored, model_features) if stored else opened)

@@ -7,7 +7,7 @@ from .._data.cells import absent_names
 from .._data.expression import Expression
 from .._data.location import Location, StorageOptions
 from .._data.readers import is_path, open_table
-from .._data.readers.format import Request
+from .._data.readers.format import TEXT_OPTIONS, Request
 from .._data.readers.text.matrix import read_matrix
 from .._data.recipe import OPTIONS, Recipe, another_recipe
 from .._data.selection import Selection
@@ -36,8 +36,7 @@ def _sheet_table(samples: object, request: Request, data: Table, storage_options
     if is_path(samples):
         own = replace(own, encoding=request.encoding, scratch=request.scratch)
         if data.details.get("format") not in ("text", "SOM_PAK", "ESOM", "Excel"):
-            own = replace(own, separator=request.separator, decimal=request.decimal, header=request.header)
-            own = replace(own, words=request.words)
+            own = replace(own, **{name: getattr(request, name) for name in TEXT_OPTIONS})
     is_remote = is_path(samples) and "://" in str(samples)
     return open_table(samples, own, storage_options if is_remote else None)
 
@@ -62,6 +61,7 @@ class Opened:
     where: Expression | None = None
     features: Sequence[str] | None = None
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    prepared_alike: bool = False  # Whether the user vouches that a model's own rows were rescaled as these are.
     is_for_model: bool = False  # Whether the recipe is a model's, with what that learnt.
     measured: Sequence[str] = ()  # That model's features.
 

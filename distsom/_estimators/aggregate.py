@@ -14,7 +14,7 @@ from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._statistics.base import Statistic, Together, compute
-from .._statistics.skipped import Skipped
+from .._statistics.row_check import RowCheck
 from .base import FittedValue, Model, fitted_value
 from .recall import matching_rows
 
@@ -68,7 +68,7 @@ def aggregate(
             f"Expected an instance of a subclass of distsom.Statistic, or a list of them, not {statistic!r}."
         )
     if model is None:
-        quantizer, selection = None, select(X, y, sample_weight)
+        fitted, quantizer, selection = None, None, select(X, y, sample_weight)
         selection.warn_of_guesses()
     else:
         fitted = fitted_value(model)
@@ -78,7 +78,7 @@ def aggregate(
     blocks = Blocks.of(replace(layout, targets=targets, columns=_columns(selection, parts)))
     with Progress(verbose) as progress:
         results = compute(
-            blocks, _Checked(*parts, Skipped()), quantizer, progress, feature_names=selection.features.names
+            blocks, _Checked(*parts, RowCheck(fitted)), quantizer, progress, feature_names=selection.features.names
         )
     return results[:-1] if isinstance(statistic, list | tuple) else results[0]
 

@@ -22,26 +22,28 @@ from .._data.layout import Layout
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.notes import Notes
 from .._data.readers import is_path
+from .._data.replacing import FileKind
 from .._data.selection import Selection
 from .._data.writers.onto import OutputOntoRows, raw_format
 from .._data.writers.output import Output
 from .._data.writers.raw_rows import needing_codes
 from .._dataset.arguments import select
-from .._dataset.dataset import Data, Names, as_names
+from .._dataset.dataset import Data, Names, as_names, with_places
 from .._errors import InputError, LostCluster
 from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
 from .._execution.progress import Progress
 from .._numerics import Array
 from .._persistence import format1, format2
-from .._persistence.archive import write_archive
+from .._persistence.archive import archive_kind, write_archive
 from .._persistence.checkpoint import CheckpointFile
-from .._persistence.exchange import write_som_pak
+from .._persistence.exchange import SOM_PAK_FILE, check_fits_som_pak, write_som_pak
 from .._quantizer.attributes import as_attributes, from_attributes
 from .._quantizer.feature_weights import plain_weights, resolve_weights
 from .._quantizer.fitted import Fitted, Origin
 from .._quantizer.normalizations import PerRow, parse_normalization
 from .._quantizer.quantizer import Arguments
+from .._statistics.row_check import RowCheck
 from .._statistics.series import run_together
 from .._training.loop import Outcome, Trainer, training
 from .recall import matching_rows
@@ -52,6 +54,7 @@ FeatureWeights: TypeAlias = str | Mapping[str, float] | ArrayLike | None
 Start: TypeAlias = str | ArrayLike | BaseEstimator
 FittedValue = TypeVar("FittedValue", bound=Fitted)
 _Class = TypeVar("_Class", bound=type)
+_FOREIGN_SUFFIXES = (".cod", ".json")
 _FOLLOW_SET_PARAMS = ("missing", "verbose")  # These say how rows are taken in, and are no part of what was learnt.
 
 
@@ -228,7 +231,9 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
     def _per_row(self, X: Data, function: Callable[[FittedValue, Block], Array], task: str) -> ArrayResult:
         fitted = self._fitted()
         blocks = Blocks.of(Layout(matching_rows(fitted, X), fitted.quantizer.matching.missing))
-        return map_to_array(blocks, functools.partial(function, fitted), f"{self._task_prefix}-{task}")
+        return map_to_array(
+            blocks, functools.partial(function, fitted), f"{self._task_prefix}-{task}", RowCheck(fitted)
+        )
 
     def _identified(
         self, selection: Selection, fitted: FittedValue, keep: Names | None, carried: dict[str, Cells]
@@ -248,9 +253,8 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
     def _assign(self, X: Data, keep: Names | None) -> FrameResult:
         fitted = self._fitted()
         selection = matching_rows(fitted, X)
-        return map_to_frame(
-            *self._identified(selection, fitted, keep, selection.identifying_columns()), f"{self._task_prefix}-assign"
-        )
+        blocks, results = self._identified(selection, fitted, keep, joining_columns(selection))
+        return map_to_frame(blocks, results, f"{self._task_prefix}-assign", RowCheck(fitted))
 
     @property
     def _has_units(self) -> bool:
@@ -281,25 +285,49 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """
         fitted, target = self._fitted(), Location.of(path, storage_options)
         own_format = raw_format(target, format, names := None if bands is None else as_names(bands))
-        selection = matching_rows(fitted, X, storage_options=storage_options)
+        selection = matching_rows(fitted, with_places(X), storage_options=storage_options)
         if own_format is None:
             output = Output.of(path, storage_options, ("parquet", "zarr", "csv", "nc", "tif"), selection.inputs)
-            blocks, results = self._identified(selection, fitted, keep, selection.identifying_columns())
+            blocks, results = self._identified(selection, fitted, keep, joining_columns(selection))
         else:
             selection.inputs.check_output(target)
             output = OutputOntoRows.onto(target, own_format, selection.table, needing_codes(fitted.labels()))
             places = {PLACE: Cells.named(selection.table, [PLACE])} if selection.table.filters_rows else {}
             blocks, results = self._identified(selection, fitted, keep, places)
             results = output.as_numbers(results, blocks.layout.empty_block(), names)
-        map_to_file(blocks, results, output, Notes(kind="results", complete=True), is_verbose(self))
+        map_to_file(blocks, results, output, Notes(kind="results", complete=True), is_verbose(self), RowCheck(fitted))
 
-    def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
-        """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all."""
+    def save(self, path: PathLike, *, lossy: bool = False, storage_options: StorageOptions = None) -> None:
+        """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all.
+
+        It replaces only another model, or an empty file. A map may go to a SOM_PAK `.cod` file, and with `lossy` even
+        one whose rows would match other nodes there, such as a normalised map.
+        """
         fitted, target = self._fitted(), Location.of(path, storage_options)
-        if target.suffix in (".cod", ".json"):
-            write_som_pak(fitted, target)
+        if target.suffix in _FOREIGN_SUFFIXES:
+            write_som_pak(fitted, target, lossy)
+        elif lossy:
+            raise InputError(f"lossy applies to a .cod file only, and {target} would hold the whole model.")
         else:
             write_archive(target, "model", *format2.encode_model(fitted))
+
+
+def model_file_kind(target: Location) -> FileKind:
+    return SOM_PAK_FILE if target.suffix in _FOREIGN_SUFFIXES else archive_kind("model")
+
+
+def check_can_be_saved(model: Model[FittedValue], data: Data, target: Location) -> None:
+    """Refuse now a model that `save` would refuse once it had been fitted to this data."""
+    if target.suffix in _FOREIGN_SUFFIXES:
+        check_fits_som_pak(model._training_rows(data, None, None, None, None)[1], target, lossy=False)
+
+
+def joining_columns(selection: Selection) -> dict[str, Cells]:
+    """Where rows were left out and nothing else tells the others apart, each has its number among the raw rows."""
+    table, carried = selection.table, selection.identifying_columns()
+    if table.filters_rows and not carried and table.innermost.n_rows is not None:
+        return {"source_row": Cells.whole(table, [PLACE])}
+    return carried
 
 
 def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:

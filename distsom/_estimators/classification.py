@@ -21,6 +21,7 @@ from .._numerics import Array
 from .._persistence.exchange import amber_arguments
 from .._quantizer.fitted import FittedMap
 from .._quantizer.normalizations import Normalization
+from .._statistics.row_check import RowCheck
 from .base import fitted_value
 from .evaluation import evaluate_map
 from .recall import through_recipe
@@ -126,18 +127,18 @@ class Classification:
     @functools.cached_property
     def classification_labels(self) -> ArrayResult:
         """The first column if `tagged`, else the rows' numbers."""
-        return map_to_array(self._blocks, _labels, "classification-labels")
+        return map_to_array(self._blocks, _labels, "classification-labels", RowCheck())
 
     @functools.cached_property
     def classification_data(self) -> ArrayResult:
         """The features."""
-        return map_to_array(self._blocks, _rows, "classification-data")
+        return map_to_array(self._blocks, _rows, "classification-data", RowCheck())
 
     @functools.cached_property
     def classification_map(self) -> FrameResult:
         """A frame of each row's `labels`, `data`, node (`x`, `y`) and `dist`, then the columns of `other`."""
         columns = functools.partial(_columns, self._fitted)
-        return map_to_frame(self._blocks, columns, "classification-map")
+        return map_to_frame(self._blocks, columns, "classification-map", RowCheck())
 
     def __repr__(self) -> str:
         return (

@@ -21,9 +21,9 @@ from .._statistics.clusters import ClusterMoments, Scatter, cluster_quality
 from .._statistics.labels import LabelCounts, LabelsByNode
 from .._statistics.maps import MapMetrics, with_agreement
 from .._statistics.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality
+from .._statistics.row_check import RowCheck
 from .._statistics.scores import ClassScores, TargetScores
 from .._statistics.series import Ask, Series, run_together
-from .._statistics.skipped import Skipped
 
 _Quality = TypeVar("_Quality")
 
@@ -44,7 +44,7 @@ def judged(series: Series[_Quality], layout: Layout, verbose: bool) -> _Quality:
 
 
 def _first_pass(fitted: Fitted, statistics: Sequence[Statistic]) -> Series[list[Any]]:
-    return (yield Ask(Together(*statistics, Skipped()), fitted.quantizer))[:-1]
+    return (yield Ask(Together(*statistics, RowCheck(fitted)), fitted.quantizer))[:-1]
 
 
 def one_pass(fitted: Fitted, layout: Layout, statistics: Sequence[Statistic], verbose: bool) -> list[Any]:

@@ -1,29 +1,28 @@
 """Opening a saved model."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
-from .._data.location import Location, PathLike, StorageOptions, reading
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.replacing import FileKind
 from .._errors import InputError
 from .._persistence import format2
 from .._persistence.archive import read_archive
-from .._persistence.exchange import ForeignMap, read_amber, read_som_pak
+from .._persistence.exchange import SOM_PAK_FILE, ForeignMap, read_amber, read_som_pak
 from .base import default_arguments, from_fitted, model_class
 from .som import adopt_foreign
 
 _FOREIGN = {".cod": read_som_pak, ".json": read_amber}
+_JSON_FILE = FileKind.starting_with("a JSON file", rb"\s*\{")
 
 
 def _foreign_reader(file: Location) -> Callable[[Location], ForeignMap] | None:
     """By the suffix or, for one that is unknown, by the first bytes."""
-    if file.suffix in (*_FOREIGN, ".npz") or not file.fs.isfile(file.path):
+    if file.suffix in (*_FOREIGN, ".npz") or not file.is_file():
         return _FOREIGN.get(file.suffix)
-    with reading(file, "a model"), file.open() as stream:
-        head = stream.read(4096)
-    if re.match(rb"(\s*#.*\n)*\s*\d+\s+(rect|hexa)\s", head):
+    if SOM_PAK_FILE.is_kind_of(file):
         return read_som_pak
-    return read_amber if head.lstrip().startswith(b"{") else None
+    return read_amber if _JSON_FILE.is_kind_of(file) else None
 
 
 def load_model(path: PathLike, *, storage_options: StorageOptions = None) -> Any:

@@ -16,8 +16,9 @@ from .._data.recipe import Recipe, another_recipe
 from .._data.selection import Selection
 from .._dataset.arguments import as_dataset, with_arguments
 from .._dataset.dataset import Data, Dataset, open_source, opened_of, selection_of
-from .._errors import InputError, NeedsSampleDims, listing, warn
+from .._errors import InputError, NeedsSampleDims, listing
 from .._quantizer.fitted import Fitted
+from .likeness import check_rescaling
 
 _COLUMN_ROLES = ("label", "weight", "id")
 
@@ -66,8 +67,6 @@ def through_recipe(fitted: Fitted, data: Dataset) -> Selection:
     if opened.is_for_model:
         return selection
     if not recipe:
-        if names is not None and (done.rescale_all or done.rescale):
-            warn(f"{model} was fitted without a recipe, but these rows are rescaled ({done}). Were its own so before?")
         return selection
     if done and done != recipe:
         raise another_recipe(model, recipe, selection.table.name, done)
@@ -109,7 +108,8 @@ def matching_rows(
             "storage_options": storage_options if is_path(X) else None,
         }
         X = open_for(fitted, X, options)
-    selection = with_arguments(through_recipe(fitted, _spelt_alike(fitted, as_dataset(X))), y, sample_weight)
+    data = _spelt_alike(fitted, as_dataset(X))
+    selection = with_arguments(through_recipe(fitted, data), y, sample_weight)
     is_named = selection.table.named and fitted.feature_names is not None
     lacks_label = label == "needed" and not selection.role("label")
     has_spare_columns = not is_named and len(selection.features) > fitted.n_features
@@ -117,4 +117,6 @@ def matching_rows(
         selection = _with_roles(fitted, selection)
     elif label == "wanted" and is_named:
         selection = _with_roles(fitted, selection, ["label"])
-    return selection.matching(fitted.feature_names, fitted.n_features, origin.model)
+    selection = selection.matching(fitted.feature_names, fitted.n_features, origin.model)
+    check_rescaling(fitted, opened_of(data), selection)
+    return selection

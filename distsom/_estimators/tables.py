@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._data.cells import Cells, absent_names
-from .._data.columns import PLACE
 from .._data.layout import Layout
 from .._data.selection import Selection
 from .._data.steps.prepared import require_columns
-from .._dataset.dataset import Data, Dataset, Names, as_names, counted_once, opened_of
+from .._dataset.dataset import Data, Names, as_names, with_places
 from .._errors import InputError, check_choice, check_number, listing
 from .._execution.blocks import Blocks
 from .._execution.memory import driver_memory, require_memory
@@ -28,8 +27,9 @@ from .._statistics.cells import CellTotals, Tabulation, spread_out
 from .._statistics.keys import TIME_PARTS, By, Key
 from .._statistics.quantiles import Quantiles
 from .._statistics.results import Transitions, as_counts
+from .._statistics.row_check import RowCheck
 from .._statistics.series import Ask, Series, run_together
-from .._statistics.skipped import Skipped
+from .._statistics.timeline import Duration, TimeColumn, Timeline
 from .._statistics.transitions import StepCounts
 from .evaluation import one_pass, weighted_rows
 from .recall import matching_rows
@@ -157,7 +157,9 @@ def summarizing(
     quantiles = [name for name, quantile in wanted.items() if quantile is not None]
     (level, level_values, level_of_node), keyed_by, names = levels_of(fitted, level), columns.by, columns.names
     tabulation = Tabulation(keyed_by, level_of_node, columns.source, columns.distance_at)
-    totals, _ = yield Ask(Together(cell_totals(tabulation, len(names), len(wanted)), Skipped()), fitted.quantizer)
+    totals, _ = yield Ask(
+        Together(cell_totals(tabulation, len(names), len(wanted)), RowCheck(fitted)), fitted.quantizer
+    )
     levels = np.array([wanted[name] for name in quantiles], np.float64)
     found = yield from Quantiles(blocks, fitted.quantizer, tabulation, totals, levels).passes()
     plain = (totals.moments.mean, np.sqrt(totals.moments.variance), *totals.range)
@@ -188,7 +190,7 @@ def outlier_limits(fitted: Fitted, selection: Selection, quantile: float, verbos
     n_nodes, blocks = len(fitted.quantizer.nodes), Blocks.of(weighted_rows(fitted, selection))
     tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
     with Progress(verbose) as progress:
-        totals, _ = compute(blocks, Together(cell_totals(tabulation, 1), Skipped()), fitted.quantizer, progress)
+        totals, _ = compute(blocks, Together(cell_totals(tabulation, 1), RowCheck(fitted)), fitted.quantizer, progress)
         quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
         [found] = run_together(blocks, [quantiles.passes()], progress)
     if not len(totals.cells):
@@ -197,15 +199,12 @@ def outlier_limits(fitted: Fitted, selection: Selection, quantile: float, verbos
     return limits[nearest_with(fitted.quantizer, ~np.isnan(limits))]
 
 
-def transitions(fitted: Fitted, X: Data, by: Names | None, verbose: bool) -> Transitions:
-    if (
-        isinstance(X, Dataset) and opened_of(X).where
-    ):  # It takes the raw rows' numbers to know which of the kept adjoin.
-        X = counted_once(X)
-    selection, n_nodes = matching_rows(fitted, X), len(fitted.quantizer.nodes)
+def transitions(
+    fitted: Fitted, X: Data, by: Names | None, time: TimeColumn, max_step: Duration, verbose: bool
+) -> Transitions:
+    selection, n_nodes = matching_rows(fitted, with_places(X)), len(fitted.quantizer.nodes)
     require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
     keyed_by, columns = resolve_by(selection, by)
-    if selection.table.filters_rows:
-        columns[PLACE] = Cells.whole(selection.table, [PLACE])
-    layout: Layout = replace(weighted_rows(fitted, selection), columns=columns)
-    return one_pass(fitted, layout, [StepCounts(keyed_by, n_nodes, bool(layout.weight))], verbose)[0]
+    timeline = Timeline.of(selection.table, time, max_step)
+    layout = timeline.added_to(replace(weighted_rows(fitted, selection), columns=columns))
+    return one_pass(fitted, layout, [StepCounts(keyed_by, timeline, n_nodes, bool(layout.weight))], verbose)[0]

@@ -17,6 +17,7 @@ from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._quantizer.fitted import Fitted
 from .._statistics.results import Transitions
+from .._statistics.timeline import Duration, TimeColumn
 from .base import FittedValue, Model, is_verbose
 from .recall import matching_rows, open_for
 from .starts import earlier_model
@@ -118,9 +119,16 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
         return self
 
-    def transitions(self, X: Data, *, by: Names | None = None) -> Transitions:
-        """For rows in time order, the steps from node to node. None crosses a change of `by`, or rows left out."""
-        return transitions(self._fitted(), X, by, is_verbose(self))
+    def transitions(
+        self, X: Data, *, by: Names | None = None, time: TimeColumn = None, max_step: Duration = None
+    ) -> Transitions:
+        """For rows in time order, the steps from node to node. None crosses a change of `by`, or rows left out.
+
+        Nor does one cross a gap in `time`: by default a field's axis of time, or a table's column or index of dates.
+        A gap is longer than `max_step`, such as "3D" or `math.inf`, which by default is 1.5 times the median step.
+        `time=False` takes the rows as they come.
+        """
+        return transitions(self._fitted(), X, by, time, max_step, is_verbose(self))
 
     def composite(self, X: Data, field: "xr.DataArray | xr.Dataset") -> "xr.DataArray | xr.Dataset":
         """The mean of another field over the samples of each node. It is aligned with the field `X` by coordinate."""

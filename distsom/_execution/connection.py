@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from dask import config
 from dask.utils import parse_bytes
 
-from .._errors import InputError, check_count, check_number, missing_extra, redact
+from .._errors import InputError, check_count, check_number, missing_extra
+from .._urls import safe_url
 from .engines.base import Engine, free_memory
 from .engines.threads import ThreadEngine
 
@@ -128,7 +129,7 @@ def connect(
     }
     for name, given in unused.items():
         if given:
-            raise InputError(f"{name} does not apply to the engine {redact(engine)}. Leave it out.")
+            raise InputError(f"{name} does not apply to the engine {safe_url(engine)}. Leave it out.")
 
     with _open.lock:
         _open.remember_setting()
@@ -195,7 +196,7 @@ def _kind(engine: "str | Client") -> str:
     if scheme != "ray":
         raise InputError(
             'The engine must be "threads", "dask", "ray", a Dask Client, or an address that starts with '
-            f"tcp://, tls:// or ray://, not {redact(engine)!r}."
+            f"tcp://, tls:// or ray://, not {safe_url(engine)!r}."
         )
     if not importlib.util.find_spec("ray"):
         raise missing_extra("The Ray engine", "ray")

@@ -2,9 +2,10 @@
 
 import functools
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from .._data.block import Block
 from .._data.columns import Columns, concatenate
 from .._data.notes import Notes
 from .._data.writers.output import Output
-from .._errors import InputError, warn_of_skipped
+from .._errors import InputError, warn
 from .._numerics import Array
 from .._numerics.sparse import NeedsDense
 from .blocks import Blocks
@@ -32,6 +33,16 @@ FrameResult: TypeAlias = "pd.DataFrame | DaskFrame"
 _Result = TypeVar("_Result")
 
 
+class Check(Protocol):
+    """Looks at the rows in passing, and warns of what it finds."""
+
+    def of_block(self, block: Block) -> Array: ...
+
+    def far_rows(self, total: Array) -> str | None: ...
+
+    def finalize(self, total: Array) -> None: ...
+
+
 def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -> _Result:
     """A function that cannot take sparse rows gets them in dense pieces."""
     try:
@@ -44,33 +55,46 @@ def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -
     return pd.concat(results) if isinstance(results[0], pd.DataFrame) else concatenate(results)  # type: ignore[return-value]
 
 
-def _counting(function: Callable[[int, Block], _Result], number: int, block: Block) -> tuple[_Result, int, int]:
-    return function(number, block), block.n_skipped, len(block.rows)
+def _checking(
+    function: Callable[[int, Block], _Result], check: Check, number: int, block: Block
+) -> tuple[_Result, Array]:
+    return function(number, block), check.of_block(block)
 
 
 def _map_now(
-    blocks: Blocks, function: Callable[[int, Block], _Result], task_name: str, current: Pass | None = None
+    blocks: Blocks,
+    function: Callable[[int, Block], _Result],
+    check: Check | None,
+    task_name: str,
+    current: Pass | None = None,
 ) -> list[_Result]:
-    results, skipped, lengths = zip(
-        *blocks.map(functools.partial(_counting, function), task_name, current), strict=True
-    )
-    warn_of_skipped(sum(skipped), sum(lengths))
+    if check is None:
+        return blocks.map(function, task_name, current)
+    results, sums = zip(*blocks.map(functools.partial(_checking, function, check), task_name, current), strict=True)
+    check.finalize(np.sum(sums, axis=0))
     return list(results)
+
+
+def _lazily(function: Callable[[int, Block], _Result], check: Check | None, number: int, block: Block) -> _Result:
+    """Nothing sees all the blocks of a lazy result, so its first stands for them. Dask passes a worker's warning on."""
+    if check and number == 0 and (message := check.far_rows(check.of_block(block))):
+        (sys.modules["distributed"].warn if "distributed" in sys.modules else warn)(message)
+    return function(number, block)
 
 
 def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Columns], number: int, block: Block) -> None:
     write(number, _of_block(make, number, block))
 
 
-def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str) -> ArrayResult:
+def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str, check: Check) -> ArrayResult:
     numbered = functools.partial(_of_block, function)
     if blocks.table.in_memory:
-        return np.concatenate(_map_now(blocks, numbered, task_name))
+        return np.concatenate(_map_now(blocks, numbered, check, task_name))
     from dask.array import Array as DaskArray
 
     name, empty = unique_name(task_name), function(blocks.layout.empty_block())
     blocks = blocks.for_results_of(empty.itemsize * int(np.prod(empty.shape[1:])))
-    graph, _ = blocks.mapping(numbered, name, *[0] * (empty.ndim - 1))
+    graph, _ = blocks.mapping(functools.partial(_lazily, numbered, check), name, *[0] * (empty.ndim - 1))
     lengths = (np.nan,) * blocks.n_blocks if blocks.n_rows is None else tuple(blocks.lengths)
     return DaskArray(graph, name, (lengths, *((size,) for size in empty.shape[1:])), meta=empty)
 
@@ -99,15 +123,17 @@ def _numbered_through(frames: list[GraphNode], task_name: str) -> tuple[list[Gra
     return [Task((name, i), _numbered_from, start.ref(), frame.ref()) for i, (start, frame) in pairs], starts
 
 
-def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name: str) -> FrameResult:
+def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name: str, check: Check) -> FrameResult:
     """The index is that of an input frame, or else it counts the rows."""
     numbered = functools.partial(_of_block, functools.partial(_frame, function))
     if blocks.table.in_memory:
-        return pd.concat(_map_now(blocks, numbered, task_name))
+        return pd.concat(_map_now(blocks, numbered, check, task_name))
     from dask.dataframe import from_graph
 
     empty = _frame(function, blocks.layout.empty_block())
-    graph, tasks = blocks.for_results_of(8 * empty.shape[1]).mapping(numbered, unique_name(task_name))
+    graph, tasks = blocks.for_results_of(8 * empty.shape[1]).mapping(
+        functools.partial(_lazily, numbered, check), unique_name(task_name)
+    )
     if blocks.n_rows is None and blocks.table.empty_index is None:
         tasks, counting = _numbered_through(tasks, task_name)
         graph |= {task.key: task for task in [*tasks, *counting]}
@@ -136,7 +162,12 @@ def written_in_passing(
 
 
 def map_to_file(
-    blocks: Blocks, function: Callable[[Block], Columns], output: Output, notes: Notes, verbose: bool
+    blocks: Blocks,
+    function: Callable[[Block], Columns],
+    output: Output,
+    notes: Notes,
+    verbose: bool,
+    check: Check | None = None,
 ) -> None:
     output.check_free(notes)
     require_shared(output.target)
@@ -148,5 +179,5 @@ def map_to_file(
     name = output.writer.task_name
     with output.written(notes, empty, blocks.starts) as write:
         with Progress(verbose) as progress, progress.one_pass(name, blocks.n_blocks, blocks.n_rows) as current:
-            _map_now(blocks, functools.partial(_write, write, function), name, current)
+            _map_now(blocks, functools.partial(_write, write, function), check, name, current)
         blocks.check_unchanged()

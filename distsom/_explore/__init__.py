@@ -12,25 +12,22 @@ import pandas as pd
 from .._data.layout import Layout
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers import is_path
-from .._data.staging import check_is_no_folder, check_writable, written_whole
-from .._data.writers.base import columns_of
-from .._data.writers.csv import write_csv
+from .._data.staging import written_whole
 from .._data.writers.output import Output
 from .._dataset.dataset import Data, Dataset, Names, as_names, counted_once, open_dataset, selection_of
-from .._errors import InputError, NeedsSampleDims, check_choice, check_count, redact, warn
+from .._errors import InputError, NeedsSampleDims, check_choice, check_count
 from .._estimators.base import check_arguments, fitted_value
 from .._estimators.regrouping import regroup
 from .._estimators.som import SOM
 from .._estimators.tables import TableColumns
 from .._execution.hosts import require_shared
 from .._report.findings import find
-from .._report.page import page
+from .._report.page import REPORT_FILE, page
 from .._statistics.results import MapQuality
 from .choices import AIMS, Plan, choose
 from .commands import commands
+from .folder import check_folder, remove_earlier_summary, write_table
 from .results import tables_and_rows
-
-_FILES = ("som.npz", "report.html", "groups.csv", "rows.parquet", "summary.csv")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,11 +73,6 @@ def _checkpoint_name(plan: Plan) -> str:
     """Another job in the same folder has another name, and so starts afresh."""
     job = repr((plan.arguments, plan.data.info(), selection_of(plan.data).table.file_sizes))
     return f"unfinished-{hashlib.sha256(job.encode()).hexdigest()[:12]}.checkpoint"
-
-
-def _write_table(table: pd.DataFrame, target: Location) -> None:
-    with written_whole(target) as file:
-        write_csv(columns_of(table), file)
 
 
 def explore(
@@ -132,10 +124,7 @@ def explore(
     data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
     first = selection_of(data)
     TableColumns.of(Layout(first, "allow"), keys, columns)  # A wrong name is refused before any pass.
-    for name in _FILES:
-        first.inputs.check_output(folder / name)
-        check_is_no_folder(folder / name)
-        check_writable(folder / name)
+    check_folder(folder, first.inputs, with_summary=bool(keys))
     require_shared(folder / "rows.parquet")
 
     plan = choose(counted_once(data), keys, aim, shape, n_groups, verbose)
@@ -159,17 +148,15 @@ def explore(
     groups, summary = tables_and_rows(som, selection, keys, columns, rows_file)
 
     som.set_params(verbose=False).save(path("som.npz"), storage_options=folder_options)
-    _write_table(groups, folder / "groups.csv")
+    write_table(groups, folder / "groups.csv")
     if summary is not None:
-        _write_table(summary, folder / "summary.csv")
-    elif (folder / "summary.csv").exists():
-        warn(f"{folder / 'summary.csv'} is from an earlier run, whose groups may be others.")
+        write_table(summary, folder / "summary.csv")
+    else:
+        remove_earlier_summary(folder, first.inputs)
     content = page(som, selection, found)
-    with written_whole(folder / "report.html") as file:
+    with written_whole(folder / "report.html", REPORT_FILE) as file:
         file.write(content)
     checkpoint.remove()
     lines = commands(X, options, str(output).rstrip("/"), plan, keys, columns)
-    say(
-        "", "These commands give the same:", *(f"  {line}" for line in lines), "", f"Open {redact(path('report.html'))}"
-    )
+    say("", "These commands give the same:", *(f"  {line}" for line in lines), "", f"Open {folder / 'report.html'}")
     return Exploration(model=som, groups=groups, summary=summary, choices=plan.reasons, commands=lines)

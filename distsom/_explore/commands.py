@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from .._data.readers import is_path
 from .._data.recipe import OPTIONS
-from .._errors import redact
+from .._urls import safe_url
 from .choices import Plan
 
 
@@ -53,4 +53,4 @@ def commands(
         ["summarize", model, *again, "-o", f"{folder}/groups.csv", *_flags({"level": "group", "values": described})],
         *[["summarize", model, *again, "-o", f"{folder}/summary.csv", *_flags(medians)]] * bool(by),
     ]
-    return [shlex.join(["distsom", *map(redact, words)]) for words in lines]
+    return [shlex.join(["distsom", *map(safe_url, words)]) for words in lines]

@@ -11,7 +11,7 @@ from .._data.columns import Columns
 from .._data.notes import Notes
 from .._data.selection import Selection
 from .._data.writers.output import Output
-from .._estimators.base import fitted_value, identified_results, is_verbose
+from .._estimators.base import fitted_value, identified_results, is_verbose, joining_columns
 from .._estimators.evaluation import weighted_rows
 from .._estimators.som import SOM
 from .._estimators.tables import TableColumns, summarizing
@@ -47,7 +47,7 @@ def tables_and_rows(
     som: SOM, data: Selection, by: list[str], values: list[str] | None, rows_file: Output
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The table of the groups and, with `by`, that of each sample and group."""
-    fitted, carried = fitted_value(som), data.identifying_columns()
+    fitted, carried = fitted_value(som), joining_columns(data)
     columns = TableColumns.of(replace(weighted_rows(fitted, data), columns=carried), by, values)
     blocks = Blocks.of(columns.layout).counted()
     blocks = blocks.keep() if by else blocks

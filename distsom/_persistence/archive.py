@@ -1,14 +1,16 @@
 """The container of model files and checkpoints: one .npz with a JSON header, and never a pickle."""
 
+import functools
 import json
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from .._data.location import Location, reading
+from .._data.replacing import FileKind
 from .._data.staging import written_whole
 from .._errors import InputError
 from .._numerics import Array
@@ -36,11 +38,23 @@ def _pack(value: object, path: str, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def _is_archive(kind: str, stream: IO[bytes]) -> bool:
+    try:
+        with zipfile.ZipFile(stream) as archive, archive.open("header.npy") as header:
+            return f'{{"format": "distsom {kind}"'.encode() in header.read(256)
+    except (zipfile.BadZipFile, KeyError):
+        return False
+
+
+def archive_kind(kind: str) -> FileKind:
+    return FileKind(f"a distsom {kind}", functools.partial(_is_archive, kind))
+
+
 def write_archive(target: Location, kind: str, content: Mapping[str, object], version: int) -> None:
     arrays: dict[str, Array] = {}
     header = json.dumps({"format": f"distsom {kind}", "version": version} | _pack(content, "", arrays))
     _check_size(target, len(header) + sum(array.nbytes for array in arrays.values()))
-    with written_whole(target) as file:
+    with written_whole(target, archive_kind(kind)) as file:
         np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.location import Location, reading
+from .._data.replacing import check_may_replace, holds_something
 from .._errors import InputError, warn
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
@@ -16,7 +17,7 @@ from .._quantizer.quantizer import Arguments
 from .._statistics.checksums import Checksums
 from .._statistics.results import plain
 from . import format1, format2
-from .archive import read_archive, write_archive
+from .archive import archive_kind, read_archive, write_archive
 
 _State = TypeVar("_State")
 
@@ -45,6 +46,8 @@ class CheckpointFile:
     ) -> None:
         """`class_name` differs from the origin's for a subclass, under which the first release stored it."""
         blocks.layout.inputs.check_output(file)
+        if not holds_something(file):
+            check_may_replace(file, archive_kind("checkpoint"))
         self.file, self.seed, self.model = file, seed, origin.model
         later = format1.later_arguments(origin)
         self.settings = _settings({**format1.encode_arguments(origin), **later})
@@ -60,7 +63,7 @@ class CheckpointFile:
         self.has_files = bool(blocks.table.file_sizes)
         # The first release's checksum adds the number of the first row even for a block that has no rows.
         self.empty_blocks = sum(start % 2**32 for start, n in zip(blocks.starts, blocks.lengths, strict=False) if not n)
-        self.stored = read_archive(file, "checkpoint") if file.exists() else None
+        self.stored = read_archive(file, "checkpoint") if holds_something(file) else None
         if self.stored:
             with reading(file, "a distsom checkpoint"):
                 self._compare(self.stored, _settings(defaults), class_name)

@@ -8,15 +8,17 @@ import numpy as np
 from .._data.location import Location, reading
 from .._data.readers.text.batches import Options, read_batches
 from .._data.readers.text.cells import to_numbers
+from .._data.replacing import FileKind
 from .._data.staging import written_whole
 from .._errors import InputError, warn
 from .._numerics import Array
-from .._quantizer.fitted import Fitted, FittedMap
+from .._quantizer.fitted import Fitted, FittedMap, Origin
 from .._quantizer.normalizations import Normalization, PerColumn, parse_normalization
 from .._quantizer.quantizer import Arguments
 from .archive import MAX_UNPACKED
 
 _AMBER_STATISTICS = {"zscore": ("mean", "std"), "robust": ("median", "iqr"), "01scale": ("lo", "rng")}
+SOM_PAK_FILE = FileKind.starting_with("a SOM_PAK codebook", rb"(\s*#[^\n]*\n)*\s*\d+\s+(rect|hexa)\s")
 
 
 class ForeignMap(NamedTuple):
@@ -26,24 +28,41 @@ class ForeignMap(NamedTuple):
     feature_names: list[str] | None = None
 
 
-def write_som_pak(fitted: Fitted, target: Location) -> None:
+def check_fits_som_pak(origin: Origin, target: Location, lossy: bool) -> None:
+    """Refuse a map whose rows would match other nodes in that file."""
+    if not origin.model.startswith("SOM") or target.suffix != ".cod":
+        raise InputError(f"Cannot write a {origin.model} to {target}. Use .npz, or for a map .cod.")
+    settings = {
+        f"normalization={origin.normalization.name!r}": origin.normalization.name != "none",
+        f"distance={origin.arguments['distance']!r}": origin.arguments["distance"] != "euclidean",
+        "feature_weights": origin.feature_weights is not None,
+        "the recipe's rescaling or compensation": origin.recipe.changes_units,
+    }
+    if (lost := [name for name, is_used in settings.items() if is_used]) and not lossy:
+        raise InputError(
+            f"A .cod file cannot record {' or '.join(lost)}, so rows would match other nodes. Use .npz. To write the "
+            "prototypes all the same from a fitted map, pass lossy=True."
+        )
+
+
+def write_som_pak(fitted: Fitted, target: Location, lossy: bool) -> None:
     """A SOM_PAK codebook holds prototypes in the original units, and of the settings only the grid."""
-    if not isinstance(fitted, FittedMap) or target.suffix != ".cod":
-        raise InputError(f"Cannot write a {fitted.origin.model} to {target}. Use .npz, or for a map .cod.")
-    arguments, usual = fitted.origin.arguments, {"distance": "euclidean", "normalization": "none", "toroidal": False}
-    arguments = {**arguments, "normalization": fitted.origin.normalization.name}
-    lost = [f"{name}={arguments[name]!r}" for name, value in usual.items() if arguments[name] != value]
-    lost += ["feature_weights"] * (fitted.origin.feature_weights is not None) + ["a recipe"] * bool(
-        fitted.origin.recipe
-    )
-    lost += ["its predictions"] * bool(fitted.calibration)
-    if lost:
-        warn(f"A .cod file cannot record {', '.join(lost)}, so rows may match other nodes.")
+    check_fits_som_pak(fitted.origin, target, lossy)
+    assert isinstance(fitted, FittedMap)
+    arguments = fitted.origin.arguments
+    parts = {
+        "that its edges wrap": fitted.grid.toroidal,
+        "its recipe": bool(fitted.origin.recipe),
+        "its predictions": fitted.calibration is not None,
+        "its limits for outliers": fitted.outlier_limits is not None,
+    }
+    if (lost := [name for name, is_there in parts.items() if is_there]) and not lossy:
+        warn(f"{target} holds the map's nodes, but cannot record {' or '.join(lost)}.")
     rows, columns, width = fitted.codebook.shape
     header = f"{width} {arguments['topology'][:4]} {columns} {rows} {arguments['neighborhood']}"
     if fitted.feature_names is not None:
         header += "\n#n " + " ".join("_".join(name.split()) or "_" for name in fitted.feature_names)
-    with written_whole(target) as file:
+    with written_whole(target, SOM_PAK_FILE) as file:
         np.savetxt(file, fitted.prototypes().reshape(-1, width), "%.17g", header=header, comments="", encoding="utf-8")
 
 

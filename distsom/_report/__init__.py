@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .._data.location import Location, PathLike, StorageOptions
+from .._data.replacing import check_may_replace
 from .._data.staging import written_whole
 from .._dataset.dataset import Data, Names
 from .._drawing import check_image_shape
@@ -14,7 +15,7 @@ from .._estimators.recall import matching_rows
 from .._estimators.som import SOM
 from .._quantizer.fitted import Fitted
 from .findings import find
-from .page import page
+from .page import REPORT_FILE, page
 
 
 def write_report(
@@ -42,8 +43,9 @@ def write_report(
     data = matching_rows(fitted, X, y, sample_weight, storage_options, label=label)
     target = Location.of(path, storage_options)
     data.inputs.check_output(target)
+    check_may_replace(target, REPORT_FILE)
     if image_shape is not None:
         check_image_shape(image_shape, model.n_features_in_)
     content = page(model, data, find(fitted, data, by, is_verbose(model)), tuple(image_shape) if image_shape else None)
-    with written_whole(target) as file:
+    with written_whole(target, REPORT_FILE) as file:
         file.write(content)

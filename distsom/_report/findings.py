@@ -12,6 +12,7 @@ from .._data.layout import Layout
 from .._data.selection import Selection
 from .._dataset.dataset import Names
 from .._drawing.tables import MOST_NAMED
+from .._errors import InputError
 from .._estimators.evaluation import evaluate_clusters, evaluate_map, evaluate_predictions, weighted_rows
 from .._estimators.tables import TableColumns, cell_totals, sorted_keys
 from .._numerics import Array
@@ -25,6 +26,7 @@ from .._statistics.labels import LabelCounts
 from .._statistics.results import Result, Transitions
 from .._statistics.rows import Rows
 from .._statistics.summary import FeatureSummary, Summary
+from .._statistics.timeline import Timeline
 from .._statistics.transitions import StepCounts
 
 MOST_PATTERNS = 64  # The nodes of a field's model that are drawn as maps, and whose transitions are counted.
@@ -86,15 +88,26 @@ def _about_the_rows(fitted: Fitted) -> dict[str, Statistic]:
     return {"summary": Summary()} | ({"mark": Fingerprint(known[0], fitted.n_features)} if known else {})
 
 
-def _about_the_nodes(fitted: Fitted, layout: Layout, by: Sequence[By]) -> dict[str, Statistic]:
-    n_nodes, table = len(fitted.quantizer.nodes), layout.selection.table
+def _about_the_nodes(
+    fitted: Fitted, layout: Layout, by: Sequence[By], timeline: Timeline | None
+) -> dict[str, Statistic]:
+    n_nodes = len(fitted.quantizer.nodes)
     wanted = {"values": _ValuesByNode(most_varied(fitted), n_nodes), "measured": _MeasuredByNode(n_nodes)}
     if by:
         wanted["samples"] = cell_totals(Tabulation(by, np.arange(n_nodes), "nothing"), 0)
-    is_series = is_field(layout.selection) and len(table.coordinates) == 1 and not table.filters_rows
-    if is_series and n_nodes <= MOST_PATTERNS:
-        wanted["steps"] = StepCounts((), n_nodes, bool(layout.weight))
+    if timeline:
+        wanted["steps"] = StepCounts((), timeline, n_nodes, bool(layout.weight))
     return wanted
+
+
+def _timeline(fitted: Fitted, data: Selection) -> Timeline | None:
+    """That of a field which is one series, in the order of its time."""
+    if not is_field(data) or len(data.table.coordinates) > 1 or len(fitted.quantizer.nodes) > MOST_PATTERNS:
+        return None
+    try:
+        return Timeline.of(data.table)
+    except InputError:
+        return None
 
 
 def _samples(totals: CellSums, by: Sequence[By], n_nodes: int) -> Samples:
@@ -111,8 +124,9 @@ def find(fitted: Fitted, data: Selection, by: Names | None, verbose: bool) -> Fi
         quality, labels, results = evaluate_predictions(fitted, data, verbose, list(wanted.values()))
     else:
         columns = TableColumns.of(weighted_rows(fitted, data).with_any_labels(), by, ())
-        layout, keyed_by = columns.layout, columns.by
-        wanted |= _about_the_nodes(fitted, layout, keyed_by)
+        timeline, keyed_by = _timeline(fitted, data), columns.by
+        layout = timeline.added_to(columns.layout) if timeline else columns.layout
+        wanted |= _about_the_nodes(fitted, layout, keyed_by, timeline)
         if isinstance(fitted, FittedMap):
             quality, labels, results = evaluate_map(fitted, layout, verbose, others=list(wanted.values()))
         else:

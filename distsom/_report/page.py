@@ -1,8 +1,11 @@
 """The findings, laid out as one page."""
 
+from typing import IO
+
 import jinja2
 
 from .. import __version__
+from .._data.replacing import FileKind
 from .._data.selection import Selection
 from .._errors import listing
 from .._estimators.base import fitted_value
@@ -18,6 +21,14 @@ from .sections import ImageShape, Section
 from .tables import feature_table, shown_table
 
 _MOST_BYTES = 4_900_000
+
+
+def _is_report(stream: IO[bytes]) -> bool:
+    is_page = stream.read(256).lstrip().startswith(b"<!doctype html>")
+    return is_page and b'<p class="quiet">Written by distsom ' in stream.read(4 * _MOST_BYTES)
+
+
+REPORT_FILE = FileKind("a distsom report", _is_report)
 
 
 def _closing_sections(fitted: Fitted, data: Selection, found: Findings) -> list[Section]:

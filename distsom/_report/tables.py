@@ -15,7 +15,7 @@ from .._drawing.categories import group_codes
 from .._numerics import Array
 from .._numerics.sums import Moments, divide
 from .._quantizer.fitted import Fitted, FittedMap
-from .._statistics.results import ClassificationQuality, as_counts
+from .._statistics.results import ClassificationQuality, as_counts, confused_pairs
 from .._statistics.summary import FeatureSummary
 from .findings import Findings, Samples, most_varied
 from .wording import number
@@ -118,11 +118,11 @@ def feature_table(names: Sequence[str], summary: FeatureSummary) -> ShownTable:
 
 
 def class_tables(quality: ClassificationQuality) -> list[ShownTable]:
-    classes, counts = texts(quality.classes), quality.confusion_matrix
+    classes, counts = texts(quality.classes), confused_pairs(quality)
     scores = {name: getattr(quality, name) for name in ("precision", "recall", "f1", "support")}
-    true, predicted = np.nonzero(counts * ~np.eye(len(classes), dtype=bool))
-    worst = np.argsort(-counts[true, predicted], kind="stable")[:_MOST_PAIRS]
-    true, predicted, tables = true[worst], predicted[worst], [shown_table("Classes", {"class": classes, **scores})]
-    pairs = {"true class": classes[true], "taken for": classes[predicted], "rows": counts[true, predicted]}
+    mistakes = np.flatnonzero((counts.row != counts.col) & (counts.data > 0))
+    worst = mistakes[np.argsort(-counts.data[mistakes], kind="stable")[:_MOST_PAIRS]]
+    true, tables = counts.row[worst], [shown_table("Classes", {"class": classes, **scores})]
+    pairs = {"true class": classes[true], "taken for": classes[counts.col[worst]], "rows": counts.data[worst]}
     pairs["share of the true class"] = pairs["rows"] / quality.support[true]
     return [shown_table("Most confused pairs", pairs), *tables] if len(worst) else tables

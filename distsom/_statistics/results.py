@@ -1,11 +1,13 @@
 """The frozen results of `evaluate`, and how they are shown."""
 
 import dataclasses
+import functools
 import html
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._numerics import Array
 from .._numerics.histogram import Histogram
@@ -198,7 +200,7 @@ class ClassificationQuality(Result):
     precision, recall, f1, support
         For each class.
     confusion_matrix
-        True classes in rows, predicted ones in columns.
+        True classes in rows, predicted ones in columns. It is made when first asked for, as it may be large.
     """
 
     n_samples: int
@@ -216,7 +218,30 @@ class ClassificationQuality(Result):
     recall: Array
     f1: Array
     support: Array
-    confusion_matrix: Array
+    _confusion: sparse.coo_array
+
+    @functools.cached_property
+    def confusion_matrix(self) -> Array:
+        counts = self._confusion.toarray()
+        counts.flags.writeable = False
+        return counts
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"confusion_matrix": self.confusion_matrix.tolist()}
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [*super()._rows(), ("confusion_matrix", f"array of {len(self.classes)} × {len(self.classes)}")]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Releases before 0.3 pickled the dense matrix alone."""
+        vars(self).update(state)
+        if "_confusion" not in state:
+            vars(self)["_confusion"] = sparse.coo_array(state["confusion_matrix"])
+
+
+def confused_pairs(quality: ClassificationQuality) -> sparse.coo_array:
+    """The cells of the confusion matrix that are not 0, row by row."""
+    return quality._confusion
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

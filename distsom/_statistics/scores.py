@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._numerics import Array
 from .._numerics.histogram import Histogram
@@ -44,8 +45,7 @@ class ClassScores(Statistic):
         classes = union(self.classes, counts.classes)
         pairs, place = counts.over(classes).tocoo(), np.searchsorted(classes, self.classes.astype(classes.dtype))
         weights = as_counts(pairs.data, self.weighted)
-        confusion = np.zeros((len(classes), len(classes)), weights.dtype)
-        confusion[pairs.col, place[pairs.row]] = weights
+        confusion = sparse.csr_array((weights, (pairs.col, place[pairs.row])), (len(classes), len(classes))).tocoo()
         right, support, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
         precision, recall = divide(right, predicted, 0.0), divide(right, support, 0.0)
         f1, seen = divide(2 * right, support + predicted, 0.0), support + predicted > 0
@@ -65,7 +65,7 @@ class ClassScores(Statistic):
             recall=recall,
             f1=f1,
             support=support,
-            confusion_matrix=confusion,
+            _confusion=confusion,
         )
 
 

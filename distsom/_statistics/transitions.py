@@ -4,31 +4,50 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._data.columns import PLACE
 from .._numerics import Array
 from .._numerics.sums import count_by_node, divide
 from .base import Statistic
-from .keys import By, Key, keys_of
+from .keys import By, keys_of
 from .results import Transitions, as_counts
 from .rows import Rows
+from .timeline import Timeline
 
 
-class _Edge(NamedTuple):
-    """The first or the last row of a run of blocks."""
+class _Moments(NamedTuple):
+    """Some rows, in the order of their tracks and within each in their own."""
 
-    node: int
-    weight: float
-    key: Key
-    place: int | None  # Its number among the raw rows, if some of those were left out.
+    track: Array
+    time: Array
+    place: Array  # The number among the raw rows.
+    key: Array  # What `by` makes of the row.
+    node: Array
+    weight: Array
+
+    def at(self, chosen: Array) -> "_Moments":
+        return _Moments(*(field[chosen] for field in self))
+
+    def by_track(self) -> "_Moments":
+        return self.at(np.argsort(self.track, kind="stable"))
+
+    def then(self, later: "_Moments") -> "_Moments":
+        return _Moments(*map(np.concatenate, zip(self, later, strict=True))).by_track()
+
+    def firsts(self) -> "_Moments":
+        return self.at(np.flatnonzero(np.diff(self.track, prepend=-1)))
+
+    def lasts(self) -> "_Moments":
+        return self.at(np.flatnonzero(np.diff(self.track, append=-1)))
 
 
 class _Steps(NamedTuple):
     counts: sparse.csr_array
     hits: Array
-    first: _Edge
-    last: _Edge
+    first: _Moments  # Of each track in a run of blocks.
+    last: _Moments
 
 
 class StepCounts(Statistic):
@@ -36,31 +55,37 @@ class StepCounts(Statistic):
 
     task_name = "transitions"
 
-    def __init__(self, by: Sequence[By], n_nodes: int, weighted: bool) -> None:
-        self.by, self.n_nodes, self.weighted = by, n_nodes, weighted
+    def __init__(self, by: Sequence[By], timeline: Timeline, n_nodes: int, weighted: bool) -> None:
+        self.by, self.timeline, self.n_nodes, self.weighted = by, timeline, n_nodes, weighted
 
-    def _matrix(self, weights: Array, sources: Array, targets: Array) -> sparse.csr_array:
-        counts = sparse.csr_array((weights, (sources, targets)), (self.n_nodes, self.n_nodes))
+    def _count(self, rows: _Moments) -> sparse.csr_array:
+        follows = (np.diff(rows.track) == 0) & (rows.key[:-1] == rows.key[1:])
+        follows &= (rows.node[:-1] >= 0) & (rows.node[1:] >= 0) & self.timeline.allows(np.diff(rows.time))
+        if not self.timeline.tracks:  # Tracks may take turns, and then the times tell of a row that was left out.
+            follows &= np.diff(rows.place) == 1
+        steps = np.flatnonzero(follows)
+        pairs = rows.node[steps], rows.node[steps + 1]
+        counts = sparse.csr_array((rows.weight[steps], pairs), (self.n_nodes, self.n_nodes))
         counts.sum_duplicates()
         return counts
 
     def chunk(self, rows: Rows) -> _Steps:
-        node, place = np.where(rows.weights > 0, rows.node, -1), rows.block.columns.get(PLACE)
-        key, keys = keys_of(self.by, rows.block.columns, len(rows))
-        follows = (node[:-1] >= 0) & (node[1:] >= 0) & (key[:-1] == key[1:])
-        steps = np.flatnonzero(follows if place is None else follows & (np.diff(place) == 1))
-        first, last = (
-            _Edge(node[i], rows.weights[i], keys[key[i]], None if place is None else place[i]) for i in (0, -1)
-        )
-        counts = self._matrix(rows.weights[steps], node[steps], node[steps + 1])
-        return _Steps(counts, count_by_node(node, rows.weights, self.n_nodes), first, last)
+        block, node = rows.block, np.where(rows.weights > 0, rows.node, -1)
+        codes, keys = keys_of(self.by, block.columns, len(rows))
+        place = block.columns.get(PLACE, np.arange(block.start, block.start + len(rows)))
+        own = _Moments(self.timeline.track_of(block), self.timeline.time_of(block), place, codes, node, rows.weights)
+        own = own.by_track() if self.timeline.tracks else own
+        # A code means a key only within its block.
+        spelt = pd.Series(keys, dtype=object).to_numpy()
+        first, last = (edge._replace(key=spelt[edge.key]) for edge in (own.firsts(), own.lasts()))
+        return _Steps(self._count(own), count_by_node(node, rows.weights, self.n_nodes), first, last)
 
     def combine(self, a: _Steps, b: _Steps) -> _Steps:
-        before, after, counts = a.last, b.first, a.counts + b.counts
-        adjoins = before.place is None or before.place + 1 == after.place
-        if adjoins and before.key == after.key and min(before.node, after.node) >= 0:
-            counts = counts + self._matrix(np.array([before.weight]), np.array([before.node]), np.array([after.node]))
-        return _Steps(counts, a.hits + b.hits, a.first, b.last)
+        across = a.last.then(b.first)
+        if not self.timeline.has_places:  # No row was left out, and the blocks may not know where they start.
+            across = across._replace(place=np.arange(len(across.place)))
+        counts = a.counts + b.counts + self._count(across)
+        return _Steps(counts, a.hits + b.hits, a.first.then(b.first).firsts(), a.last.then(b.last).lasts())
 
     def finalize(self, total: _Steps) -> Transitions:
         counts = total.counts.toarray()

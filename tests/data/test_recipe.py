@@ -200,3 +200,18 @@ def test_a_converted_file_of_format_2_keeps_its_recipe():
     assert (
         distsom.open_dataset(SAMPLES / "format-2" / "converted.parquet").info()["recipe"]["rescale"] == "sqrt(abs(x))"
     )
+
+
+def test_a_sheet_that_names_other_files_which_exist_is_refused(in_tmp):
+    for folder, value in (("day1", 1), ("day2", 2), ("copy", 2)):
+        (in_tmp / folder).mkdir()
+        (in_tmp / folder / "a.csv").write_text(f"x\n{value}\n")
+
+    def opened(named):
+        return distsom.open_dataset("day2/a.csv", samples=pd.DataFrame({"path": [named], "dose": [5]}))
+
+    for named in ("day1/a.csv", "./day1/a.csv", str(in_tmp / "day1" / "a.csv")):
+        with refused("which exists and is another file than day2/a.csv"):
+            opened(named)
+    for named in ("a", "day2/a.csv", "copy/a.csv", "C:\\lab\\a.csv", "../absent/a.csv"):
+        assert opened(named).left_out["dose"] == "sample sheet"

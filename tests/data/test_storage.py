@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import pickle
 import shutil
 import tarfile
@@ -71,6 +72,15 @@ def test_lasting_faults_are_named_at_the_start_and_in_a_pass(web, name, status, 
         with pytest.raises(kind, match=f"{name}.*the server answered {words}") as error:
             job()
         assert "secret" not in str(error.value)
+
+
+def test_a_file_that_is_replaced_on_a_server_that_sends_only_its_time_is_refused(web):
+    np.save("x.npy", X)
+    data = distsom.open_dataset(f"{web.url}/x.npy")
+    np.save("x.npy", X + 1)
+    os.utime("x.npy", (0, os.stat("x.npy").st_mtime + 5))
+    with refused("x.npy has changed"):
+        fit(data)
 
 
 def test_what_a_server_lacks_is_named(web):

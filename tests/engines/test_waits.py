@@ -14,7 +14,7 @@ import distsom
 from distsom._execution.connection import current_engine
 from distsom._execution.engines import vigil
 from tests.engines import jobs
-from tests.support import before_each_pass, bits, free_port, refused
+from tests.support import before_each_pass, bits, free_port, refused, wait_for
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
 
@@ -49,6 +49,20 @@ def test_a_job_without_workers_says_so_and_goes_on_when_one_joins(inputs, on_one
         joining = jobs.on_the_warning_of_no_worker(lambda: cluster.scale(1))
         with distsom.connect(cluster.scheduler_address, timeout=1), leaving, joining:
             assert jobs.small_map(inputs) == on_one_thread["map"]
+
+
+def test_another_clients_task_that_waits_for_a_resource_is_left_alone(inputs, on_one_thread):
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOCAL) as cluster,
+        distributed.Client(cluster, set_as_default=False) as other,
+    ):
+        theirs = other.submit(abs, -1, resources={"GPU": 1}, allow_other_workers=True)
+        wait_for(lambda: cluster.scheduler.unrunnable)
+        with distsom.connect(cluster.scheduler_address):
+            current_engine().cluster.look()  # As a job does whenever no task ends for a while.
+            assert jobs.small_map(inputs) == on_one_thread["map"]
+        assert [task.key for task in cluster.scheduler.unrunnable] == [theirs.key]
+        assert cluster.scheduler.tasks[theirs.key].state == "no-worker"
 
 
 def test_the_warning_comes_after_the_timeout_and_then_once_a_minute(monkeypatch):

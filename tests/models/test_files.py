@@ -13,8 +13,8 @@ from sklearn.base import clone
 import distsom
 from distsom._errors import InputError
 from distsom._persistence import archive
-from tests.samples.record_formats import TABLE, cases, cases_of
-from tests.support import SAMPLES, before_each_pass, bits, blobs, damaged, interrupted, ragged, refused
+from tests.samples.record_formats import TABLE, answers, cases, cases_of, finish
+from tests.support import SAMPLES, before_each_pass, bits, blobs, damaged, interrupted, ragged, refused, rows_of, run
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
@@ -26,22 +26,44 @@ def test_a_model_comes_back_whole(name):
     assert bits(distsom.load_model("model")) == bits(model) and os.listdir() == ["model"]
 
 
-@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
-@pytest.mark.parametrize("name", cases())
+STORED = [(1, name) for name in cases()] + [
+    (version, path.stem)
+    for version in range(2, archive.VERSION + 1)
+    for path in SAMPLES.glob(f"format-{version}/*.ckpt")
+]
+
+
+@pytest.mark.parametrize(("version", "name"), sorted(STORED))
 def test_every_format_version_opens_and_resumes(version, name):
     folder, (model, data) = SAMPLES / f"format-{version}", cases_of(version)[name]
     outputs, pickled = np.load(folder / "outputs.npz"), folder.glob(f"{name}.pickle")
     if isinstance(getattr(model, "init", None), distsom.SOM):  # On another CPU, a new fit of it has other last bits.
         model.init = distsom.load_model(folder / f"{name}.npz").init
-    resumed = model.fit(data, checkpoint=shutil.copy(folder / f"{name}.ckpt", "."))
+    resumed = finish(name, model.fit(data, checkpoint=shutil.copy(folder / f"{name}.ckpt", ".")), data)
     assert json.loads(np.load(folder / f"{name}.npz")["header"].tobytes())["version"] == version
     for found in (
         distsom.load_model(folder / f"{name}.npz"),
         resumed,
         *(pickle.loads(p.read_bytes()) for p in pickled),
     ):
-        np.testing.assert_allclose(found.transform(data), outputs[f"{name}.transform"], atol=1e-9)
-        assert found.score(data) == pytest.approx(outputs[f"{name}.score"])
+        for key, value in answers(found, data).items():
+            assert np.ravel(value).tolist() == pytest.approx(outputs[f"{name}.{key}"].ravel().tolist(), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["converted.parquet", "converted.zarr"])
+def test_converted_data_of_version_2_opens_with_its_roles_and_its_recipe(name):
+    stored, (_, raw) = distsom.open_dataset(SAMPLES / "format-2" / name), cases_of(2)["network"]
+    assert stored.info()["recipe"] == raw.info()["recipe"] and stored.left_out["mass"] == "label"
+    np.testing.assert_array_equal(rows_of(stored), rows_of(raw))
+    model = distsom.load_model(SAMPLES / "format-2" / "network.npz")
+    assert model.score(stored) == pytest.approx(model.score(raw))
+
+
+def test_a_pickled_quality_of_version_2_opens():
+    stored = pickle.loads((SAMPLES / "format-2" / "class-quality.pickle").read_bytes())
+    now = distsom.load_model(SAMPLES / "format-2" / "map-classifier.npz").evaluate(cases_of(2)["map-classifier"][1])
+    assert repr(stored) == repr(now) and stored.to_dict()["confusion_matrix"] == now.confusion_matrix.tolist()
+    assert distsom.plot.confusion_matrix(stored).images
 
 
 def test_dates_as_labels_are_saved():
@@ -115,9 +137,33 @@ def test_som_pak_codebooks(in_tmp):
     assert som.codebook_[..., 0].tolist() == [[0, 1, 2], [3, 4, 5]] and som.topology == "hexagonal"
     som.save("again.cod")
     assert bits(distsom.load_model("again.cod")) == bits(som)
-    with pytest.warns(UserWarning, match="cannot record normalization"):
-        distsom.SOM((1, 1), normalization="zscore").fit([[10], [30]]).save("m.cod")
-    assert distsom.load_model("m.cod").codebook_.item() == 20
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "words"),
+    [
+        ({"normalization": "zscore"}, {}, "normalization='zscore'"),
+        ({"distance": "manhattan"}, {}, "distance='manhattan'"),
+        ({"feature_weights": [2]}, {}, "feature_weights"),
+        ({}, {"rescale": "x + 0"}, "the recipe's rescaling"),
+    ],
+)
+def test_a_map_whose_rows_would_match_other_nodes_is_no_codebook_unless_that_is_meant(arguments, options, words):
+    som = distsom.SOM((1, 1), **arguments).fit(distsom.open_dataset(pd.DataFrame({"x": [10, 30]}), **options))
+    with refused(f"cannot record {words}.*lossy=True"):
+        som.save("m.cod")
+    assert os.listdir() == []
+    som.save("m.cod", lossy=True)
+    assert distsom.load_model("m.cod").codebook_.item() == pytest.approx(20)
+
+
+def test_the_commands_refuse_such_a_codebook_before_the_fit():
+    with before_each_pass(pytest.fail):
+        assert "cannot record" in run("fit", "som", TABLE, "-o", "m.cod", "--normalization", "zscore", fails=True)
+    run("fit", "som", TABLE, "-o", "m.npz", "--normalization", "zscore")
+    assert "pass --lossy." in run("convert", "m.npz", "-o", "m.cod", fails=True)
+    run("convert", "m.npz", "-o", "m.cod", "--lossy")
+    np.testing.assert_allclose(*(distsom.load_model(name).prototypes() for name in ("m.cod", "m.npz")))
 
 
 MODELS = [

@@ -1,7 +1,7 @@
 """Write a sample of every model file and checkpoint in the current format, to a folder named after it.
 
 Run it once when the format's version goes up: `.venv/bin/python -m tests.samples.record_formats`.
-Earlier folders stay as they are.
+It adds only what the folder lacks. To add a case later, run it with the release that wrote the others.
 """
 
 import pickle
@@ -44,21 +44,44 @@ def cases_of(version):
     for name, (model, label) in cases().items():
         options = {"label": "mass", "categorical": "name"} if label == "tilt" else {"label": "name"}
         found[name] = model.set_params(**changes[name]), distsom.open_dataset(TABLE, **options, **recipe)
+    maps = {"shape": (1, 3), "n_epochs": 3, "normalization": "zscore"}
+    found["map-classifier"] = distsom.SOMClassifier(**maps, label_weight=1), plain
+    found["map-regressor"] = distsom.SOMRegressor(**maps), distsom.open_dataset(TABLE, label="mass", **recipe)
+    found["outliers"] = distsom.KMeans(2, random_state=0), distsom.open_dataset(TABLE, label="name")
     return found
+
+
+def answers(model, data):
+    """What a stored model must go on giving."""
+    found = {"transform": np.asarray(model.transform(data)), "score": model.score(data)}
+    if hasattr(model, "node_support_") or hasattr(model, "outlier_limits_"):
+        results = model.assign(data).compute()
+        found |= {name: np.array(results[name].tolist()) for name in results}
+    return found
+
+
+def finish(name, model, data):
+    """What is done to a model between its fit and its file."""
+    if name == "som":
+        model.cluster_nodes(2)
+    return model.fit_outliers(data, 0.5) if name == "outliers" else model
 
 
 if __name__ == "__main__":
     folder = SAMPLES / f"format-{VERSION}"
-    folder.mkdir()
-    outputs = {}
+    folder.mkdir(exist_ok=True)
+    outputs = dict(np.load(folder / "outputs.npz")) if (folder / "outputs.npz").exists() else {}
     for name, (model, data) in cases_of(VERSION).items():
+        if (folder / f"{name}.npz").exists():
+            continue
         with interrupted(after=2):
             model.fit(data, checkpoint=folder / f"{name}.ckpt")
-        model.fit(data)
-        if name == "som":
-            model.cluster_nodes(2)
-        model.save(folder / f"{name}.npz")
+        finish(name, model.fit(data), data).save(folder / f"{name}.npz")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
-        outputs |= {f"{name}.transform": np.asarray(model.transform(data)), f"{name}.score": model.score(data)}
-    data.write(folder / "converted.parquet")
+        outputs |= {f"{name}.{key}": value for key, value in answers(model, data).items()}
+        if name == "map-classifier":
+            (folder / "class-quality.pickle").write_bytes(pickle.dumps(model.evaluate(data)))
+    for path in (folder / "converted.parquet", folder / "converted.zarr"):
+        if not path.exists():
+            cases_of(VERSION)["network"][1].write(path)
     np.savez(folder / "outputs.npz", **outputs)

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ..._errors import InputError, redact
+from ..._errors import InputError
+from ..._urls import safe_url
 from ..inputs import ZARR_MARKERS, glob_root, is_glob, is_zarr
 from ..location import Location
 
@@ -99,11 +100,11 @@ def find_entries(at: Location) -> Entries:
     if is_glob(at):
         folder = glob_root(at)
         pattern = at.path[len(folder) + 1 :]
-        root, stem = (
-            Location(at.fs, folder or "/", at.shown.removesuffix(pattern) or "."),
-            at.shown.removesuffix(pattern),
-        )
+        stem = at.shown.removesuffix(pattern)
+        root = Location(at.fs, folder or "/", stem or ".")
         paths, skipped = _matches(at, root)
+        if not paths and not skipped and not at.local:
+            root.absence()  # A listing that was refused looks empty, and this raises the refusal.
         if not paths:  # The glob names folders alone, so what they hold is meant.
             paths, skipped = [f"{inner}/{path}" for inner in skipped for path in (root / inner).files_below()], []
     elif not at.exists() and not is_zarr(at):  # A web server may have no page for a folder.
@@ -121,7 +122,7 @@ def find_entries(at: Location) -> Entries:
 
     def located(chosen: list[str]) -> list[Location]:
         kept = sorted((path for path in chosen if not any(map(is_helper, path.split("/")))), key=_natural_order)
-        return [Location(at.fs, (root / path).path, redact(stem + path)) for path in kept]
+        return [Location(at.fs, (root / path).path, safe_url(stem + path)) for path in kept]
 
     paths = _as_stores(paths)
     hidden = {path for path in paths if any(name[:1] in "._" and "=" not in name for name in path.split("/"))}

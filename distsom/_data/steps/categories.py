@@ -48,7 +48,7 @@ def _places(texts: Sequence[str], levels: Sequence[Level]) -> Array:
 
 def _warn_of_unseen(name: str, texts: Sequence[str], levels: Sequence[Level]) -> None:
     if unseen := sorted(text for text, place in zip(texts, _places(texts, levels), strict=True) if place < 0):
-        warn(f"Column {name!r} has levels that the fit never saw, so their features are all 0: {listing(unseen)}.")
+        warn(f"Column {name!r} has levels that the fit never saw, which count as missing cells: {listing(unseen)}.")
 
 
 def _distinct(references: Sequence[Reference], columns: Columns) -> list[set[str]]:
@@ -64,8 +64,8 @@ class _Encoding(NamedTuple):
         codes, texts = _spelt(self.reference.cells(columns))
         if self.warns:
             _warn_of_unseen(self.reference.name, texts, self.levels)
-        ones = np.append(_places(texts, self.levels), -1)[codes][:, None] == np.arange(len(self.levels))
-        return np.where(codes[:, None] < 0, np.float32(np.nan), ones)
+        places = np.append(_places(texts, self.levels), -1)[codes][:, None]
+        return np.where(places < 0, np.float32(np.nan), places == np.arange(len(self.levels)))
 
 
 def _encode(names: Sequence[str], encodings: Mapping[str, _Encoding], columns: Columns) -> Columns:

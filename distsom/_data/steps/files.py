@@ -1,7 +1,9 @@
 """A table with the column `file`, and the columns of a sample sheet, which has one row for each file."""
 
+import os
 import posixpath
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pyarrow as pa
 
 from ..._errors import InputError, listing
 from ..._numerics import Array
+from ..._urls import safe_url, told_apart
 from ..columns import Column, Columns, concatenate
 from ..location import Location, common_folder
 from ..table import Derived, Read, Scan, Table
@@ -16,9 +19,9 @@ from .cells import as_text
 
 
 def names_below_common_folder(files: Sequence[Location]) -> list[str]:
-    paths = [f"{file.parent.path.rstrip('/')}/{file.name}" for file in files]
+    paths = [file.safe_path.rstrip("/") for file in files]
     common = len(common_folder(paths)) + 1
-    return [path[common:] for path in paths]
+    return told_apart([path[common:] for path in paths])
 
 
 def _spellings(path: str) -> set[str]:
@@ -29,9 +32,21 @@ def _spellings(path: str) -> set[str]:
     return {"/".join(names[first:]) for names in parts for first in range(len(names))}
 
 
+def _as_path(text: str) -> str:
+    return posixpath.normpath(safe_url(text.strip()).replace("\\", "/"))
+
+
+def _is_copy(first: Path, second: Path) -> bool:
+    """Judged by the sizes and the first mebibyte, since there may be many large files."""
+    if not second.is_file() or first.stat().st_size != second.stat().st_size:
+        return False
+    with first.open("rb") as one, second.open("rb") as other:
+        return one.read(2**20) == other.read(2**20)
+
+
 def file_name_test(files: Sequence[Location]) -> Callable[[str], bool]:
     names = {spelling for file in files for spelling in _spellings(file.name)}
-    return lambda text: text.strip().replace("\\", "/").rpartition("/")[2] in names
+    return lambda text: posixpath.basename(_as_path(text)) in names
 
 
 def _whole_column(table: Table, name: str, scan: Scan) -> pd.Series:
@@ -50,24 +65,43 @@ class Sheet:
         self.table, self._names = table, names_below_common_folder(files)
         self._files: dict[str, set[int]] = {}
         for number, file in enumerate(files):
-            for spelling in _spellings(f"{file.parent.path}/{file.name}"):
+            for spelling in _spellings(file.safe_path.rstrip("/")):
                 self._files.setdefault(spelling, set()).add(number)
         self._files |= {name: {number} for number, name in enumerate(self._names)}
+        self._by_url = {file.path: {number} for number, file in enumerate(files) if file.on_web}
         names = [name for name, column in table.columns.items() if column.elements is None and not column.hidden]
         texts = {name: column_texts(table, name, scan) for name in names}
         self.key, order = self._find_key({name: cells.to_pylist() for name, cells in texts.items()})
+        keys = texts[self.key].take(order).to_pylist()
+        for text, file in zip(keys, files, strict=True):
+            self._refuse_namesake(text, file)
         self.columns: Columns = {}
         for name in names:
-            if (
-                table.columns[name].aside != "empty" or table.columns[name].guessed
-            ):  # Not the trace of a spare separator.
-                cells = _whole_column(table.with_classes(name), name, scan).array
-                self.columns[name] = (pd.arrays.ArrowExtensionArray(texts[name]) if name == self.key else cells)[order]
+            is_trace_of_separator = table.columns[name].aside == "empty" and not table.columns[name].guessed
+            if name == self.key:
+                self.columns[name] = pd.arrays.ArrowExtensionArray(pa.array(map(safe_url, keys), pa.large_string()))
+            elif not is_trace_of_separator:
+                self.columns[name] = _whole_column(table.with_classes(name), name, scan).array[order]
+
+    def _refuse_namesake(self, text: str, file: Location) -> None:
+        """A sheet may have the paths of another machine. But one that leads to another file here means that file."""
+        path = _as_path(text)
+        if not file.local or "/" not in path or path in _spellings(file.path):
+            return
+        sheets = [Path(own.path) for own in self.table.files if own.local]
+        for folder in [Path.cwd(), *(sheet.parent for sheet in sheets), *Path(file.path).parents]:
+            if os.path.isfile(named := folder / path) and not _is_copy(named, Path(file.path)):
+                raise InputError(
+                    f"The sample sheet {self.table.name} names {text!r}, which exists and is another file than "
+                    f"{file}. Give the sheet of these files, or correct its column {self.key!r}."
+                )
 
     def _named_by(self, text: str | None) -> set[int]:
-        path = posixpath.normpath((text or "").strip().replace("\\", "/"))
-        found = self._files.get(path) or self._files.get(path.lstrip("/"))
-        return found or self._files.get(posixpath.basename(path), set()) if text else set()
+        if not text:
+            return set()
+        path = _as_path(text)
+        found = self._by_url.get(text.strip()) or self._files.get(path) or self._files.get(path.lstrip("/"))
+        return found or self._files.get(posixpath.basename(path), set())
 
     def _find_key(self, texts: dict[str, list[str | None]]) -> tuple[str, Array]:
         """The column that names the most files, and each file's row."""
@@ -86,9 +120,11 @@ class Sheet:
                     if files
                     else "is not among the files"
                 )
-                raise InputError(f"{sheet} names {text or ''!r} in its column {key!r}, which {found}.")
+                raise InputError(f"{sheet} names {safe_url(text or '')!r} in its column {key!r}, which {found}.")
             if rows.setdefault(min(files), row) != row:
-                raise InputError(f"{sheet} names {text!r} twice: in its rows {rows[min(files)] + 1} and {row + 1}.")
+                raise InputError(
+                    f"{sheet} names {safe_url(text)!r} twice: in its rows {rows[min(files)] + 1} and {row + 1}."
+                )
         if lacking := [name for number, name in enumerate(self._names) if number not in rows]:
             raise InputError(f"{sheet} has no row for {listing(lacking)} in its column {key!r}.")
         return key, np.array([rows[number] for number in range(len(self._names))])

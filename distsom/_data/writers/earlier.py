@@ -9,6 +9,7 @@ from ..._errors import InputError, listing
 from ..location import Location
 from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, part_name, quote_name
 from ..readers.parquet import read_footer
+from ..replacing import check_is_not_protected
 
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
 # The first release put no notes into Parquet results, so those are known by their last columns.
@@ -69,6 +70,7 @@ def check_replaceable(target: Location, kind: OutputKind | None) -> None:
         return
     if not target.is_folder():
         raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
+    check_is_not_protected(target)
     paths = sorted(path for path in target.files_below() if path.rpartition("/")[2] not in _LEFT_BY_FILE_BROWSERS)
     is_zarr = any(path.rpartition("/")[2] == "zarr.json" for path in paths)
     found, others = (_zarr_output if is_zarr else _parquet_output)(target, paths)

@@ -9,7 +9,7 @@ from ..block import Block
 from ..columns import PLACE, Columns
 from ..location import Location
 from ..notes import Notes
-from ..staging import check_is_no_folder
+from ..replacing import GEOTIFF_FILE, NETCDF_FILE, check_may_replace
 from ..table import Table
 from .base import Writer
 from .fcs import check_holds_only_copies, copies_of, write_fcs
@@ -55,7 +55,10 @@ class OutputOntoRows(Output):
         return AsNumbers(results, names, self.codes, kept)
 
     def check_free(self, notes: Notes) -> None:
-        (check_holds_only_copies if self.format == "fcs" else check_is_no_folder)(self.target)
+        if self.format == "fcs":
+            check_holds_only_copies(self.target)
+        else:
+            check_may_replace(self.target, GEOTIFF_FILE if self.format == "tif" else NETCDF_FILE)
 
     def finish(self, writer: Writer) -> None:
         assert isinstance(writer, NumberParts)

@@ -11,7 +11,8 @@ from ..columns import Columns
 from ..inputs import Inputs
 from ..location import Location, StorageOptions, writing
 from ..notes import Notes
-from ..staging import beside, check_is_no_folder
+from ..replacing import CSV_FILE, PARQUET_FILE, check_may_replace
+from ..staging import beside, shield
 from .base import Writer
 from .csv import CsvFile
 from .earlier import check_replaceable
@@ -47,7 +48,8 @@ class Output:
         if self.writer.is_folder:
             check_replaceable(self.target, notes.kind)
         else:
-            check_is_no_folder(self.target, "End the path with / to write a folder of Parquet files.")
+            kind = CSV_FILE if self.writer is CsvFile else PARQUET_FILE
+            check_may_replace(self.target, kind, "End the path with / to write a folder of Parquet files.")
 
     @contextmanager
     def written(self, notes: Notes, empty: Columns, starts: Sequence[int]) -> Iterator[Callable[[int, Columns], None]]:
@@ -60,6 +62,7 @@ class Output:
             with writing(self.target):
                 if stage.local:
                     stage.fs.makedirs(stage.path)
+                    shield(stage, self.target)
                 stage.fs.pipe_file((stage / _MARKER).path, b"")
                 writer = self.writer(stage, notes, empty, starts)
             yield functools.partial(_write_block, writer)

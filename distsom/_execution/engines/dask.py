@@ -12,7 +12,8 @@ from dask import config
 from dask.system import CPU_COUNT
 from dask.task_spec import Task
 
-from ..._errors import InputError, redact
+from ..._errors import InputError
+from ..._urls import safe_message, safe_url
 from .base import TIMEOUT, Capacity, Engine, Event, Graph, Watch, free_memory
 from .crew import Crew
 from .dask_cluster import Cluster
@@ -73,9 +74,9 @@ class DaskEngine(Engine):
         try:
             engine = cls(distributed.Client(address, timeout=timeout), timeout)
         except OSError:
-            raise ConnectionError(f"No Dask scheduler answered at {redact(address)} within {timeout:g} s.") from None
+            raise ConnectionError(f"No Dask scheduler answered at {safe_url(address)} within {timeout:g} s.") from None
         except (TypeError, RuntimeError, ValueError) as error:
-            raise InputError(f"Cannot connect to {redact(address)}: {error}") from None
+            raise InputError(f"Cannot connect to {safe_url(address)}: {safe_message(error)}") from None
         engine.started.callback(engine.client.close)
         return engine
 

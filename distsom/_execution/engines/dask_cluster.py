@@ -12,11 +12,13 @@ import distributed
 from dask import config
 from dask.utils import format_bytes
 
-from ..._errors import InputError, LostCluster, redact
+from ..._errors import InputError, LostCluster
+from ..._urls import safe_url
 from .vigil import TICK, Vigil
 
 Workers: TypeAlias = dict[str, dict[str, Any]]  # What the scheduler knows of each, by its address.
 
+PLACED_BY = "distsom_placed_by"  # An annotation of the tasks that prefer a worker: the id of their client.
 _PROGRAM_BYTES = 330 * 10**6  # A worker that has loaded distsom and its compiled kernels.
 _MORE_MEMORY = "Give each worker more memory or fewer threads."
 _checked: weakref.WeakSet[distributed.Client] = weakref.WeakSet()  # Those whose cluster has distsom.
@@ -27,16 +29,23 @@ def _usable_share() -> float:
     return config.get("distributed.worker.memory.pause", None) or 1
 
 
-def _wake_stranded_tasks(dask_scheduler: Any) -> None:
-    """Dask offers a new worker no task that prefers another, if that task was left when there was no worker at all."""
-    stranded = {task.key: "processing" for task in dask_scheduler.unrunnable if task.loose_restrictions}
-    dask_scheduler.transitions(stranded, f"distsom-wake-{time.time()}")
+def _wake_stranded_tasks(client_id: str, dask_scheduler: Any) -> None:
+    """Dask offers a new worker no task that prefers another, if that task was left when there was no worker at all.
+
+    Only the tasks that this client placed are woken, and none that waits for a resource.
+    """
+    stranded = [
+        task.key
+        for task in dask_scheduler.unrunnable
+        if (task.annotations or {}).get(PLACED_BY) == client_id and not task.resource_restrictions
+    ]
+    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"distsom-wake-{time.time()}")
 
 
 class Cluster:
     def __init__(self, client: distributed.Client, timeout: float) -> None:
         self.client = client
-        self._address = redact(getattr(client.scheduler, "address", ""))
+        self._address = safe_url(getattr(client.scheduler, "address", ""))
         self._absence, self._pause = Vigil(timeout), Vigil(timeout)
         self._workers: Workers = {}
         self._asked = -math.inf
@@ -100,7 +109,7 @@ class Cluster:
         running = {address for address, worker in workers.items() if worker["status"] == "running"}
         if running - self._met:
             with self.asking():
-                self.client.run_on_scheduler(_wake_stranded_tasks)
+                self.client.run_on_scheduler(_wake_stranded_tasks, self.client.id)
         self._met = running
         paused = {address: worker for address, worker in workers.items() if worker["status"] == "paused"}
         is_working = any(worker["metrics"].get("task_counts", {}).get("executing") for worker in workers.values())

@@ -14,7 +14,7 @@ from dask import annotate
 
 from .base import Graph, Opaque, Watch, in_order
 from .crew import crew_of
-from .dask_cluster import Cluster
+from .dask_cluster import PLACED_BY, Cluster
 from .vigil import TICK
 
 
@@ -30,7 +30,8 @@ class Job:
     ) -> list[distributed.Future]:
         """A place is only a wish, so that Dask makes up for a lost worker."""
         wishes = defaultdict(list, {key: [worker] for key, worker in places.items()})
-        placed = annotate(workers=wishes.__getitem__, allow_other_workers=True) if places else nullcontext()
+        owner = {PLACED_BY: self.cluster.client.id}
+        placed = annotate(workers=wishes.__getitem__, allow_other_workers=True, **owner) if places else nullcontext()
         with warnings.catch_warnings(), placed:
             # The model travels in the graph on purpose: scattered data would die with its workers.
             warnings.filterwarnings("ignore", "Sending large graph")

@@ -20,7 +20,8 @@ from ray._private import ray_constants
 from ray.remote_function import RemoteFunction
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ..._errors import LostCluster, redact
+from ..._errors import LostCluster
+from ..._urls import safe_url
 from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
 from .crew import Crew, crew_of
 from .ray_cluster import Cluster, answers
@@ -92,7 +93,7 @@ class RayEngine(Engine):
     def join(cls, address: str, timeout: float) -> "RayEngine":
         engine = cls(timeout)
         if address != "auto" and not answers(address, timeout):
-            raise ConnectionError(f"No Ray cluster answered at {redact(address)} within {timeout:g} s.")
+            raise ConnectionError(f"No Ray cluster answered at {safe_url(address)} within {timeout:g} s.")
         engine._init(address)
         return engine
 
