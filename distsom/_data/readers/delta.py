@@ -38,11 +38,12 @@ def _with_local_log(at: Location) -> Location:
 
 
 def _kept_rows(snapshot: Any) -> dict[str, Array]:
-    """For each file from which some rows have been deleted, by its URL, which of its first rows remain."""
+    """For each file with deleted rows, by its path in the table, which of its first rows remain."""
     if "deletionVectors" not in (snapshot.protocol().reader_features or ()):
         return {}
+    root = unquote(snapshot.table_uri).rstrip("/") + "/"
     return {
-        unquote(path.as_py()): kept.values.to_numpy(zero_copy_only=False)
+        unquote(path.as_py()).removeprefix(root): kept.values.to_numpy(zero_copy_only=False)
         for batch in pa.RecordBatchReader.from_stream(snapshot.deletion_vectors())
         for path, kept in zip(batch["filepath"], batch["selection_vector"], strict=True)
     }
@@ -71,20 +72,19 @@ class Delta(Format):
                 raise InputError(f"{root} uses Delta's {min(unknown)}, which is not read. Export its rows to Parquet.")
             types = {field.name: plain_type(field.type) for field in pa.schema(snapshot.schema().to_arrow())}
             keys, kept = snapshot.metadata().partition_columns, _kept_rows(snapshot)
-            added = pa.table(snapshot.get_add_actions(flatten=True))
+            added = pa.table(snapshot.get_add_actions())  # Flattening fails if only some files have a vector.
         if not added.num_rows:
             raise InputError(f"{root} has no rows in its current version, {snapshot.version()}.")
         order = [("modification_time", "ascending"), ("path", "ascending")]
-        added = added.sort_by(order).select(["path", *(f"partition.{key}" for key in keys)]).to_pylist()
+        added = added.sort_by(order).select(["path", "partition"] if keys else ["path"]).to_pylist()
         paths = [unquote(entry["path"]) for entry in added]
         if elsewhere := [path for path in paths if "://" in path or path.startswith("/")]:
             raise InputError(f"{root} is a shallow clone, whose rows lie elsewhere: {elsewhere[0]}. Open the original.")
-        masks = {url.rpartition("/")[2]: mask for url, mask in kept.items()}
+        if strays := kept.keys() - set(paths):
+            raise InputError(f"{root} has deleted rows in {min(strays)}, which is none of its files. Export its rows.")
         footers = [
-            _in_snapshot(
-                footer, {key: entry[f"partition.{key}"] for key in keys}, list(types), masks.get(footer.file.name)
-            )
-            for footer, entry in zip(read_footers([root / path for path in paths]), added, strict=True)
+            _in_snapshot(footer, entry.get("partition") or {}, list(types), kept.get(path))
+            for footer, entry, path in zip(read_footers([root / path for path in paths]), added, paths, strict=True)
         ]
         table = parquet_table(str(at), footers, types, keys)
         table.files = [footer.file for footer in footers]
