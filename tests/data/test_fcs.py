@@ -10,8 +10,11 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import distsom
+from tests.data.suite import NAMES, ReaderSuite, in_new_folder
 from tests.support import damaged, refused, rows_of, run
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -29,17 +32,18 @@ def cells(n_events=50, seed=0):
     return np.random.default_rng(seed).uniform(0, 1000, (n_events, 3)).astype("f4")
 
 
-def by_hand(events, bits, order="little", version="3.0", end_off_by=0, **keywords):
-    """An FCS file of integers, which FlowIO does not write."""
+def by_hand(events, bits, order="little", version="3.0", end_off_by=0, more=b"", **keywords):
+    """An FCS file of integers, which FlowIO does not write. A keyword of None is left out, and `more` is at 1500."""
     data = b"".join(int(cell).to_bytes(n // 8, order) for event in events for cell, n in zip(event, bits, strict=True))
     own = {"PAR": len(bits), "TOT": len(events), "MODE": "L", "DATATYPE": "I", "NEXTDATA": 0}
     own |= {"BYTEORD": "1,2,3,4" if order == "little" else "4,3,2,1", "BEGINDATA": 2000}
     own["ENDDATA"] = last = 1999 + len(data) + end_off_by
     for number, n in enumerate(bits, 1):
         own |= {f"P{number}N": f"FL{number}", f"P{number}B": n, f"P{number}R": 2**n, f"P{number}E": "0,0"}
-    text = ("/" + "".join(f"${key}/{value}/" for key, value in (own | keywords).items())).encode()
+    own |= {"BEGINSTEXT": 1500, "ENDSTEXT": 1499 + len(more)} if more else {}
+    text = ("/" + "".join(f"${key}/{value}/" for key, value in (own | keywords).items() if value is not None)).encode()
     header = f"FCS{version}    " + "".join(f"{offset:8}" for offset in (58, 57 + len(text), 2000, last, 0, 0))
-    return (header.encode() + text).ljust(2000) + data + b"0" * 8
+    return ((header.encode() + text).ljust(1500) + more).ljust(2000) + data + b"0" * 8
 
 
 def every_channel(path, **options):
@@ -99,7 +103,6 @@ def test_integers_of_any_width_order_range_and_amplifier(seed):
         np.testing.assert_array_equal(every_channel("a.lmd"), flowio.FlowData("a.lmd").as_array())
 
 
-@pytest.mark.filterwarnings("ignore:.*declares")
 @pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_file_is_read_or_refused_by_name_in_little_memory(seed):
     rng, original = np.random.default_rng(seed), by_hand(np.arange(60).reshape(20, 3), [16, 16, 32])
@@ -123,8 +126,11 @@ def test_a_damaged_file_is_read_or_refused_by_name_in_little_memory(seed):
     [
         ({"TOT": 10**12}, "declares 1,000,000,000,000 events, but has room for 2"),
         ({"PAR": 10**9}, "declares 1000000000 channels, and names 1"),
-        ({"ENDDATA": 10**13}, "data section greater than file size"),
-        ({"BEGINANALYSIS": 1, "ENDANALYSIS": 10**13}, "points past the end"),
+        ({"end_off_by": 10**6, "ENDDATA": 10**13}, "events end past the end of the file"),
+        ({"BEGINSTEXT": 1, "ENDSTEXT": 10**13}, "points past the end"),
+        ({"BEGINDATA": 1900, "ENDDATA": 1903}, "header has the events start at 2,000, its keywords at 1,900"),
+        ({"DATE": "1/2", "P1G": 2}, r"\$P1G stands where the value of b'2' should"),
+        ({"version": "4.0"}, "versions 2.0 to 3.2"),
         ({"DATATYPE": "A"}, r"\$DATATYPE=A"),
         ({"P1B": 10}, "has 10 bits"),
     ],
@@ -133,6 +139,125 @@ def test_what_a_header_claims_is_checked_first(keywords, message):
     Path("a.fcs").write_bytes(by_hand([[1], [2]], [16], **keywords))
     with refused(rf"a\.fcs cannot be read as FCS: .*{message}"):
         distsom.open_dataset("a.fcs")
+
+
+def test_supplemental_keywords_are_used():
+    more = b"/$P1G/2/$P2S/CD4/$P1S/old/$SPILLOVER/" + SPILL.encode() + b"/"
+    Path("a.fcs").write_bytes(by_hand([[10, 20], [30, 40]], [16, 16], more=more, P1S="CD3"))
+    data = distsom.open_dataset("a.fcs", compensate=True)
+    assert data.feature_names == ["CD3", "CD4"]
+    np.testing.assert_allclose(rows_of(data), compensated(np.array([[5, 20], [15, 40]]), SPILL), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"P1S": "", "P2S": "", "P2G": 2},
+        {"P1G": "", "COM": "a//b//", "FIL": "//data//a.fcs", "P2G": 2, "SRC": ""},
+        {"P2G": 2, "BEGINDATA": None, "ENDDATA": None},
+        {"P2G": 2, "BEGINDATA": " ", "ENDDATA": " ", "BEGINANALYSIS": " ", "BEGINSTEXT": " ", "NEXTDATA": " "},
+        {"P2G": 2, "BEGINDATA": 1900},
+        {"P2G": 2, "BEGINANALYSIS": 1, "ENDANALYSIS": 10**13},
+        {"P2G": 2, "version": "2.0", "TOT": None},
+        {"P2G": 2, "version": "3.2", "MODE": None},
+        {"P2G": 2, "more": b"PK\x03\x04/$P1G/5/"},
+    ],
+)
+def test_keywords_as_instruments_write_them(keywords):
+    Path("a.fcs").write_bytes(by_hand([[1, 2], [3, 4]], [16, 16], **keywords))
+    data = distsom.open_dataset("a.fcs")
+    assert data.feature_names == ["FL1", "FL2"] and rows_of(data).tolist() == [[1, 1], [3, 2]]
+
+
+def test_a_header_may_leave_its_offsets_blank():
+    content = by_hand([[1], [2]], [16])
+    Path("a.fcs").write_bytes(content[:26] + b" " * 32 + content[58:])
+    assert every_channel("a.fcs").tolist() == [[1], [2]]
+
+
+def test_a_time_step_that_is_no_number_leaves_the_clock_in_ticks():
+    Path("a.fcs").write_bytes(by_hand([[1, 7], [2, 9]], [16, 16], P2N="Time", TIMESTEP="xxxxxxxxx"))
+    assert every_channel("a.fcs").tolist() == [[1, 7], [2, 9]]
+    distsom.KMeans(1).fit("a.fcs").predict_to("a.fcs", "out", format="fcs")
+    assert flowio.FlowData("out/a.fcs").as_array()[:, 1].tolist() == [7, 9]
+
+
+def test_each_channel_of_version_3_2_has_its_own_type():
+    single, double = np.float32(-1.5).view("u4"), np.float64(0.1).view("u8")
+    types = {"DATATYPE": "F", "P2DATATYPE": "I", "P3DATATYPE": "D", "P2TYPE": "Time"}
+    Path("a.fcs").write_bytes(by_hand([[single, 2**32 - 1, double]], [32, 32, 64], version="3.2", **types))
+    assert distsom.open_dataset("a.fcs").feature_names == ["FL1", "FL3"]
+    distsom.KMeans(1).fit("a.fcs").predict_to("a.fcs", "out", format="fcs")
+    for path in ("a.fcs", "out/a.fcs"):
+        assert every_channel(path)[:, :3].tolist() == [[-1.5, 2**32 - 1, 0.1]]
+
+
+def test_clocks_and_counters_are_no_features():
+    names = ["HDR-T", "HDR-CE", "HDR-SE", "HDR-V", "TIME_LSW", "Event #", "FSC-A", "Event_length"]
+    data = distsom.open_dataset(write("a.fcs", np.ones((2, 8)), names, [""] * 8))
+    assert data.feature_names == ["FSC-A", "Event_length"] and data.left_out["HDR-T"] == "time"
+
+
+def test_events_that_are_not_declared_are_refused_unless_they_are_padding():
+    Path("a.fcs").write_bytes(by_hand([[1], [2], [0], [0]], [16], TOT=2))
+    assert every_channel("a.fcs").tolist() == [[1], [2]]
+    Path("a.fcs").write_bytes(by_hand([[1], [2], [3]], [16], TOT=2))
+    with refused("declares 2 events, but holds 1 more.*table=0"):
+        distsom.open_dataset("a.fcs")
+    assert every_channel("a.fcs", table=0).tolist() == [[1], [2]]
+
+
+def test_only_keywords_that_are_used_need_their_encoding():
+    content = by_hand([[1], [2]], [16], P1S="5 @m", CYT="Quest@")
+    Path("a.fcs").write_bytes(content.replace(b"t@", b"t\xaa"))
+    assert distsom.open_dataset("a.fcs").feature_names == ["5 @m"]
+    Path("a.fcs").write_bytes(content.replace(b"@", b"\xb5"))
+    with refused(r"a\.fcs: the keyword \$P1S holds.*option encoding"):
+        distsom.open_dataset("a.fcs")
+    data = distsom.open_dataset("a.fcs", encoding="cp1252")
+    distsom.KMeans(1).fit(data).predict_to(data, "out", format="fcs")
+    assert data.feature_names == distsom.open_dataset("out").feature_names == ["5 µm"]
+
+
+def as_flowio_reads(path):
+    parsed = flowio.FlowData(str(path))
+    return dict(zip(parsed.pnn_labels, parsed.as_array().T, strict=True))
+
+
+class TestFcs(ReaderSuite):
+    suffix, types, types_with_holes, has_one_type = ".fcs", ("u1", "u2", "u4", "f4"), (), True
+    names = tuple(name for name in NAMES if name != "a,b")  # The standard forbids the comma.
+
+    def write(self, table, path, draw):
+        events, keywords = np.column_stack([cells.data for cells in table.values()]), {}
+        for number in range(1, len(table) + 1):
+            keywords[f"P{number}G"] = draw(st.sampled_from(["1", "2.5"]))
+        if events.dtype.kind == "f":
+            write(path, events, table, [""] * len(table), **keywords)
+            return
+        for number, name in enumerate(table, 1):
+            keywords[f"P{number}N"] = name.replace("/", "//")
+            keywords[f"P{number}E"] = draw(st.sampled_from(["0,0", "4,0", "4.5,0.1"]))
+            keywords[f"P{number}R"] = draw(st.sampled_from([200, 256, 256**events.itemsize]))
+        order, version = draw(st.sampled_from(["little", "big"])), draw(st.sampled_from(["2.0", "3.0", "3.1"]))
+        path.write_bytes(by_hand(events, [8 * events.itemsize] * len(table), order, version, **keywords))
+
+    def read(self, path):
+        return as_flowio_reads(path)
+
+
+@given(data=st.data())
+def test_flowio_reads_the_same_values_from_a_copy(data):
+    tables, path = TestFcs(), Path("a.fcs")
+    with in_new_folder():
+        tables.write(tables.draw_table(data.draw, tables.draw_types(data.draw)), path, data.draw)
+        original = as_flowio_reads(path)
+        distsom.SOM.from_codebook(np.zeros((1, 1, len(original)))).predict_to(path, "out", format="fcs")
+        copy, keywords = as_flowio_reads("out/a.fcs"), flowio.FlowData("out/a.fcs").text
+    for number, name in enumerate(original, 1):
+        np.testing.assert_allclose(copy[name], original[name], rtol=1e-7)
+        assert keywords[f"p{number}e"] == "0,0"
+    assert not copy["node"].any()
 
 
 def test_one_of_several_data_sets_is_named():
@@ -235,6 +360,7 @@ def test_a_copy_of_integers_keeps_every_bit_and_gives_classes_codes():
     run("predict", "rbf.npz", "a.lmd", "-o", "out/", "--format", "fcs")
     copy = flowio.FlowData("out/a.fcs")
     np.testing.assert_array_equal(copy.as_array()[:, :2], flowio.FlowData("a.lmd").as_array())
+    assert (copy.text["p2e"], copy.text["p2r"], copy.text["p2d"]) == ("0,0", "10000", "Logarithmic,4,1")
     assert [copy.text[f"distsom_p3_class_{code:.0f}"] for code in copy.as_array()[:, 2]] == ["T", "B", "B"]
 
 

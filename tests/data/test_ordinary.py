@@ -63,7 +63,6 @@ def test_other_formats_are_refused_by_their_names():
 @pytest.mark.parametrize(
     ("start", "module", "extra"),
     [
-        (b"FCS3.1    ", "flowio", "fcs"),
         (b"SIMPLE  = ", "astropy.io.fits", "fits"),
         (b"II*\0", "rasterio", "geotiff"),
         (b"\x89HDF\r\n\x1a\n", "h5py", "hdf5"),

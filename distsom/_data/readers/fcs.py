@@ -12,10 +12,22 @@ from ..location import Location, reading
 from ..spillover import Spillover
 from ..table import Table
 from .fcs_file import Events, channel_names, read_data_sets
+from .fcs_keywords import Keywords
 from .format import Format, Request, choose_table
 from .ranges import RangeTable, stack
 
 RESULTS_KEYWORD = "distsom_results"  # In our copies, the numbers of the channels that we added.
+# What only grows during a run: the clock or either half of it, and a MACSQuant's time, events and volume so far.
+_CLOCK = re.compile(r"time([ _]?[lm]sw)?|t[lm]sw|hdr-(t|ce|se|v)")
+_COUNTER = re.compile(r"event[ _]?(#|count|num(ber)?)")
+
+
+def _why_no_measurement(keywords: Keywords, number: int) -> str | None:
+    """By the channel's detector, its stain, or the type that FCS 3.2 gives it."""
+    detector, stain, kind = (keywords.get(f"p{number}{key}").lower() for key in ("n", "s", "type"))
+    if kind == "time" or _CLOCK.fullmatch(detector) or _CLOCK.fullmatch(stain):
+        return "time"
+    return "row index" if kind == "index" or _COUNTER.fullmatch(detector) else None
 
 
 def _read(
@@ -32,17 +44,20 @@ class FcsTable(RangeTable):
     def __init__(self, file: Location, request: Request) -> None:
         super().__init__(file, "FCS")
         with reading(file, "FCS"):
-            found = dict(enumerate(read_data_sets(file, self.file_sizes[0])))
+            found = dict(enumerate(read_data_sets(file, self.file_sizes[0], request.encoding)))
         described = {str(n): f"FCS {data.version}, {data.events.count:,} events" for n, data in found.items()}
         self.data = data = found[int(choose_table(file, request.table, described))]
+        if data.n_undeclared and request.table is None:
+            raise InputError(
+                f"{file} declares {data.events.count:,} events, but holds {data.n_undeclared:,} more. "
+                "Export it again, or pass table=0 to read only those that it declares."
+            )
         self.channels, self.aliases = channel_names(data, request.features or request.model_features or ())
         check_names(self.channels, file)
-        added = data.keywords.get(RESULTS_KEYWORD, "").split(",")
+        added = data.keywords.get(RESULTS_KEYWORD).split(",")
         for number, (name, channel) in enumerate(zip(self.channels, data.events.channels, strict=True), 1):
-            is_time = "time" in (name.lower(), data.keywords[f"p{number}n"].strip().lower())
-            self.columns[name] = Column(
-                channel.dtype, aside="time" if is_time else "result" if str(number) in added else None
-            )
+            aside = "result" if str(number) in added else _why_no_measurement(data.keywords, number)
+            self.columns[name] = Column(channel.dtype, aside=aside)
         self.columns.setdefault("event", Column(np.dtype(np.int64), aside="row index"))
         self.reader = functools.partial(_read, data.events, {name: at for at, name in enumerate(self.channels)})
         self.length, self.details = data.events.count, {"format": f"FCS {data.version}"}
@@ -53,7 +68,7 @@ class FcsTable(RangeTable):
     @functools.cached_property
     def _own_spillover(self) -> Spillover:
         keywords = self.data.keywords
-        if not (text := (keywords.get("spillover") or keywords.get("spill") or "").strip()):
+        if not (text := keywords.get("spillover") or keywords.get("spill")):
             raise InputError(f"{self.file} has no spillover matrix. Give one in spillover, or leave compensate out.")
         own = Spillover.from_keyword(text, f"The spillover matrix of {self.file}")
         known = {str(at): name for at, name in enumerate(self.channels, 1)}  # Some instruments number the channels.
@@ -67,7 +82,7 @@ class FcsTable(RangeTable):
 
 class Fcs(Format):
     name, suffixes, magic = "FCS", (".fcs", ".lmd"), re.compile(rb"FCS\d\.\d    ")
-    options, has_company = ("table",), True
+    options, has_company = ("table", "encoding"), True
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         return stack(at, [FcsTable(file, request) for file in files], request)

@@ -1,19 +1,20 @@
 """What the keywords of an FCS file say of its events, and the reading of any run of them."""
 
-import io
+import itertools
 import math
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from ..._errors import import_extra, warn
 from ..._numerics import Array
 from ..columns import MAX_COLUMNS
 from ..location import Location
+from .fcs_keywords import HEADER_BYTES, Head, Keywords, Span, read_head
 from .ranges import fill
 
+_BITS = {"I": range(8, 65, 8), "F": (32,), "D": (64,)}  # Of each $DATATYPE.
+_PIECE_BYTES = 2**20
 _ORDERS = {"1,2,3,4": "<", "1,2": "<", "1,2,3,4,5,6,7,8": "<", "4,3,2,1": ">", "2,1": ">", "8,7,6,5,4,3,2,1": ">"}
 
 
@@ -71,89 +72,104 @@ class Events(NamedTuple):
 
 class DataSet(NamedTuple):
     version: str
-    keywords: Mapping[str, str]  # As FlowIO gives them: in lower case, and without $.
-    offset: int
-    text: tuple[int, int]  # The first and the last byte of its keywords, counted from the offset.
+    keywords: Keywords
     events: Events
+    n_undeclared: int  # The events that its segment holds beyond those that it declares.
 
 
-class _Bounded(io.RawIOBase):
-    """Keeps FlowIO from asking for more bytes than the file has, and from closing it."""
-
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        self.stream, self.size = stream, size
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self.stream.seek(offset, whence)
-
-    def tell(self) -> int:
-        return self.stream.tell()
-
-    def read(self, size: int = -1) -> bytes:
-        if not 0 <= size <= self.size - self.tell():
-            raise EOFError("its header points past the end of the file, which may be cut short")
-        return self.stream.read(size)
+def time_step(keywords: Keywords) -> float | None:
+    """Some instruments fill the keyword with letters. Their clock is then read in ticks."""
+    try:
+        step = float(keywords["timestep"])
+    except ValueError:
+        return None
+    return step if 0 < step < math.inf else None
 
 
-def _channels(keywords: Mapping[str, str], parsed: Mapping[int, Mapping], time_index: int | None) -> list[Channel]:
-    kind, order = keywords["datatype"].strip().upper(), _ORDERS.get(keywords["byteord"].replace(" ", ""))
-    if kind not in ("I", "F", "D") or order is None or keywords.get("mode", "L").strip().upper() != "L":
+def _channel(keywords: Keywords, number: int, offset: int, order: str) -> Channel:
+    name, bits = keywords.get(f"p{number}n"), int(keywords[f"p{number}b"])
+    kind = keywords.get(f"p{number}datatype", keywords["datatype"]).upper()
+    if bits not in _BITS.get(kind, ()):
+        raise ValueError(f"its channel {name!r} has {bits} bits, with $DATATYPE={kind}")
+    decades, _, lowest = keywords.get(f"p{number}e", "0").partition(",")
+    is_time = name.lower() == "time"  # A gain means nothing for a clock, though instruments state one.
+    gain = 1.0 if is_time else float(keywords.get(f"p{number}g", "1")) or 1.0
+    is_log = float(decades) > 0
+    size = float(keywords[f"p{number}r"]) if kind == "I" or is_log else 1.0
+    log = (float(decades), size, float(lowest or 0) or 1.0)
+    if not all(map(math.isfinite, (*log, gain))) or size <= 0:
+        raise ValueError(f"its channel {name!r} has an impossible range, gain or amplifier")
+    return Channel(
+        offset=offset,
+        n_bytes=bits // 8,
+        kind=order + ("u" if kind == "I" else "f"),
+        mask=2 ** min((math.ceil(size) - 1).bit_length(), bits) - 1 if kind == "I" else 0,
+        log=log if is_log else None,
+        gain=gain,
+        step=(is_time and time_step(keywords)) or 1.0,
+    )
+
+
+def _channels(keywords: Keywords) -> tuple[Channel, ...]:
+    order = _ORDERS.get(keywords["byteord"].replace(" ", ""))
+    if keywords["datatype"].upper() not in _BITS or order is None or keywords.get("mode", "L").upper() != "L":
         found = ", ".join(f"${name.upper()}={keywords.get(name)}" for name in ("mode", "datatype", "byteord"))
         raise ValueError(f"only lists of binary numbers are read, and it has {found}")
-    if not 0 < int(keywords["par"]) <= MAX_COLUMNS or sorted(parsed) != list(range(1, int(keywords["par"]) + 1)):
-        raise ValueError(f"it declares {keywords['par']} channels, and names {len(parsed)}")
+    declared = int(keywords["par"])
+    described = next(number for number in itertools.count() if not keywords.get(f"p{number + 1}b"))
+    if not 0 < declared <= MAX_COLUMNS or described != declared:
+        raise ValueError(f"it declares {declared} channels, and names {described}")
     channels, offset = [], 0
-    for number, own in sorted(parsed.items()):
-        bits, (decades, lowest), gain = int(keywords[f"p{number}b"]), own["pne"], own["png"] or 1.0
-        step = float(keywords.get("timestep", "").strip() or 1) if number - 1 == time_index else 1.0
-        if bits not in {"I": range(8, 65, 8), "F": (32,), "D": (64,)}[kind]:
-            raise ValueError(f"its channel {own['pnn']!r} has {bits} bits, with $DATATYPE={kind}")
-        needs_range = kind == "I" or decades > 0
-        if not all(map(math.isfinite, (decades, lowest, gain, step))) or (
-            needs_range and not 0 < own["pnr"] < math.inf
-        ):
-            raise ValueError(f"its channel {own['pnn']!r} has an impossible range, gain or amplifier")
-        mask = 2 ** min((math.ceil(own["pnr"]) - 1).bit_length(), bits) - 1 if kind == "I" else 0
-        log = (decades, own["pnr"], lowest) if decades > 0 else None
-        channels.append(Channel(offset, bits // 8, order + ("u" if kind == "I" else "f"), mask, log, gain, step))
-        offset += bits // 8
-    return channels
+    for number in range(1, declared + 1):
+        channels.append(_channel(keywords, number, offset, order))
+        offset += channels[-1].n_bytes
+    return tuple(channels)
 
 
-def _data_set(stream: IO[bytes], size: int, offset: int, file: Location) -> DataSet:
-    flowio = import_extra("flowio", "Reading FCS", "fcs")
-    with warnings.catch_warnings(action="ignore"):
-        parsed = flowio.FlowData(
-            _Bounded(stream, size), ignore_offset_discrepancy=True, only_text=True, nextdata_offset=offset
-        )
-    keywords, header = parsed.text, parsed.header
-    if parsed.version not in ("2.0", "3.0", "3.1"):
-        raise ValueError(f"its version is {parsed.version!r}, and 2.0 to 3.1 are read")
-    first, last = header["data_start"], header["data_stop"]
-    if parsed.version != "2.0":
-        first, last = int(keywords["begindata"]), int(keywords["enddata"])
-        if header["data_start"] not in (0, first):
-            raise ValueError(f"its header has the events start at {header['data_start']:,}, its keywords at {first:,}")
-    channels = _channels(keywords, parsed.channels, parsed.time_index)
-    count, event_bytes = int(keywords["tot"]), sum(channel.n_bytes for channel in channels)
-    room = min(last + 2, size - offset) - first  # Many instruments give an end that is off by one.
-    if count < 0 or (count and (first < 58 or count * event_bytes > room)):
-        raise EOFError(f"it declares {count:,} events, but has room for {max(room, 0) // event_bytes:,}")
-    if first and (held := (last - first) // event_bytes) > count:
-        warn(f"{file} declares {count:,} events, and only those are read, though it has room for {held:,}.")
-    events = Events(offset + first, count, event_bytes, tuple(channels))
-    return DataSet(parsed.version, keywords, offset, (header["text_start"], header["text_stop"]), events)
+def _span_of_events(head: Head, n_bytes: int | None) -> Span:
+    """The header and the keywords may each give it. If they differ, one that has just the right length holds."""
+    spans = [span for span in (head.keywords.span("data"), head.events) if span.first]
+    if head.version == "2.0":  # Its keywords are not bound to be right.
+        spans = spans[-1:]
+    fitting = [span for span in spans if n_bytes is not None and span.last - span.first in (n_bytes - 1, n_bytes)]
+    spans = fitting or spans or [Span(0, 0)]
+    if spans[0].first != spans[-1].first:
+        raise ValueError(f"its header has the events start at {spans[-1].first:,}, its keywords at {spans[0].first:,}")
+    return spans[0]
 
 
-def read_data_sets(file: Location, size: int) -> list[DataSet]:
+def _is_padding(stream: IO[bytes], start: int, n_bytes: int) -> bool:
+    stream.seek(start)
+    pieces = (stream.read(min(n_bytes - done, _PIECE_BYTES)) for done in range(0, n_bytes, _PIECE_BYTES))
+    return not any(piece.strip(b"\0 0") for piece in pieces)
+
+
+def _data_set(stream: IO[bytes], size: int, offset: int, head: Head) -> DataSet:
+    channels = _channels(head.keywords)
+    event_bytes = sum(channel.n_bytes for channel in channels)
+    declared = int(total) if (total := head.keywords.get("tot")) else None  # FCS 2.0 need not say.
+    first, last = _span_of_events(head, None if declared is None else declared * event_bytes)
+    if offset + last > size:
+        raise EOFError("its events end past the end of the file, which may be cut short")
+    room = max(min(last + 2, size - offset) - first, 0) if first >= HEADER_BYTES else 0  # Many ends are off by one.
+    count = min(room, last + 1 - first) // event_bytes if declared is None else declared
+    if not 0 <= count * event_bytes <= room:
+        raise EOFError(f"it declares {count:,} events, but has room for {room // event_bytes:,}")
+    n_more = max(min(room, last - first + (event_bytes > 1)) // event_bytes - count, 0)
+    if n_more and _is_padding(stream, offset + first + count * event_bytes, n_more * event_bytes):
+        n_more = 0
+    return DataSet(head.version, head.keywords, Events(offset + first, count, event_bytes, channels), n_more)
+
+
+def read_data_sets(file: Location, size: int, encoding: str | None) -> list[DataSet]:
+    found, offset = [], 0
     with file.open() as stream:
-        try:
-            found = [_data_set(stream, size, 0, file)]
-            while (further := int(found[-1].keywords.get("nextdata", "0").strip() or 0)) > 0:
-                found.append(_data_set(stream, size, found[-1].offset + further, file))
-        except KeyError as error:
-            raise ValueError(f"it lacks the keyword ${str(error.args[0]).upper()}") from None
-    return found
+        while True:
+            head = read_head(stream, size, offset, encoding, file)
+            found.append(_data_set(stream, size, offset, head))
+            if (further := int(head.keywords.get("nextdata", "0"))) <= 0:
+                return found
+            offset += further
 
 
 def channel_names(data: DataSet, wanted: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -162,7 +178,7 @@ def channel_names(data: DataSet, wanted: Sequence[str]) -> tuple[list[str], dict
     A channel goes by its stain, $PnS, where that is its own alone, unless it is `wanted` by its detector, $PnN.
     """
     numbers = range(1, len(data.events.channels) + 1)
-    detectors, stains = ([data.keywords.get(f"p{n}{key}", "").strip() for n in numbers] for key in "ns")
+    detectors, stains = ([data.keywords.get(f"p{n}{key}") for n in numbers] for key in "ns")
     names, aliases = [], {}
     for place, (detector, stain) in enumerate(zip(detectors, stains, strict=True)):
         if not detector or detector in detectors[:place]:

@@ -1,5 +1,6 @@
-"""Copies of FCS files with the results as further channels. The raw values and the keywords are kept."""
+"""Copies of FCS files with the results as further channels. The values and the keywords are kept."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import IO
@@ -7,15 +8,19 @@ from typing import IO
 import numpy as np
 
 from ..._errors import InputError, listing
+from ..._numerics import Array
 from ..location import Location, writing
 from ..readers.fcs import RESULTS_KEYWORD, FcsTable
+from ..readers.fcs_file import Channel, time_step
+from ..readers.fcs_keywords import HEADER_BYTES, Keywords, plain_name
 from ..staging import beside, move_into_place
 from ..stamps import unchanged
 from ..steps.files import names_below_common_folder
 from ..table import Table
 from .raw_rows import Results
 
-_HEADER_BYTES, _LARGEST_OFFSET = 58, 99_999_999
+_LARGEST_OFFSET = 99_999_999
+_DELIMITERS = (b"|", b"/", b"\\", b"\f", b"\x1e", b"\x1f")
 _OFFSET_DIGITS = 16  # Offsets have a fixed width, so that the length of the keywords does not depend on them.
 
 
@@ -52,72 +57,74 @@ def check_holds_only_copies(target: Location) -> None:
         )
 
 
-def _own_keywords(table: FcsTable) -> dict[str, str]:
-    """As they are spelt, which FlowIO does not keep, with those of any supplement."""
-    data = table.data
-    found: dict[str, str] = {}
-    supplement = (int(data.keywords.get(f"{end}stext", "0").strip() or 0) for end in ("begin", "end"))
-    with table.file.open() as stream:
-        for first, last in (tuple(supplement), data.text):
-            stream.seek(data.offset + first)
-            stored = stream.read(last - first + 1) if 0 < first < last <= table.file_sizes[0] else b"/"
-            try:
-                text = stored.decode()
-            except UnicodeDecodeError:  # As FlowIO reads it.
-                text = stored.decode("latin-1")
-            mark = re.escape(text[0])
-            words = [
-                word.replace(2 * text[0], text[0])
-                for word in re.findall(
-                    rf"((?:[^{mark}]|{mark}{mark})+){mark}",
-                    text[1:] + text[0] * (not text.rstrip("\0 ").endswith(text[0])),
-                )
-            ]
-            found |= dict(zip(words[::2], words[1::2], strict=False))
-    return found
+def _linear_keywords(number: int, channel: Channel) -> dict[str, str]:
+    """FCS 3.1 allows no logarithmic floats. An empty value takes the original's keyword away."""
+    keywords = {f"$P{number}E": "0,0", f"$P{number}DATATYPE": ""}
+    if channel.log:
+        decades, lowest = channel.log[0], channel.log[2] / channel.gain
+        keywords |= {f"$P{number}G": "", f"$P{number}D": f"Logarithmic,{decades:g},{lowest:g}"}
+        keywords[f"$P{number}R"] = str(math.ceil(min(lowest * 10 ** min(decades, 38), 1e38)))
+    return keywords
 
 
-def _keywords(table: FcsTable, results: Results, dtype: np.dtype, ranges: Mapping[str, int]) -> dict[str, str]:
+def _new_keywords(table: FcsTable, results: Results, dtype: np.dtype, ranges: Mapping[str, int]) -> dict[str, str]:
     n_channels, taken = len(table.channels), {*table.columns, *table.aliases}
     names = [name + "_" * sum(other.rstrip("_") == name for other in taken) for name in results.types]
-    earlier = table.data.keywords.get(RESULTS_KEYWORD, "").split(",")
-    new = {
-        RESULTS_KEYWORD.upper(): ",".join(
-            filter(None, [*earlier, *map(str, range(n_channels + 1, n_channels + len(names) + 1))])
-        )
-    }
+    added = range(n_channels + 1, n_channels + len(names) + 1)
+    earlier = table.data.keywords.get(RESULTS_KEYWORD).split(",")
+    new = {RESULTS_KEYWORD.upper(): ",".join(filter(None, [*earlier, *map(str, added)]))}
     new |= dict.fromkeys(("$BEGINSTEXT", "$ENDSTEXT", "$BEGINANALYSIS", "$ENDANALYSIS", "$NEXTDATA"), "0")
     new |= {"$MODE": "L", "$BYTEORD": "1,2,3,4", "$DATATYPE": dtype.char.upper(), "$PAR": str(n_channels + len(names))}
-    new |= {f"$P{number}B": str(8 * dtype.itemsize) for number in range(1, n_channels + len(names) + 1)}
-    for number, (name, own) in enumerate(zip(results.types, names, strict=True), n_channels + 1):
+    new |= {"$TOT": str(table.data.events.count), "$BEGINDATA": "", "$ENDDATA": ""}
+    new |= {} if time_step(table.data.keywords) else {"$TIMESTEP": ""}
+    new |= {f"$P{number}B": str(8 * dtype.itemsize) for number in range(1, added.stop)}
+    for number, channel in enumerate(table.data.events.channels, 1):
+        new |= _linear_keywords(number, channel)
+    for number, name, own in zip(added, results.types, names, strict=True):
         new |= {f"$P{number}N": own.replace(",", ";"), f"$P{number}E": "0,0", f"$P{number}R": str(ranges[name])}
         new |= {f"DISTSOM_P{number}_CLASS_{code}": str(label) for code, label in enumerate(results.codes.get(name, ()))}
-    replaced = {*new, "$BEGINDATA", "$ENDDATA"}
-    return new | {key: value for key, value in _own_keywords(table).items() if key.upper() not in replaced}
+    return new
 
 
-def _write_head(out: IO[bytes], keywords: Mapping[str, str], data_bytes: int) -> None:
-    words = [word or " " for pair in keywords.items() for word in pair]
-    mark = next((mark for mark in "|/\\\f\x1e" if not any(mark in word for word in words)), "\x1f")
+def _merged(new: Mapping[str, str], own: Keywords) -> dict[bytes, bytes]:
+    """The new keywords, and then the original's others, in UTF-8 if their encoding is known. None may be empty."""
+    merged = {keyword.encode(): value.encode() for keyword, value in new.items()}
+    replaced = set(map(plain_name, merged))
+    for keyword, value in own.stored.items():
+        if plain_name(keyword) not in replaced:
+            merged[keyword] = own.decoded(plain_name(keyword), value).encode() if own.encoding else value
+    return {keyword: value for keyword, value in merged.items() if value.strip()}
+
+
+def _write_head(out: IO[bytes], keywords: Mapping[bytes, bytes], data_bytes: int) -> None:
+    words = [word for pair in keywords.items() for word in pair]
+    mark = next((mark for mark in _DELIMITERS if not any(mark in word for word in words)), _DELIMITERS[0])
 
     def text(first: int, last: int) -> bytes:
-        offsets = ["$BEGINDATA", f"{first:0{_OFFSET_DIGITS}}", "$ENDDATA", f"{last:0{_OFFSET_DIGITS}}"]
-        return f"{mark}{mark.join([*words, *offsets])}{mark}".encode()
+        offsets = [b"$BEGINDATA", b"%0*d" % (_OFFSET_DIGITS, first), b"$ENDDATA", b"%0*d" % (_OFFSET_DIGITS, last)]
+        return mark + b"".join(word.replace(mark, 2 * mark) + mark for word in [*words, *offsets])
 
-    first = _HEADER_BYTES + len(text(0, 0))
+    first = HEADER_BYTES + len(text(0, 0))
     last = first + data_bytes - 1
-    offsets = (_HEADER_BYTES, first - 1, *((first, last) if last <= _LARGEST_OFFSET else (0, 0)), 0, 0)
+    offsets = (HEADER_BYTES, first - 1, *((first, last) if last <= _LARGEST_OFFSET else (0, 0)), 0, 0)
     out.write(b"FCS3.1    " + "".join(f"{offset:>8}" for offset in offsets).encode() + text(first, last))
+
+
+def _copied(channel: Channel, stored: Array) -> Array:
+    """A linear channel keeps its raw values and its gain. The step of a clock stays a keyword too."""
+    return channel._replace(step=1.0).values(stored) if channel.log else channel.raw(stored)
 
 
 def _write_copy(table: FcsTable, results: Results, ranges: Mapping[str, int], out: IO[bytes]) -> None:
     events = table.data.events
-    dtype = np.dtype("<f4" if all(channel.raw_fits_float32 for channel in events.channels) else "<f8")
+    whole_fit = all(ranges[name] <= 2**24 for name, kind in results.types.items() if kind.kind != "f")
+    dtype = np.dtype("<f4" if whole_fit and all(channel.raw_fits_float32 for channel in events.channels) else "<f8")
     width = len(events.channels) + len(results.types)
-    _write_head(out, _keywords(table, results, dtype, ranges), events.count * width * dtype.itemsize)
+    keywords = _merged(_new_keywords(table, results, dtype, ranges), table.data.keywords)
+    _write_head(out, keywords, events.count * width * dtype.itemsize)
     for partition in table.partitions:
         stored = events.read(table.file, partition.first_row, partition.first_row + (partition.n_rows or 0))
-        columns = [*(channel.raw(stored) for channel in events.channels), *results.take(len(stored)).values()]
+        columns = [*(_copied(channel, stored) for channel in events.channels), *results.take(len(stored)).values()]
         out.write(np.stack(columns, axis=1, dtype=dtype, casting="unsafe").data)
     out.write(b"0" * 8)  # In place of a checksum.
 
