@@ -14,11 +14,12 @@ from ..staging import written_whole
 from .base import Writer, as_arrow_table
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_PLAIN_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 
 
 def _guarded(name: str, cells: pa.Array) -> pa.Array:
-    """A leading ' keeps a spreadsheet from running text as a formula."""
+    """A leading ' keeps a spreadsheet from running text as a formula. A number with a sign is none."""
     if any(is_kind(cells.type) for is_kind in _BYTES):
         try:
             cells = cells.cast(pa.large_binary()).cast(pa.large_string())
@@ -26,13 +27,18 @@ def _guarded(name: str, cells: pa.Array) -> pa.Array:
             raise InputError(f"CSV cannot hold the bytes in the column {name!r}. Write Parquet.") from None
     if not pa.types.is_large_string(cells.type):
         return cells
-    return pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
+    guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
+    if guarded.equals(cells):
+        return cells
+    return pc.if_else(pc.match_substring_regex(cells, _PLAIN_NUMBER), cells, guarded)
 
 
 def write_csv(columns: Columns, file: IO[bytes], with_header: bool = True) -> None:
     table = as_arrow_table(columns)
     header = _guarded("header", pa.array(table.column_names, pa.large_string())).to_pylist()
     safe = pa.table(list(map(_guarded, table.column_names, table.columns)), header)
+    if safe.num_columns == 1 and safe[0].null_count:  # A blank line would be no row to any reader.
+        safe = pa.table([safe[0].cast(pa.large_string()).fill_null("")], header)
     csv.write_csv(safe, file, csv.WriteOptions(include_header=with_header))
 
 
