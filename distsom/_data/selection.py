@@ -28,7 +28,8 @@ def why_no_feature(table: Table, name: str) -> Reason | None:
     column = table.columns[name]
     if column.aside:
         return Reason(column.aside, column.guessed)
-    if table.files and _ROW_NUMBERS.fullmatch(name):
+    is_measured = name.lower() == "index" and column.number_type is not None and column.number_type.kind == "f"
+    if table.files and _ROW_NUMBERS.fullmatch(name) and not is_measured:  # A refractive index counts no rows.
         return Reason("row index", True)
     return Reason(NOT_NUMERIC, True) if column.number_type is None and name != ARRAY else None
 

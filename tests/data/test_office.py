@@ -1,20 +1,16 @@
-"""Excel workbooks, as data and as sample sheets, and Delta Lake tables."""
+"""Excel workbooks, as data and as sample sheets."""
 
-import base64
 import datetime
-import json
-import struct
 from pathlib import Path
 
-import deltalake
-import fsspec
 import numpy as np
 import openpyxl
-import pandas as pd
 import pytest
+from hypothesis import strategies as st
 
 import distsom
 from distsom._data.readers import excel
+from tests.data.suite import NAMES, TEXT, WORDS, ReaderSuite, as_frame
 from tests.support import refused, rows_of
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -75,46 +71,39 @@ def test_a_sample_sheet_beside_a_panel_with_merged_cells():
     Path("study").mkdir()
     for number in (1, 2, 3):
         np.save(f"study/{number}.npy", np.full((number, 1), float(number)))
-    samples = [["Samples"], [], ["tube", "condition"], [1, "treated"], ["2.npy ", None], [r"C:\data\3.npy", "control"]]
+    samples = [
+        ["Samples"],
+        [],
+        ["tube", "condition"],
+        [1, "treated"],
+        ["2.npy ", None],
+        [],
+        [r"C:\data\3.npy", "control"],
+    ]
     workbook("sheet.xlsx", merged=["A1:B1", "B4:B5"], panel=[["marker"], ["CD3"]], samples=samples)
     data = distsom.open_dataset("study", samples="sheet.xlsx")
     table = distsom.KMeans(1).fit(data).summarize(data, by="condition", statistics="max")
     assert table[["condition", "count", "0_max"]].values.tolist() == [["control", 3, 3], ["treated", 3, 2]]
 
 
-def test_a_delta_table_is_its_current_snapshot():
-    frame = pd.DataFrame({"a": np.arange(10.0), "site": ["x y", "z/%"] * 5})
-    deltalake.write_deltalake("t", frame + pd.Series({"a": 100, "site": ""}), partition_by="site")
-    deltalake.write_deltalake("t", frame, mode="overwrite")
-    deltalake.DeltaTable("t").delete("a < 3")
-    deltalake.DeltaTable("t").create_checkpoint()
-    deltalake.write_deltalake("t", frame.assign(a=frame.a + 20, b=1.5), mode="append", schema_mode="merge")
-    expected = deltalake.DeltaTable("t").to_pandas().sort_values("a")
-    fsspec.filesystem("memory").put("t", "/lake/t", recursive=True)
-    for path in ("t", "memory://lake/t"):
-        data = distsom.open_dataset(path)
-        assert data.left_out == {"site": "partition key"} and data.info()["version"] == 3
-        found = distsom.KMeans(1, missing="ignore").fit(data).assign(data, keep=["a", "b", "site"]).compute()
-        assert found.sort_values("a").site.tolist() == expected.site.tolist()
-        np.testing.assert_array_equal(found.sort_values("a")[["a", "b"]].astype(float), expected[["a", "b"]])
-    with refused("is a Delta Lake table"):
-        distsom.open_dataset("t/*/*.parquet")
+def test_empty_rows_are_rows_unless_they_pad_the_sheet():
+    data = distsom.open_dataset(workbook("a.xlsx", data=[["Title"], [], ["a"], [1], [], [2], [None], [None]]))
+    np.testing.assert_array_equal(rows_of(data), [[1], [np.nan], [2]])
 
 
-def test_rows_that_a_deletion_vector_marks_are_left_out():
-    deltalake.write_deltalake(
-        "t", pd.DataFrame({"a": np.arange(8.0)}), configuration={"delta.enableDeletionVectors": "true"}
-    )
-    lines = Path("t/_delta_log/00000000000000000000.json").read_text().splitlines()
-    [added] = [entry["add"] for entry in map(json.loads, lines) if "add" in entry]
-    bitmap = struct.pack("<IQIIIHHI2H", 1681511377, 1, 0, 12346, 1, 0, 1, 16, 2, 5)  # Roaring, with the rows 2 and 5.
-    z85 = bytes.maketrans(
-        b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~",
-        b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#",
-    )
-    text = base64.b85encode(bitmap).translate(z85).decode()
-    vector = {"storageType": "i", "pathOrInlineDv": text, "sizeInBytes": len(bitmap), "cardinality": 2}
-    actions = [{"remove": {"path": added["path"], "dataChange": True}}, {"add": added | {"deletionVector": vector}}]
-    Path("t/_delta_log/00000000000000000001.json").write_text("\n".join(map(json.dumps, actions)))
-    data = distsom.open_dataset("t")
-    assert data.n_samples == 6 and rows_of(data)[:, 0].tolist() == [0, 1, 3, 4, 6, 7]
+class TestExcel(ReaderSuite):
+    suffix, types, most_files = ".xlsx", ("i1", "u2", "i4", "u4", "f4", "f8", "?", TEXT), 2
+    types_with_holes = types
+    names = tuple(name for name in NAMES if name not in ("1960", "NA", "50%"))  # On their own, they could be cells.
+    words = tuple(word for word in WORDS if word not in ("nan", "007", "1.10", "=1+1", "NA", "None"))
+
+    def write(self, table, path, draw):
+        for cells in table.values():
+            cells[-1] = cells[0]  # An empty row at the end would be padding.
+        corner = {"startrow": draw(st.integers(0, 2)), "startcol": draw(st.integers(0, 2))}
+        as_frame(table).to_excel(path, index=False, **corner)
+
+    def read(self, path):
+        sheet = openpyxl.load_workbook(path).active
+        columns = sheet.iter_cols(min_row=sheet.min_row, min_col=sheet.min_column, values_only=True)
+        return {name: cells for name, *cells in columns}

@@ -54,20 +54,21 @@ def _fits(sheet: Any, request: Request) -> bool:
 
 
 def _write_text(sheet: Any, copy: Location) -> None:
-    """Empty columns at the left are dropped, and short rows are filled up."""
-    first, width = 2**20, 0
+    """Empty columns at the left and empty rows at the end are dropped, and short rows are filled up."""
+    first, width, n_rows = 2**20, 0, 0
     with (
         writing(f"the sheet of {copy} to its scratch folder"),
         open(f"{copy.path}.raw", "w+", encoding="utf-8", newline="") as raw,
     ):
         writer = csv.writer(raw)
-        for row in _rows(sheet):
+        for number, row in enumerate(_rows(sheet), 1):
             if filled := [place for place, cell in enumerate(row) if cell is not None]:
-                first, width = min(first, filled[0]), max(width, filled[-1] + 1)
+                first, width, n_rows = min(first, filled[0]), max(width, filled[-1] + 1), number
             writer.writerow(map(_text, row[: filled[-1] + 1 if filled else 0]))
         raw.seek(0)
         with copy.open("wt", encoding="utf-8", newline="") as out:
-            csv.writer(out).writerows((row + [""] * (width - len(row)))[first:] for row in csv.reader(raw))
+            rows = itertools.islice(csv.reader(raw), n_rows)
+            csv.writer(out).writerows((row + [""] * (width - len(row)))[first:] for row in rows)
 
 
 def _as_text_file(file: Location, request: Request) -> tuple[Location, str]:
@@ -84,7 +85,7 @@ def _as_text_file(file: Location, request: Request) -> tuple[Location, str]:
 
 
 class Excel(Format):
-    name, suffixes, options = "Excel", (".xlsx", ".xlsm"), ("table", "header", "scratch")
+    name, suffixes, options = "Excel", (".xlsx", ".xlsm"), ("table", "header", "words", "scratch")
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         copies, names = zip(*(_as_text_file(file, request) for file in files), strict=True)

@@ -18,6 +18,7 @@ from ...table import Read, Table, shared_names
 from ..format import TEXT_OPTIONS, Format, Request
 from .parsing import Parse
 from .stored import need_of, read_part
+from .words import doubt_about
 
 
 def _check_options(request: Request) -> None:
@@ -26,6 +27,8 @@ def _check_options(request: Request) -> None:
     separator = request.separator
     if separator is not None and (not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"separator must be one character, not {separator!r}.")
+    if both := [word for word in request.words or () if word in request.recipe.missing_words]:
+        raise InputError(f"{both[0]!r} is both in words and in missing_values. Leave it out of one.")
     try:
         codecs.lookup(request.encoding or "utf-8")
     except LookupError:
@@ -52,6 +55,9 @@ class TextTable(Table):
         columns = {name: found for name, found in spill.columns().items() if name in shared}
         self.columns = {name: column for name, (column, _) in columns.items()}
         self._stored = {name: stored for name, (_, stored) in columns.items()}
+        self._doubts = self._settle_doubts(spill.doubts())
+        for needed in (*request.needed, *request.recipe.needed):
+            self._refuse_doubt(needed)
         self.named, self.file_sizes = shape.named, [stamp.size or 0 for stamp in self._parsed]
         for role, name in shape.roles.items():
             if name in columns and self.columns[name].aside != "empty":
@@ -65,6 +71,21 @@ class TextTable(Table):
             "encoding": request.encoding or "utf-8",
             "first_data_line": shape.skip + 1,
         }
+
+    def _settle_doubts(self, doubts: dict[str, str]) -> dict[str, str]:
+        """Those that remain. A model's levels say what its fit took for words, and a sample sheet cannot be asked."""
+        levels, remaining = self._request.recipe.levels, {}
+        for name in doubts.keys() & self._stored.keys():
+            if name not in levels and not self._request.names_a_file:
+                remaining[name] = doubts[name]
+            elif doubts[name] not in (*levels.get(name, ()), "None"):
+                self._stored[name] = self._stored[name]._replace(missing=(*self._stored[name].missing, doubts[name]))
+        return remaining
+
+    def _refuse_doubt(self, name: str) -> None:
+        """For a column on which a result depends. One that is only copied stays as it is spelt."""
+        if name in self._doubts:
+            raise InputError(doubt_about(self.name, name, self._doubts[name]))
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         wanted = {name: self._stored[name] for name in names}
@@ -102,6 +123,7 @@ class TextTable(Table):
         return self._by_recipe[key]
 
     def with_classes(self, name: str, *, as_text: bool = False) -> Table:
+        self._refuse_doubt(name)
         if self.columns[name].number_type is None:
             return self
         spelt = self._with_label(name)

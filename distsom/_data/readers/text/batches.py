@@ -12,9 +12,11 @@ from ...._errors import InputError
 from ...location import Location
 from .cells import looks_numeric
 from .clean import CleanPieces, Expected, Parsed
-from .dialects import esom_shape, som_pak_label_and_weight, som_pak_shape
+from .dialects import esom_shape, refuse_libsvm, som_pak_label_and_weight, som_pak_shape
 from .lines import BLANKS, CannotSplit, Lines, open_lines, split
-from .shape import Shape, find_shape, is_comment
+from .sample import is_comment
+from .shape import Shape, find_shape
+from .words import QUOTED_NA, mark_quoted_na
 
 _BATCH_CELLS, _BATCH_CHARACTERS = 2**19, 2**24
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1000, 2**20
@@ -27,6 +29,8 @@ class Options(NamedTuple):
     header: bool | None = None
     encoding: str | None = None
     missing_words: Sequence[str] = ()
+    words: Sequence[str] = ()
+    keeps_empty_rows: bool = False  # In data they are samples. In a sample sheet or a matrix they are only space.
 
 
 class Batch(NamedTuple):
@@ -52,11 +56,14 @@ def _sample(lines: Iterator[str]) -> list[str]:
 
 def sample_and_shape(lines: Lines, options: Options) -> tuple[list[str], Shape]:
     sample, shape = _sample(lines), None
+    if options.separator is None:
+        refuse_libsvm(sample, lines.file)
     if options.separator is None and options.header is None:
         shape = esom_shape(sample, lines.file) or som_pak_shape(sample, lines.file)
     given = options.separator, options.decimal, options.header, options.missing_words
     shape = shape or find_shape(sample, lines.file, *given)
-    shape.missing = (*shape.missing, *options.missing_words)
+    shape.missing, shape.words = (*shape.missing, QUOTED_NA, *options.missing_words), options.words
+    shape.keeps_empty_rows = options.keeps_empty_rows and shape.format == "text"
     return sample, shape
 
 
@@ -106,24 +113,44 @@ def check_last_row(batch: Batch) -> None:
     assert not isinstance(batch.cells, Parsed)
     firsts = batch.cells[:: len(batch.shape.names)].to_pylist()
     is_summary = firsts and _SUMMARY.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1
-    if is_summary and batch.first_row + len(firsts) > 2:
+    if is_summary and batch.first_row + len(firsts) > 2 and (word := firsts[-1].strip()) not in batch.shape.words:
         raise InputError(
-            f"{batch.file}, line {batch.lines[-1]:,} starts with {firsts[-1]!r}, so it sums up the others. Remove it."
+            f"{batch.file}, line {batch.lines[-1]:,} starts with {word!r}, so it probably sums up the others. "
+            f"Remove it, or pass words={word!r} if it is a row like them."
         )
 
 
 def next_rows(lines: Lines, shape: Shape, first_row: int, is_full: Callable[[int], bool]) -> Batch:
-    """Rows line by line, until so many cells fill a batch. Blank rows and comments are passed over."""
+    """Rows line by line, until so many cells fill a batch.
+
+    Blank lines and comments are passed over. A row of empty cells is a row, unless it only pads the end of the file.
+    """
     cells: list[str] = []
     numbers: list[int] = []
+    empty: list[int] = []  # The lines of the empty rows since the last that held anything.
     width = len(shape.names)
+    marked = (mark_quoted_na(line, shape.separator) for line in lines) if shape.quotes_words else lines
+
+    def add_empty_rows() -> None:
+        cells.extend([""] * (width * len(empty)))
+        numbers.extend(empty)
+        empty.clear()
+
     try:
-        for row in split(lines, shape.separator):
+        for row in split(marked, shape.separator, quotes=not shape.open_ended):
             first = row[0] if row else ""
             if len(row) != width or not first or first[0] in "# \t" or shape.open_ended:
-                if not "".join(row).strip() or is_comment(row, width) or (first[:1] == "#" and shape.open_ended):
+                if not "".join(row).strip():
+                    if shape.keeps_empty_rows and len(row) >= width and (width > 1 or '""' in lines.last):
+                        empty.append(lines.number)
                     continue
-                row = _fit(row, shape, f"{lines.file}, row {first_row + len(numbers) + 1:,} (line {lines.number:,})")
+                if is_comment(row, width, shape.starts_with_words) or (first[:1] == "#" and shape.open_ended):
+                    continue
+                if len(row) != width or shape.open_ended:
+                    number = first_row + len(numbers) + len(empty) + 1
+                    row = _fit(row, shape, f"{lines.file}, row {number:,} (line {lines.number:,})")
+            if empty:
+                add_empty_rows()
             cells += row
             numbers.append(lines.number)
             if is_full(len(cells)):
@@ -133,6 +160,8 @@ def next_rows(lines: Lines, shape: Shape, first_row: int, is_full: Callable[[int
             raise CannotSplit from None
         advice = "Is a quote left open, or the file cut short?"
         raise InputError(f"{lines.file}, line {lines.number:,}: {error}. {advice}") from None
+    if not lines.is_whole or width == 1:  # In one column, nothing pads with quotes.
+        add_empty_rows()
     return Batch(lines.file, shape, pa.array(cells, pa.string()), first_row, numbers)
 
 

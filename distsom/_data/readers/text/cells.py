@@ -1,6 +1,7 @@
 """What the text of a cell means."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -20,6 +21,8 @@ _NUMBER_LIKE = re.compile(
     r"(?:[ed][+\-−]?\d+)?\s?[%$€£¥]?[)\"-]?",
     re.IGNORECASE,
 )
+_BOUND = re.compile(r"[<>≤≥]=?(.+)")
+_VARIED = 8  # So many different numbers are measurements, and no classes.
 _NARROW_SPACE = "[\u00a0\u202f\u2009]"  # These only ever group the digits of one number.
 _SPACED = rf"^[+-]?[0-9]{{1,3}}({_NARROW_SPACE}[0-9]{{3}})+([.,][0-9]*)?$"
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -29,11 +32,27 @@ def looks_numeric(cell: str) -> bool:
     return len(cell) < 400 and _NUMBER_LIKE.fullmatch(cell.strip()) is not None
 
 
+def is_bound(cell: str) -> bool:
+    """Whether it is like `<0.5`, which a laboratory writes for a value that it could not measure."""
+    bound = _BOUND.fullmatch(cell.strip())
+    return bound is not None and looks_numeric(bound[1])
+
+
 def mostly_numeric(cells: Iterable[str], missing: Iterable[str] = MISSING) -> bool | None:
-    """None if every cell is missing."""
-    present = [cell for cell in cells if cell.strip() not in missing]
-    votes = [looks_numeric(cell) for cell in present if cell.strip() != UNKNOWN] or [False]
-    return 2 * sum(votes) >= len(votes) if present else None
+    """Whether a column is one of numbers, though some of its cells may be bad. None if every cell is missing.
+
+    It is if half of its cells are numbers. However few they are, it also is if the rest are bounds, or if the numbers
+    vary and the rest are one or two marks, such as `ND` or `-`.
+    """
+    counts = Counter(cell for cell in map(str.strip, cells) if cell not in missing)
+    numbers = set(filter(looks_numeric, counts))
+    if not numbers:
+        return False if counts else None
+    del counts[UNKNOWN]
+    if 2 * sum(counts[cell] for cell in numbers) >= counts.total():
+        return True
+    marks = [cell for cell in counts if cell not in numbers and not is_bound(cell)]
+    return not marks or (len(marks) <= 2 and len(numbers) >= _VARIED)
 
 
 def without_missing(cells: pa.Array, missing: Iterable[str]) -> pa.Array:
@@ -82,7 +101,9 @@ def to_numbers(cells: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.nda
 
 
 def not_a_number(where: str, cell: str) -> str:
-    advice = "Correct it, or leave the column out of the features."
+    advice = "Correct it, name it in missing_values, or leave the column out of the features."
     if looks_numeric(cell):
         advice = "Save numbers with one decimal mark throughout, and no thousands separator, unit or bracket."
+    elif is_bound(cell):
+        advice = "Put a number in the place of each bound, name it in missing_values, or leave the column out."
     return f"{where} holds {cell[:60]!r}, which is not a number. {advice}"

@@ -19,6 +19,7 @@ from ...._numerics import Array
 from .cells import UNKNOWN
 from .lines import BLANKS, MAX_LINE, Lines
 from .shape import Shape
+from .words import mark_quoted_na
 
 _MOST_THREADS = 8
 
@@ -62,7 +63,7 @@ def parse_clean(text: str, shape: Shape, expected: Expected | None) -> Parsed | 
     ):
         return None
     types = {name: pa.int64() if whole else pa.float64() for name, whole in expected.numeric.items()}
-    data = text.encode()
+    data = (mark_quoted_na(text, shape.separator) if shape.quotes_words else text).encode()
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),

@@ -1,4 +1,4 @@
-"""The text formats of SOM_PAK and of ESOM, which declare their own shape."""
+"""The text formats of SOM_PAK and of ESOM, which declare their own shape, and that of libsvm, which is refused."""
 
 import re
 
@@ -9,10 +9,22 @@ from .lines import BLANKS
 from .shape import Shape
 
 SOM_PAK_HEADER = re.compile(r"([0-9]{1,9})(?:\s+(rect|hexa)(?:\s+([0-9]{1,9})\s+([0-9]{1,9})(?:\s+([a-z]+))?)?)?")
+_LIBSVM_ROW = re.compile(r"[+-]?[\d.][\d.,eE+-]*+(\s+qid:\d+)?(\s+\d+:[+-]?[\d.][\d.eE+-]*+)*+")
+_NUMBER_AND_TIME = re.compile(r"\S+\s+[012]?\d:[0-5]\d")
+
+
+def refuse_libsvm(lines: list[str], file: object) -> None:
+    """Each row is a label, and then `place:value` for each cell that is not zero."""
+    rows = [row for line in lines if (row := line.partition("#")[0].strip())]
+    if all(map(_LIBSVM_ROW.fullmatch, rows)) and any(":" in r and not _NUMBER_AND_TIME.fullmatch(r) for r in rows):
+        raise InputError(
+            f"{file} is in the sparse format of libsvm, which distsom does not read. "
+            "Load it with sklearn.datasets.load_svmlight_file, and pass the matrix that this gives."
+        )
 
 
 def som_pak_shape(lines: list[str], file: object) -> Shape | None:
-    """The first line is the dimension. Words past it are labels and qualifiers, and `x` is a missing cell."""
+    """The first line is the dimension. Words past it are labels and qualifiers. `x` is missing; nothing is quoted."""
     content = [(i, line.strip()) for i, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]
     declared = SOM_PAK_HEADER.fullmatch(content[0][1]) if content else None
     if not declared:

@@ -30,6 +30,7 @@ class Lines(Iterator[str]):
         self.is_whole = is_whole  # Whether the stream ends where the file does.
         self.number = n_above  # That of the last line that was taken.
         self.n_characters = 0  # Of the lines that were taken one by one.
+        self.last = ""  # The last of those.
         self._ahead: deque[str] = deque()
         self._current: deque[str] = deque()  # What is left of the piece that has been begun.
 
@@ -56,7 +57,7 @@ class Lines(Iterator[str]):
             if not self.ahead(1):
                 raise StopIteration
             self._current.extend(io.StringIO(self._ahead.popleft(), newline=""))
-        line = self._current.popleft()
+        line = self.last = self._current.popleft()
         self.number += 1
         self.n_characters += len(line)
         if len(line) > MAX_LINE:
@@ -82,8 +83,9 @@ def open_lines(file: Location, encoding: str | None) -> Iterator[Lines]:
         yield Lines(file, stream)
 
 
-def split(lines: Iterable[str], separator: str, strict: bool = True) -> Any:
+def split(lines: Iterable[str], separator: str, strict: bool = True, quotes: bool = True) -> Any:
     """A `csv.reader`. Spaces that pad a separator are skipped, so that a quote after them still counts."""
     if separator == BLANKS:
         lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)

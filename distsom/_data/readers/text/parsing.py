@@ -54,7 +54,13 @@ class Parse:
     def __init__(self, stamps: Sequence[Stamp], request: Request) -> None:
         self._request, self.scratch = request, Scratch(request.scratch)
         self._options = Options(
-            request.separator, request.decimal, request.header, request.encoding, request.recipe.missing_words
+            separator=request.separator,
+            decimal=request.decimal,
+            header=request.header,
+            encoding=request.encoding,
+            missing_words=request.recipe.missing_words,
+            words=request.words or (),
+            keeps_empty_rows=request.names_a_file is None,
         )
         try:
             try:

@@ -72,6 +72,8 @@ class Piece(NamedTuple):
         lines = Lines(self.file, io.StringIO(text, newline=""), n_lines_above, is_whole=self.is_last)
         batch = next_rows(lines, self.shape, first_row, lambda n_cells: False)
         if self.is_last:
+            if self.start and not batch.lines:  # The empty rows at the end may have begun in an earlier piece.
+                raise CannotSplit
             check_last_row(batch)
         return batch, lines.number
 

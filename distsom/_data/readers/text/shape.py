@@ -1,19 +1,17 @@
 """How a table lies in its file: the separator, the header, and the lines above it."""
 
-import csv
-import itertools
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...._errors import InputError
 from ...columns import check_names
 from .cells import MISSING, UNKNOWN, looks_numeric, mostly_numeric
-from .lines import BLANKS, split
-
-ROW_INDEX = "\0"  # stands for the name of an unnamed first column
-_PREAMBLE = 100  # rows in which a header is looked for
+from .header import Header, HeaderSearch
+from .lines import BLANKS
+from .sample import QUOTED_CELL, Row, body_of, filled_rows
+from .separator import find_separator
+from .words import quotes_only_words
 
 
 @dataclass
@@ -29,149 +27,52 @@ class Shape:
     n_rows: int | None = None  # if the file declares it
     grid: tuple[str | None, ...] = ()  # a SOM_PAK map's topology, columns, rows and neighbourhood
     open_ended: bool = False  # SOM_PAK's last two columns, the label and the weight, come from any further cells.
+    starts_with_words: bool = False  # Whether its first column holds them.
+    quotes_words: bool = False  # Whether words are in quotes and numbers are not, as R writes them.
+    keeps_empty_rows: bool = False  # Whether a row of empty cells is a row.
+    words: Sequence[str] = ()  # What the user has said are plain words.
 
 
-def is_comment(row: list[str], width: int) -> bool:
-    """A row that starts with # and could not be data."""
-    starts = row[0].startswith("#") and row[0].strip() not in MISSING
-    return starts and (len(row) != width or row[0] == "#" or not any(map(looks_numeric, row)))
+def _find_header(rows: list[Row], header: bool | None, missing_words: Sequence[str], file: object) -> Header:
+    """The user's words for a missing cell must not make a first row of data look like a header."""
+    marks = {*missing_words, UNKNOWN}
+    plain = [row._replace(cells=["NA" if cell.strip() in marks else cell for cell in row.cells]) for row in rows]
+    found = HeaderSearch(plain, file).find(header)
+    if found.cells and plain[found.first_row - 1] != rows[found.first_row - 1]:
+        return found._replace(cells=HeaderSearch(rows, file).find(True).cells)
+    return found
 
 
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+def _starts_with_quoted_names(lines: list[str], rows: list[Row], width: int) -> bool:
+    """Whether every cell of the first row is in quotes, above numbers that are not. R writes any header so."""
+    first = rows[0]
+    is_quoted = len(QUOTED_CELL.findall("".join(lines[first.start : first.stop]))) == len(first.cells) == width
+    needs_quotes = any("," in cell and looks_numeric(cell) for cell in first.cells)
+    return is_quoted and not needs_quotes and all(map(str.strip, first.cells[1:])) and quotes_only_words(lines)
 
 
-def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    """Each row that is not blank, after the number of lines above it."""
-    reader, rows, above = split(lines, separator, strict=False), [], 0
-    try:
-        for row in reader:
-            if _filled(row):
-                rows.append((above, row))
-            above = reader.line_num
-    except csv.Error:  # a field past the size limit: not this separator, or an error that parsing will name
-        pass
-    return rows
-
-
-def _body(rows: list[tuple[int, list[str]]]) -> list[list[str]]:
-    """The rows of the usual length among those that hold a number."""
-    plain = [row for _, row in rows if not row[0].startswith("#")] or [row for _, row in rows]
-    data = [row for row in plain if any(map(looks_numeric, row[:200]))] or plain
-    lengths = Counter(map(len, data))
-    known = {len(row) for row in plain[:_PREAMBLE] if not any(map(looks_numeric, row[:200]))}
-    width = max(lengths, key=lambda length: (lengths[length], length in known, length), default=0)
-    return [row for row in data if len(row) == width]
-
-
-def _find_separator(lines: list[str]) -> str:
-    shares, between_words, blanks_fit = {}, [], False
-    for separator in ("\t", ";", "|", ",", BLANKS):
-        rows = _rows(lines[:200], separator)
-        body = _body(rows)
-        cells = [cell for row in body for cell in row[:200] if cell.strip() not in MISSING]
-        share = sum(map(looks_numeric, cells)) / max(len(cells), 1)
-        if share and len(body[0]) > 1:
-            # The rarer marks are no accident if they split the last row, or most rows.
-            if separator not in (",", BLANKS) and (2 * len(body) > len(rows) or len(rows[-1][1]) > 1):
-                return separator
-            shares[separator] = share
-            blanks_fit = separator == BLANKS and share >= 0.5 and len(body) >= len(rows) - 1
-        elif separator != BLANKS and body and len(body[0]) > 1 and 3 * len(body) > 2 * len(rows):
-            between_words.append(separator)
-    # A table of words alone, such as a sample sheet, may have a number between two blanks by chance.
-    if between_words and set(shares) <= {BLANKS} and not blanks_fit:
-        return between_words[0]
-    return max(shares, key=shares.__getitem__, default=",")
-
-
-def _is_axis(row: list[str]) -> bool:
-    """Whether these are numbers in strictly rising or falling order, as the wavelengths of spectra are."""
-    try:
-        numbers = [float(cell.replace(",", ".")) for cell in row]
-    except ValueError:
-        return False
-    steps = [b - a for a, b in itertools.pairwise(numbers)]
-    return all(step > 0 for step in steps) or all(step < 0 for step in steps)
-
-
-def _numbers_are_header(row: list[str], body: list[list[str]], numeric: list[int], where: str) -> bool:
-    """Judge a first row that has numbers in it."""
-    if not row[0].strip():
-        numeric = [column for column in numeric if column]
-    cells = [row[column].strip() for column in numeric]
-    others = [[other[column] for column in numeric] for other in body if other is not row][:50]
-    doubt = any(cell not in MISSING and not looks_numeric(cell) for cell in cells)
-    if len(cells) > 1 and cells == [str(i) for i in range(len(cells))]:  # what pandas writes for no names
-        if not row[0].strip() or not all(re.fullmatch(r"-?\d*", c.strip()) for other in others for c in other):
-            return True
-        doubt = len(cells) > 2
-    if doubt or (len(cells) >= 8 and _is_axis(cells) and not any(map(_is_axis, others))):
+def _refuse_if_one_column(rows: list[Row], body: list[list[str]], separator: str, file: object) -> None:
+    """For a table that seems to have no header, but a single cell above it."""
+    if separator == "," and all(re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", ",".join(cells)) for cells in body):
         raise InputError(
-            f"{where} could be a header or a row of data: it starts with {', '.join(map(repr, row[:4]))}. "
-            "Pass header=True or header=False (--header or --no-header)."
+            f"{file} is either one column with decimal commas, or two columns under a title. "
+            "Pass decimal=',' or separator=','."
         )
-    return False
+    has_words = all(not all(map(looks_numeric, cells)) for cells in body)
+    if separator == BLANKS and has_words and len(rows) == len(body) + 1 and rows[0].stop == rows[1].start:
+        raise InputError(
+            f"{file} is either one column of text, or several columns between blanks under a title. "
+            "Pass separator=',' or separator=' '."
+        )
 
 
-def _find_header(rows: list[tuple[int, list[str]]], header: bool | None, file: object) -> tuple[list[str], int]:
-    """The header's cells, if any, and the position of the first row of data."""
-    body = _body(rows)
-    width = len(body[0])
-    numeric = [column for column in range(width) if mostly_numeric(row[column] for row in body[:100])]
-    used = max(column for row in body[:100] for column in range(width) if row[column].strip()) + 1
-
-    def is_words(row: list[str]) -> bool:
-        return not any(looks_numeric(row[column]) for column in numeric if column < len(row))
-
-    def as_header(row: list[str]) -> list[str] | None:
-        if row[0].startswith("#"):  # NumPy's savetxt
-            row = row[1:] if row[0] == "#" and len(row) > width else [row[0].lstrip("# "), *row[1:]]
-        if len(row) == width - 1 and used == width and width > 2:  # R gives no name to its row names
-            row = ["", *row]
-        row = row + [""] * (width - len(row))
-        names = [row[column].strip() for column in numeric if column or width == 1]
-        fits = not _filled(row[width:]) and is_words(row) and sum(n not in MISSING for n in names) * 2 > len(names)
-        return row[:width] if fits or (not names and numeric and is_words(row) and _filled(row) == used) else None
-
-    best: tuple[tuple[bool, int], list[str], int] | None = None
-    first = None
-    for position, (above, row) in enumerate(rows[:_PREAMBLE]):
-        if not is_words(row) and not is_comment(row, width):
-            first = position if first is None else first
-            if best or (len(row) >= used and _filled(row) > 2) or _filled(row) >= used:
-                break
-        elif header is not False and (names := as_header(row)):
-            rank = (len(row) == width, _filled(row))
-            # Of two equal candidates, one that is a comment or has a blank line under it is a title.
-            if not best or rank > best[0] or (rank == best[0] and _stands_apart(rows, best[2], above)):
-                best = (rank, names, position)
-    if best:
-        return best[1], best[2] + 1
-    full = next((at for at, (_, row) in enumerate(rows) if len(row) >= used and not is_comment(row, width)), 0)
-    if first is None:  # nothing but words
-        return (rows[full][1], full + 1) if header is not False else ([], full)
-    # Above the data, a short row of words is a title. A full one is data with bad or missing cells.
-    while first and len(row := rows[first - 1][1]) == width and not is_comment(row, width):
-        if _filled(row) < used and not all(row[column].strip() in MISSING for column in numeric if column):
-            break
-        if _filled(row) == 1 and width > 1 and row[0].strip() not in MISSING:
-            break
-        first -= 1
-    above, row = rows[first]
-    if len(row) == width and header is None:
-        header = _numbers_are_header(row, body, numeric, f"{file}, line {above + 1}")
-    return (row, first + 1) if header else ([], first)
-
-
-def _stands_apart(rows: list[tuple[int, list[str]]], position: int, next_above: int) -> bool:
-    above, row = rows[position]
-    return row[0].startswith("#") or next_above > above + 1 or len(row) == 1
-
-
-def _name_columns(cells: list[str]) -> list[str]:
-    names = [cell.strip() or f"column {i + 1}" for i, cell in enumerate(cells)]
-    return names if cells[0].strip() or len(cells) == 1 else [ROW_INDEX, *names[1:]]
+def _name_columns(cells: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The names, and those among them of the leading columns that have none, where pandas and R name the rows."""
+    names = [cell.strip() or f"column {place + 1}" for place, cell in enumerate(cells)]
+    n_unnamed = next((place for place, cell in enumerate(cells) if cell.strip()), 0)
+    if n_unnamed and "index" not in names:
+        names[0] = "index"
+    return names, dict.fromkeys(names[:n_unnamed], "row index")
 
 
 def find_shape(
@@ -185,30 +86,31 @@ def find_shape(
     """Work out a delimited table from its first lines."""
     guessed = separator is None
     if separator is None:
-        separator = _find_separator(lines)
+        separator = find_separator(lines, file)
         separator = ";" if separator == decimal else separator
-    rows = _rows(lines, separator)
+    rows = filled_rows(lines, separator)
     if not rows:
         raise InputError(f"{file} is empty.")
-    body = _body(rows)
-    check_names([str(i) for i in range(len(body[0]))], file)
-    # The user's words for a missing cell must not make a first row of data look like a header.
-    plain = [
-        (above, ["NA" if cell.strip() in (*missing_words, UNKNOWN) else cell for cell in row]) for above, row in rows
-    ]
-    cells, first = _find_header(plain, header, file)
-    cells = _find_header(rows, True, file)[0] if cells and plain[first - 1] != rows[first - 1] else cells
+    body = body_of(rows)
+    width = len(body[0])
+    check_names([str(i) for i in range(width)], file)
+    if header is not False and _starts_with_quoted_names(lines, rows, width):
+        cells, first = rows[0].cells, 1
+    else:
+        cells, first = _find_header(rows, header, missing_words, file)
     if first >= len(rows):
         raise InputError(f"{file} has a header but no rows.")
-    pairs = len(body[0]) == 2 and all(re.fullmatch(r"[+-]?\d+,\d+", ",".join(row)) for row in body)
-    if guessed and separator == "," and pairs and not cells and first and len(rows[first - 1][1]) == 1:
-        raise InputError(
-            f"{file} is either one column with decimal commas, or two columns under a title. "
-            "Pass decimal=',' or separator=','."
-        )
-    names = _name_columns(cells) if cells else [str(i) for i in range(len(body[0]))]
-    shape = Shape("text", separator, names, rows[first][0], named=bool(cells))
-    if names[0] == ROW_INDEX:
-        names[0] = "index" if "index" not in names else "column 1"
-        shape.aside[names[0]] = "row index"
-    return shape
+    if guessed and not cells and width > 1 and len(rows[max(first - 1, 0)].cells) == 1:
+        _refuse_if_one_column(rows, body, separator, file)
+    names, aside = _name_columns(cells) if cells else ([str(i) for i in range(width)], {})
+    top = rows[first - 1 if cells else first]
+    return Shape(
+        "text",
+        separator,
+        names,
+        top.stop if cells else top.start,  # An empty row below the header is a row of missing cells.
+        named=bool(cells),
+        aside=aside,
+        starts_with_words=separator != BLANKS and mostly_numeric(row.cells[0] for row in rows[first:]) is False,
+        quotes_words=quotes_only_words(lines[top.start :]),
+    )

@@ -16,6 +16,7 @@ from ..format import Request
 from .batches import Batch
 from .cells import UNKNOWN, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
 from .clean import Expected, Parsed
+from .words import MAY_BE_WORDS, QUOTED_NA, Usage, spellings_that_fit
 
 _SAMPLE_CELLS = 100_000
 
@@ -28,6 +29,8 @@ class _Kept:
     whole: bool = True
     problem: str | None = None
     spellings: set[str] | None = None  # A label's distinct texts, for as long as they are few enough to be classes.
+    held: frozenset[str] = frozenset()  # Those of its spellings that may be words or missing cells.
+    fitting: frozenset[str] = frozenset()  # Those that would not stand out among its first words.
 
     def note_spellings(self, more: Iterable[str] | None) -> None:
         """None stands for too many."""
@@ -49,6 +52,8 @@ class Stored(NamedTuple):
     dtype: np.dtype | pd.ArrowDtype
     place: int | str  # Its place in the matrix of numbers, or the name of its stored text.
     default: str | None = None  # What an empty cell stands for.
+    missing: tuple[str, ...] = ()  # The spellings in its stored text that have turned out to be missing cells.
+    has_quoted_na: bool = False
 
 
 class Spill:
@@ -60,16 +65,23 @@ class Spill:
         self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
         self.spelt = {*self.ids, *request.recipe.categorical}  # These are never floats.
         self.kept: dict[str, _Kept] = {}
+        self.classes = {*self.labels, *request.recipe.categorical}
+        self.undecided = {*MAY_BE_WORDS, *first.shape.words} & set(first.shape.missing)
+        self.undecided -= {*request.recipe.missing_words, *[QUOTED_NA] * ("NA" in request.recipe.missing_words)}
+        among_numbers: set[str] = set()
         names = first.shape.names
         assert not isinstance(first.cells, Parsed)
         sample = first.cells[: len(names) * max(8, min(1000, _SAMPLE_CELLS // len(names)))].to_pylist()
         for column, name in enumerate(names):
             cells = sample[column :: len(names)]
             numeric = mostly_numeric(cells, self._missing(name))
+            if numeric and name not in self.ids:
+                among_numbers |= self.undecided.intersection(map(str.strip, cells))
             too_long = any(len(cell) > 15 and cell.strip(" -").isdigit() for cell in cells)  # A float would round it.
             is_label = [name] == list(self.labels)
             if not numeric or too_long or is_label or name in self.spelt or name in first.shape.aside:
                 self.kept[name] = _Kept(numeric, spellings=set() if is_label else None)
+        self.usage = Usage(first.shape.words, among_numbers, first.shape.quotes_words)
         self.numeric = [name for name in names if name not in self.kept]
         self.problems: dict[str, str] = {}
         self.whole = np.ones(len(self.numeric), bool)
@@ -77,10 +89,10 @@ class Spill:
         self.n_rows = 0
 
     def _missing(self, name: str) -> Sequence[str]:
-        """An id may be any text, and SOM_PAK's `x` is missing only among the numbers."""
-        if name == self.shape.roles.get("label"):
-            return [word for word in self.shape.missing if word != "x"]
-        return [""] if name in self.ids else self.shape.missing
+        """What is missing if the column holds numbers. An id may be any text, and so may a label of SOM_PAK's."""
+        if name in self.ids or name == self.shape.roles.get("label"):
+            return [""]
+        return [mark for mark in self.shape.missing if name not in self.classes or mark not in self.shape.words]
 
     def _parse(self, batch: Batch, cells: pa.Array, names: Sequence[str], votes: bool) -> tuple[Array, dict[str, str]]:
         """Cells of these columns, row after row, as a matrix, and the first bad cell of each column."""
@@ -132,9 +144,16 @@ class Spill:
             # The lists only hold the matrix, column after column. They are not its rows.
             stored["numbers"] = pa.FixedSizeListArray.from_arrays(numbers.ravel(), len(self.numeric))
         for i, (name, kept) in enumerate(self.kept.items()):
-            stored[str(i)] = cells = without_missing(texts[name], self._missing(name))
-            if kept.numeric is None:
-                kept.numeric = mostly_numeric(cells.drop_null()[:1000].to_pylist())
+            missing = self._missing(name)
+            stored[str(i)] = cells = without_missing(texts[name], set(missing) - self.undecided)
+            is_undecided = pc.is_in(cells, pa.array(list(self.undecided), pa.string()))
+            if pc.any(is_undecided).as_py():
+                kept.held |= set(pc.unique(cells.filter(is_undecided)).to_pylist())
+                cells = without_missing(cells, missing)
+            if not kept.fitting and cells.null_count < len(cells):
+                firsts = cells.drop_null()[:1000].to_pylist()
+                kept.numeric = mostly_numeric(firsts) if kept.numeric is None else kept.numeric
+                kept.fitting = spellings_that_fit(firsts)
             kept.whole = kept.whole and _are_whole(cells)
             if kept.problem is None and not kept.whole:
                 votes = bool(kept.numeric) and name not in self.spelt
@@ -161,6 +180,7 @@ class Spill:
         for name, kept in self.kept.items():
             shown = {"fractions": not kept.whole, "problem": kept.problem, "numbers": kept.numeric}
             facts |= {(kind, name) for kind, holds in (shown | {"words": kept.numeric is False}).items() if holds}
+            facts |= {("holds", name, spelling) for spelling in kept.held}
         return facts
 
     def report(self, before: "Spill") -> Report:
@@ -183,6 +203,24 @@ class Spill:
         texts = list(self.kept[name].spellings or ())
         return len(np.unique(to_numbers(pa.array(texts, pa.string()), self.decimal)[0])) < len(texts)
 
+    def _is_word(self, name: str, spelling: str) -> bool | None:
+        """For a spelling that a column holds. None if it may as well be a missing cell."""
+        kept = self.kept[name]
+        if spelling not in self._missing(name):
+            return True
+        if kept.numeric is None:  # It holds nothing else.
+            return spelling in self.usage.words or spelling == QUOTED_NA
+        return False if kept.numeric else self.usage.is_word(spelling, kept.fitting)
+
+    def doubts(self) -> dict[str, str]:
+        """The columns of text that have a spelling which may be a word or a missing cell, and that spelling."""
+        return {
+            name: spelling
+            for name, kept in self.kept.items()
+            for spelling in sorted(kept.held)
+            if self._is_word(name, spelling) is None
+        }
+
     def columns(self) -> dict[str, tuple[Column, Stored]]:
         found: dict[str, tuple[Column, Stored]] = {}
         for place, (name, whole) in enumerate(zip(self.numeric, self.whole, strict=True)):
@@ -195,10 +233,13 @@ class Spill:
             kind = pa.int64() if kept.whole and kept.numeric else pa.large_string() if as_text else pa.float64()
             aside = self.shape.aside.get(name)
             column = Column(pd.ArrowDtype(kind), aside=aside, guessed=aside == "row index", problem=kept.problem)
-            if kept.numeric is None:  # A column that has no name either is only the trace of a spare separator.
+            missing = tuple(spelling for spelling in sorted(kept.held) if self._is_word(name, spelling) is False)
+            if kept.numeric is None and len(missing) == len(kept.held):
+                # One that has no name either is only the trace of a spare separator.
                 column = column._replace(aside="empty", guessed=not aside and not name.startswith("column "))
             if kept.numeric is not None or not is_weight:
-                found[name] = column, Stored(column.dtype, str(place), "1" if is_weight else None)
+                default = "1" if is_weight else None
+                found[name] = column, Stored(column.dtype, str(place), default, missing, QUOTED_NA in kept.held)
         for name in self.problem_rows.keys() & found.keys():
             found[name] = found[name][0]._replace(problem_row=self.problem_rows[name]), found[name][1]
         return {name: found[name] for name in self.shape.names if name in found}

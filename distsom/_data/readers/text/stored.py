@@ -15,6 +15,7 @@ from ...scratch import SHARE_IT, Scratch
 from .cells import to_numbers
 from .pieces import Piece
 from .spill import Spill, Stored
+from .words import as_read
 
 
 class Part(NamedTuple):
@@ -52,11 +53,11 @@ def read_part(scratch: Scratch, part: Part, known: Spill, wanted: dict[str, Stor
     table, columns = _load(scratch, part, known), {}
     if "numbers" in table.schema.names:
         matrix = pc.list_flatten(table["numbers"]).to_numpy().reshape(-1, table.num_rows)
-    for name, (dtype, place, default) in wanted.items():
+    for name, (dtype, place, default, missing, has_quoted_na) in wanted.items():
         if isinstance(place, int):
             columns[name] = matrix[place].astype(dtype, copy=False)
             continue
-        cells = table[place].combine_chunks()
+        cells = as_read(table[place].combine_chunks(), missing, has_quoted_na)
         cells = cells if default is None else cells.fill_null(default)
         if dtype.kind == "f":
             cells = pa.array(to_numbers(cells, known.decimal)[0], from_pandas=True)
