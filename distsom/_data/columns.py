@@ -37,6 +37,7 @@ class Column(NamedTuple):
     hidden: bool = False  # Whether it appears only where it is named.
     made_by: str | None = None  # The expressions that give its values.
     density: float | None = None  # For vectors that are read as `SparseRows`, the share of their cells that is stored.
+    units: str | None = None  # As the file spells them.
 
     @property
     def number_type(self) -> np.dtype | None:
@@ -135,11 +136,14 @@ def check_names(names: Sequence[str], where: object) -> None:
         raise InputError(f"{where} has several columns named {listing(index[index.duplicated()].unique())}.")
 
 
-def check_same_names(first: object, names: Collection[str], other: object, other_names: Collection[str]) -> None:
+def check_same_names(
+    first: object, names: Collection[str], other: object, other_names: Collection[str], advice: str = ""
+) -> None:
     own, others = set(names), set(other_names)
     if own != others:
         lacks, adds = [name for name in names if name not in others], [name for name in other_names if name not in own]
-        raise InputError(f"{other} has other columns than {first}: it lacks {listing(lacks)} and adds {listing(adds)}.")
+        found = f"{other} has other columns than {first}: it lacks {listing(lacks)} and adds {listing(adds)}."
+        raise InputError(f"{found} {advice}".rstrip())
 
 
 def concatenate(pieces: Sequence[Values]) -> Values:

@@ -13,13 +13,14 @@ import pandas as pd
 
 from .._errors import InputError, listing, warn
 from .._numerics import Array
-from .columns import Column, Columns, check_same_names, concatenate
+from .columns import Column, Columns, Numbered, check_same_names, concatenate
 from .faults import again_if_broken
 from .inputs import Inputs
 from .location import Location, Need
 from .recipe import Recipe, another_recipe
 from .spillover import Spillover
 from .stamps import Stamp
+from .units import check_same_units
 
 _MOST_BYTES, _FEWEST_ROWS, _USUAL_BLOCKS = 32 * 2**20, 8192, 16
 _Result = TypeVar("_Result", covariant=True)
@@ -128,7 +129,7 @@ class Table(ABC):
         return None
 
     def for_features(self, names: Sequence[str]) -> "Table":
-        """The table that spells its features as a model does, for formats whose names are made from numbers."""
+        """The table that gives a model its features, for formats whose names or masks depend on which those are."""
         return self
 
     def spillover(self, number: int) -> Spillover:
@@ -217,34 +218,60 @@ def shared_names(tables: Sequence[tuple[object, Collection[str]]], wanted: Colle
     odd = dict.fromkeys(name for _, own in tables for name in own if name not in shared)
     for other, own in others if odd else ():
         if wanted is None or any((name in own) != (name in names) for name in odd.keys() & set(wanted)):
-            check_same_names(first, names, other, own)
+            check_same_names(first, names, other, own, "List features that every file has, or leave a file out.")
     if odd:
         warn(f"These columns were not read, since only some of the files have them: {listing(odd, 20)}.")
     return [name for name in names if name in shared]
 
 
+def _common_type(one: Column, other: Column) -> np.dtype | None:
+    """For columns of two types: the type that holds the cells of both, if there is one."""
+    kinds = {one.dtype.kind, other.dtype.kind}
+    if all(isinstance(own.dtype, np.dtype) for own in (one, other)) and any(map(kinds.issubset, ("biuf", "M", "S"))):
+        return np.result_type(one.dtype, other.dtype)
+    return np.dtype(object) if kinds <= set("OU") else None
+
+
+def _check_same_elements(name: str, first: Table, other: Table) -> None:
+    """Elements with names of their own may come in any order."""
+    own, others = first.columns[name].elements, other.columns[name].elements
+    if own == others:
+        return
+    if own is None or others is None or isinstance(own, Numbered) or isinstance(others, Numbered):
+        raise InputError(
+            f"{other.name} holds {other.columns[name].width:,} values in each row{f' of {name!r}' * bool(name)}, "
+            f"but {first.name} holds {first.columns[name].width:,}, or under other names."
+        )
+    check_same_names(first.name, own, other.name, others, "Save the files with the same features.")
+
+
 def _common_column(name: str, tables: Sequence[Table]) -> Column:
     first = tables[0]
     common = first.columns[name]
+    check_same_units(name or "The array", ((table.name, table.columns[name].units) for table in tables))
     for table in tables[1:]:
         twin = table.columns[name]
-        are_numbers = all(isinstance(own.dtype, np.dtype) and own.dtype.kind in "iuf" for own in (common, twin))
-        are_labels = all(own.dtype.kind == "O" for own in (common, twin))
-        if twin.elements != common.elements or not (twin.dtype == common.dtype or are_numbers or are_labels):
-            raise InputError(
-                f"{table.name} holds {twin.width:,} of {twin.dtype} in each row{f' of {name!r}' * bool(name)}, "
-                f"but {first.name} holds {common.width:,} of {common.dtype}, or under other names."
-            )
+        _check_same_elements(name, first, table)
         if twin.dtype != common.dtype:
-            common = common._replace(
-                dtype=np.result_type(common.dtype, twin.dtype) if are_numbers else np.dtype(object)
-            )
+            if (dtype := _common_type(common, twin)) is None:
+                raise InputError(
+                    f"{table.name} holds {twin.dtype}{f' in {name!r}' * bool(name)}, but {first.name} holds "
+                    f"{common.dtype}. Save the files with the same types."
+                )
+            common = common._replace(dtype=dtype)
         if twin.density is not None:
             common = common._replace(density=max(twin.density, common.density or 0))
     return common
 
 
-def _in_types(types: dict[str, np.dtype], columns: Columns) -> Columns:
+def _element_orders(common: Mapping[str, Column], table: Table) -> dict[str, Array]:
+    """For each vector whose elements this table has in another order, the place there of each common element."""
+    pairs = ((name, column.elements, table.columns[name].elements) for name, column in common.items())
+    return {name: pd.Index(own).get_indexer(pd.Index(wanted)) for name, wanted, own in pairs if own != wanted}
+
+
+def _in_common_form(types: dict[str, np.dtype], orders: dict[str, Array], columns: Columns) -> Columns:
+    columns = columns | {name: columns[name][:, order] for name, order in orders.items()}
     return columns | {name: columns[name].astype(dtype) for name, dtype in types.items()}
 
 
@@ -262,27 +289,46 @@ class Stacked(Table):
             if table.recipe != first.recipe:
                 raise another_recipe(first.name, first.recipe, table.name, table.recipe)
         self.aliases = {a: name for a, name in first.aliases.items() if all(t.aliases.get(a) == name for t in tables)}
-        self.recipe, self.named, self.roles, self.unread = first.recipe, first.named, first.roles, first.unread
+        self.recipe, self.named, self.roles = first.recipe, first.named, first.roles
+        self.unread = {name: reason for table in tables for name, reason in table.unread.items()}
+        orders = {id(table.columns): _element_orders(self.columns, table) for table in distinct}
+        self._orders = [orders[id(table.columns)] for table in tables]
         self.empty_index, self.coordinates, self.axes = (
             first.empty_index,
             first.coordinates,
             {} if tables[1:] else first.axes,
         )
         self.details = first.details | {"files": len(tables)}
-        self._places = [(table, number) for table in tables for number in range(len(table.partitions))]
-        self.partitions = [table.partitions[number] for table, number in self._places]
+        self._places = [(part, number) for part, table in enumerate(tables) for number in range(len(table.partitions))]
+        self.partitions = [tables[part].partitions[number] for part, number in self._places]
         self.stamps = [stamp for table in tables for stamp in table.stamps]
         self.file_sizes = [size for table in tables for size in table.file_sizes]
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        table, own_number = self._places[number]
-        common = {name: self.columns[name] for name in names if name in self.columns}
+        part, own_number = self._places[number]
+        table, common = self._tables[part], {name: self.columns[name] for name in names if name in self.columns}
         types = {n: c.dtype for n, c in common.items() if c.dtype != table.columns[n].dtype and c.density is None}
-        return Read(_in_types, types, table.read(own_number, names)) if types else table.read(own_number, names)
+        orders = {name: order for name, order in self._orders[part].items() if name in common}
+        read = table.read(own_number, names)
+        return Read(_in_common_form, types, orders, read) if types or orders else read
+
+    def _with_parts(self, tables: Sequence[Table]) -> Table:
+        """These are other readings of its parts, with the same columns and partitions."""
+        if all(new is old for new, old in zip(tables, self._tables, strict=True)):
+            return self
+        twin = copy.copy(self)
+        twin._tables = tables  # noqa: SLF001
+        return twin
+
+    def for_features(self, names: Sequence[str]) -> Table:
+        return self._with_parts([table.for_features(names) for table in self._tables])
+
+    def for_recipe(self, recipe: Recipe) -> Table:
+        return self._with_parts([table.for_recipe(recipe) for table in self._tables])
 
     def spillover(self, number: int) -> Spillover:
-        table, own_number = self._places[number]
-        return table.spillover(own_number)
+        part, own_number = self._places[number]
+        return self._tables[part].spillover(own_number)
 
     @property
     def parts(self) -> Sequence[Table]:

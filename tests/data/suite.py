@@ -67,7 +67,7 @@ def columns_of(data, names):
     """These columns of a dataset, each as a list."""
     selection = selection_of(data)
     blocks = Blocks.of(Layout(selection, "allow", columns=selection.columns(names)))
-    found = [blocks.layout.read(blocks.tables, number)().columns for number in range(blocks.n_blocks)]
+    found = blocks.map(lambda _, block: block.columns, "read")
     return {name: [cell for block in found for cell in as_list(as_labels(block[name]))] for name in names}
 
 
@@ -82,7 +82,7 @@ class Tables:
     """What a format can hold."""
 
     types = (*INTEGERS, *FLOATS, "?", TEXT)
-    types_with_holes = types
+    types_with_holes = types  # Those among them in which a cell can be missing.
     has_one_type = False  # Whether all columns share it, as in a matrix.
     names = NAMES
     words = WORDS

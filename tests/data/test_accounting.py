@@ -57,13 +57,18 @@ def test_links_to_files_and_folders_are_followed():
         ("d/more.csv", "d", "more.csv"),
         ("d/_2020.parquet", "d", "_2020.parquet"),
         ("d/_temporary/0/b.parquet", "d", "_temporary"),
-        ("d/spark.parquet/part-0.parquet", "d/*.parquet", "spark.parquet"),
+        ("d/more/b.parquet", "d/*", "more"),
     ],
 )
 def test_what_is_not_read_is_named(other, source, named):
     write("d/a.parquet"), touch(other)
     with pytest.warns(UserWarning, match=f"were not read.*{named}"):
         assert open_dataset(source).n_samples == 100
+
+
+def test_a_glob_reads_a_folder_that_is_named_like_its_files():
+    write("d/a.parquet", "d/spark.parquet/part-0.parquet", "d/spark.parquet/part-1.parquet")
+    assert open_dataset("d/*.parquet").n_samples == 300
 
 
 def test_a_glob_of_folders_or_of_stores_reads_them():
@@ -114,18 +119,6 @@ def test_a_converted_store_that_has_lost_a_chunk_or_an_array_is_refused():
     shutil.rmtree("t.zarr/kind")
     with refused("lost the arrays 'kind'"):
         open_dataset("t.zarr")
-
-
-@pytest.mark.parametrize(
-    ("options", "chunk", "unit"),
-    [({}, "c/1/0", "chunks"), ({"zarr_format": 2}, "1.0", "chunks"), ({"shards": (10, 2)}, "c/1/0", "shards")],
-)
-def test_absent_chunks_of_another_programs_store_are_counted(options, chunk, unit):
-    zarr.create_array("t.zarr", data=np.full((40, 2), 100.0), chunks=(10, 2), **options)
-    os.remove(f"t.zarr/{chunk}")
-    for source in ("t.zarr", zarr.open("t.zarr")):
-        with pytest.warns(UserWarning, match=f"lacks 1 of its 4 {unit}, whose cells are read as 0"):
-            open_dataset(source)
 
 
 SAVERS = {

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import h5netcdf
+import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -55,6 +56,46 @@ def test_every_mark_of_a_missing_value_in_netcdf(dtype, middle, attributes):
     with xr.open_dataset("t.nc") as field:
         for data in (open_dataset("t.nc", sample_dims="step"), open_dataset(field, sample_dims="step"), field.v):
             np.testing.assert_allclose(rows_of(data), expected, rtol=1e-6)
+
+
+PACKED = {"scale_factor": 0.01, "add_offset": 273.0}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({**PACKED, "valid_range": [272.0, 276.0]}, [272.98, 274, NAN, 272.01]),
+        ({**PACKED, "valid_range": [0, 100]}, [NAN, 274, NAN, NAN]),
+        ({"scale_factor": -2.0, "valid_min": -200.0}, [4, -200, NAN, 198]),
+        ({"_Unsigned": "true", "missing_value": -2}, [NAN, 100, 500, 65437]),
+        ({"_Unsigned": "true", "valid_range": [200, -3], "scale_factor": 0.5}, [NAN, NAN, 250, 32718.5]),
+        ({"missing_value": [-2, 500], "add_offset": 1.0}, [NAN, 101, NAN, -98]),
+    ],
+)
+def test_each_mark_means_the_same_in_every_format(attributes, expected):
+    cells = np.array([[-2, 100, 500, -99], [100, 500, 100, 500]], "i2").T
+    with h5netcdf.File("t.nc", "w") as file:
+        file.dimensions = {"step": 4, "x": 2}
+        file.create_variable("v", ("step", "x"), data=cells).attrs.update(attributes)
+    with h5py.File("t.h5", "w") as file:
+        file.create_dataset("v", data=cells).attrs.update(attributes)
+    zarr.create_array("t.zarr", name="v", data=cells, attributes=attributes, dimension_names=["step", "x"])
+    stored = xr.open_dataset("t.nc", decode_cf=False)
+    tables = [open_dataset(source) for source in ("t.h5", "t.zarr", "t.zarr/v")]
+    for data in (*tables, stored.v, stored.v.chunk(), xr.decode_cf(stored).v):
+        np.testing.assert_allclose(rows_of(data)[:, 0], expected)
+    for source in ("t.nc", "t.zarr", stored):
+        field = open_dataset(source, sample_dims="x")  # Cells that are always masked are dropped.
+        found = field.unstack_features(rows_of(field)[0])
+        np.testing.assert_allclose(found, expected)
+
+
+def test_hdf5_that_is_netcdf_has_its_default_fill_and_its_coordinates():
+    with h5netcdf.File("t.h5", "w") as file:
+        file.dimensions = {"step": 2, "x": 2}
+        file.create_variable("step", ("step",), data=np.array([5, 6]))
+        file.create_variable("v", ("step",), data=np.array([1, -32767], "i2"))
+    np.testing.assert_array_equal(rows_of(open_dataset("t.h5", table="/")), [[1], [NAN]])
 
 
 def test_bytes_and_integers_with_their_own_fill_have_no_default_fill():

@@ -104,7 +104,21 @@ def test_a_fits_table_with_nulls_scaling_and_vectors(catalogue):
     with pytest.warns(UserWarning) as said:
         assert kept("a.fits", "name") == NAMES.astype(str).tolist()
     assert "varying (of varying length)" in str([str(warning.message) for warning in said])
+    assert distsom.open_dataset("a.fits", table=1).info()["not_read"] == {"varying": "of varying length"}
     np.testing.assert_array_equal(read("a.fits", table=0), np.ones((4, 5)))
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4", "u8"])
+def test_unsigned_cells_that_astropy_masked(dtype):
+    Table({"count": MaskedColumn([1, 2, 49_727], mask=[False, True, False], dtype=dtype)}).write("a.fits")
+    np.testing.assert_array_equal(read("a.fits").ravel(), [1, np.nan, 49_727])
+
+
+@pytest.mark.parametrize(("null", "expected"), [(32_767, [0, 32_767, np.nan]), (-32_768, [np.nan, 32_767, 65_535])])
+def test_an_unsigned_null_as_the_standard_gives_it(null, expected):
+    Table({"count": np.array([0, 32_767, 65_535], "u2")}).write("a.fits")
+    fits.setval("a.fits", "TNULL1", value=null, ext=1)
+    np.testing.assert_array_equal(read("a.fits").ravel(), expected)
 
 
 def test_a_table_of_text_and_a_scaled_image():

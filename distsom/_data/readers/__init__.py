@@ -13,14 +13,16 @@ from ..location import Location, StorageOptions, common_folder
 from ..table import Table
 from .anndata import AnnDataInMemory
 from .delta import LOG, Delta
-from .entries import find_entries
+from .entries import Entries, find_entries
 from .format import TEXT_OPTIONS, Format, Request
+from .geotiff import GeoTiff
 from .objects import from_object, is_instance
+from .parquet import Parquet
 from .recognize import FORMATS, Recognized, once_unpacked, recognize, unpacked
 
 _APPLIES_TO = dict.fromkeys(TEXT_OPTIONS, "delimited text only, and this input is not text") | {
     "encoding": "delimited text and the labels of HDF5, FITS and AnnData only",
-    "absent_chunks": "Zarr only",
+    "absent_chunks": "Zarr and HDF5 only",
     "sample_dims": "xarray objects, NetCDF, Zarr and .npy only",
     "table": "AnnData, Excel, FCS, FITS, GeoTIFF, HDF5 and NetCDF only, and this input holds one table",
 }
@@ -30,6 +32,16 @@ def is_path(value: object) -> bool:
     """Whether this is a path, or a list of them."""
     values = value if isinstance(value, list | tuple) and value else [value]
     return all(isinstance(item, str | os.PathLike) for item in values)
+
+
+def _entries(source: Location) -> Entries:
+    """Spark and Dask write a table as a folder named like a file, which a glob such as `*.parquet` means too."""
+    files, passed_over = find_entries(source)
+    tables = [entry for entry in passed_over if entry.suffix in Parquet.suffixes and entry.name[0] not in "._"]
+    for folder in filter(Location.is_folder, tables):
+        inner = find_entries(folder)
+        files, passed_over = files + inner.files, [*(own for own in passed_over if own != folder), *inner.passed_over]
+    return Entries(files, passed_over)
 
 
 def _find(
@@ -42,7 +54,7 @@ def _find(
     passed_over: list[Location] = []
     taken = {other.real_path for other in others}
     for source in sources:
-        entries = find_entries(source)
+        entries = _entries(source)
         if len(sources) > 1 and not entries.files:
             raise InputError(f"{source} matches no data file.")
         files += [file for file in entries.files if not taken or file.real_path not in taken]
@@ -54,7 +66,9 @@ def _find(
     if main := next((kind for kind in FORMATS if kind.has_company and kind in kinds), None):
         named = {source.path for source in sources}  # A file that was named is meant.
         found = {file: own for file, own in found.items() if own.kind is main or file.path in named}
-        passed_over += [file for file in files if file not in found]
+        sidecars = {file.path + suffix for file in found for suffix in main.sidecars} - named
+        passed_over += [file for file in files if file not in found and file.path not in sidecars]
+        found = {file: own for file, own in found.items() if file.path not in sidecars}
     if not found:
         raise InputError(f"{at} matches no data file" + f", only {listing(passed_over)}" * bool(passed_over) + ".")
     kind = _one_format(at, found)
@@ -97,6 +111,7 @@ def _from_anndata(data: Any, request: Request) -> Table:
     """One that is backed by a file is read from that."""
     if data.isbacked and not data.is_view:
         return open_table(data.filename, request)
+    _check_options(request, ("table",))
     return AnnDataInMemory(data, request.table, lambda matrix: from_object(matrix, "the AnnData"))
 
 
@@ -113,9 +128,10 @@ def open_table(
         files = [unpacked(file, packing, kind, request) for file, packing in found.items()]
         kind = once_unpacked(kind, files[0], request)
         _check_options(request, [*kind.options, *(TEXT_OPTIONS if sheet else ()), *["scratch"] * any(found.values())])
-        table = kind.open(at, files, replace(request, sources=sources))
+        table = kind.open(at, files, replace(request, sources=sources, has_sheet=request.has_sheet or bool(sheet)))
         table.inputs = Inputs(tuple(dict.fromkeys([*sources, *found])))
-        table.files = table.files if isinstance(kind, Delta) else list(found)
+        table.files = table.files if isinstance(kind, Delta | GeoTiff) and table.files else list(found)
+        table.details |= {"not_read": table.unread} if table.unread else {}
         return table
     if storage_options:
         raise InputError("storage_options applies to a URL only.")
@@ -127,7 +143,6 @@ def open_table(
         table.inputs = Inputs(objects=(source,))
         return table
     if is_instance(source, "anndata", "AnnData"):
-        _check_options(request, ("table",))
         return _from_anndata(source, request)
-    _check_options(request, ())
-    return from_object(source, "the data").for_recipe(request.recipe)
+    _check_options(request, ("absent_chunks",) if is_instance(source, "zarr", "Array", "Group") else ())
+    return from_object(source, "the data", request.absent_chunks).for_recipe(request.recipe)

@@ -12,11 +12,12 @@ import numpy as np
 
 from ..._errors import InputError, NeedsSampleDims, listing, missing_extra
 from ..._numerics import Array
-from ..columns import MAX_VECTOR, Column, Columns, check_width
+from ..columns import MAX_VECTOR, Column, Columns, check_width, concatenate
 from ..stamps import Stamp, check_stamps
 from ..table import Chunk, Partition, Read, Table, even_partitions, rows_per_block
+from .descriptions import descriptions
 from .format import Request
-from .marks import Marks, descriptions
+from .marks import Marks, decode, xarray_marks
 
 try:
     import xarray as xr
@@ -35,10 +36,6 @@ class Files(NamedTuple):
     owners: Array  # For each step, the place among all files of the first that holds it.
 
 
-def variable_marks(variable: xr.Variable, *, netcdf: bool = False) -> Marks:
-    return Marks.of(variable.dtype, variable.attrs, variable.encoding, netcdf=netcdf or "source" in variable.encoding)
-
-
 def sample_dimensions(field: xr.Dataset | xr.DataArray, dims: Sequence[str] | None, name: str) -> list[str]:
     if not dims or not set(dims) <= set(field.dims):
         raise NeedsSampleDims(
@@ -48,12 +45,11 @@ def sample_dimensions(field: xr.Dataset | xr.DataArray, dims: Sequence[str] | No
     return list(dims)
 
 
-def _as_rows(cells: Array, marks: Sequence[tuple[Marks, int]], n_sample_dims: int) -> Array:
+def _as_rows(cells: Array, marks: Sequence[tuple[Marks, int]], dtype: np.dtype, n_sample_dims: int) -> Array:
     """A chunk of a variable with one row for each sample. `marks` has those of each run of steps, and its length."""
     ends = itertools.accumulate(length for _, length in marks)
-    runs = [mark(cells[end - length : end]) for (mark, length), end in zip(marks, ends, strict=True)]
-    if any(map(np.ma.isMaskedArray, runs)):
-        cells = np.ma.concatenate(runs)
+    runs = [decode(cells[end - length : end], own) for (own, length), end in zip(marks, ends, strict=True)]
+    cells = concatenate(runs or [cells]).astype(dtype, copy=False)
     rows, cell_shape = math.prod(cells.shape[:n_sample_dims]), cells.shape[n_sample_dims:]
     return cells.reshape((rows, math.prod(cell_shape)) if cell_shape else rows)
 
@@ -76,19 +72,24 @@ class _AllCells(Table):
         n_rows = math.prod(sizes[dim] for dim in dims)
         self._step = rows_per_block(n_rows, row_bytes, self._per_step) // self._per_step
         self.partitions = even_partitions(n_rows, self._step * self._per_step, name)
-        self._chunked: dict[str, tuple[object, list[Marks], Array]] = {}
+        self._chunked: dict[str, object] = {}
+        self._marks: dict[str, tuple[list[Marks], Array]] = {}
+        for key, variable in variables.items():
+            by_file, _ = self._marks[key] = (
+                files.marks(key) if files else ([xarray_marks(variable)], np.zeros(sizes[dims[0]], int))
+            )
+            types = {marks.decoded_type(variable.dtype) for marks in by_file}
+            self.columns[key] = Column(np.result_type(*types) if len(types) > 1 else types.pop())
 
     def _read_variable(self, key: str, number: int) -> Read[Array]:
         if key not in self._chunked:
             variable = self._variables[key].transpose(*self._dims, ...)
             chunks = dict.fromkeys(variable.dims, -1) | {self._dims[0]: self._step}
-            marks = [variable_marks(self._variables[key])], np.zeros(variable.shape[0], int)
-            lazy = variable.chunk(chunks, name=f"field-{uuid.uuid4().hex}").data
-            self._chunked[key] = lazy, *(self._files.marks(key) if self._files else marks)
-        lazy, by_file, owner = self._chunked[key]
+            self._chunked[key] = variable.chunk(chunks, name=f"field-{uuid.uuid4().hex}").data
+        by_file, owner = self._marks[key]
         steps = owner[number * self._step :][: self._step]
         runs = [(by_file[file], len(list(run))) for file, run in itertools.groupby(steps.tolist())]
-        return Read(_as_rows, Chunk(lazy, number), runs, len(self._dims))
+        return Read(_as_rows, Chunk(self._chunked[key], number), runs, self.columns[key].dtype, len(self._dims))
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         stamps = self._files.stamps(number * self._step, (number + 1) * self._step) if self._files else ()
@@ -178,9 +179,10 @@ class FieldTable(Table):
                     ever = np.bitwise_or.reduce([cells[key] for _, cells in found])
                     self._cells[key] = np.unpackbits(ever, count=len(elements)).astype(bool)
                     elements = list(itertools.compress(elements, self._cells[key]))
-            self.columns[key] = Column(variable.dtype, elements, aside.get(key))
+            dtype = self._all.columns[key].dtype
+            self.columns[key] = Column(dtype, elements, aside.get(key))
             if key in extra:
-                self.columns[key] = Column(variable.dtype, aside="coordinate", hidden=True)
+                self.columns[key] = Column(dtype, aside="coordinate", hidden=True)
         self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self.axes.items()}
         self.coordinates, self._files = tuple(dims), files
         counts = [int(np.unpackbits(samples).sum()) for samples in self._samples]
@@ -208,7 +210,9 @@ class FieldTable(Table):
                 f"it has {listing(usable)}."
             )
         if not features:
-            self.unread = {key: "not numeric" for key in along if key not in (*usable, *described, *with_role)}
+            unused = [str(key) for key in field.data_vars if key not in (*usable, *described, *with_role)]
+            elsewhere = f"not along {listing(dims)}"
+            self.unread = {key: "not numeric" if key in along else elsewhere for key in unused if field[key].ndim}
         n_rows = max(math.prod(field.sizes[dim] for dim in dims), 1)
         others = [key for key in free if key not in chosen and along[key].size // n_rows <= MAX_VECTOR]
         return chosen, {key: described[key] for key in others if key in described and not features}

@@ -1,12 +1,10 @@
 """One gridded field from several files, which may hold different times, different variables, or both."""
 
-import warnings
+import importlib.util
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-import zarr
 
 from ..._errors import InputError, listing
 from ..._numerics import Array
@@ -14,29 +12,21 @@ from ..location import Location, reading
 from ..notes import Notes
 from ..reopening import Reopening
 from ..stamps import Stamp
-from .field import FieldTable, Files, sample_dimensions, variable_marks, xr
+from ..units import check_same_units
+from .descriptions import descriptions, units_of
+from .field import FieldTable, Files, sample_dimensions, xr
+from .field_groups import choose_field, with_coordinates_decoded
 from .format import Request
-from .marks import Marks
-from .zarr_chunks import StoredChunks, zarr_store
+from .hdf5 import groups_of, open_hdf5
+from .marks import Marks, xarray_marks
+from .zarr_chunks import StoredChunks, check_up_to_date, open_zarr, zarr_store
 
 
 class _Piece(NamedTuple):
     file: Location
     field: xr.Dataset
     stamps: list[Stamp]
-
-
-def _with_dates(field: xr.Dataset) -> xr.Dataset:
-    """Times that no calendar can hold, such as months, or days since the year 0, stay numbers beside their units."""
-    options = {"mask_and_scale": False, "concat_characters": False, "decode_coords": False}
-    with warnings.catch_warnings(action="ignore"):
-        for name, variable in list(field.variables.items()):
-            if " since " in str(variable.attrs.get("units")):
-                bounds = [own for own in [variable.attrs.get("bounds")] if own in field.variables]
-                with suppress(ValueError, OverflowError, TypeError):
-                    alone = xr.Dataset({own: field.variables[own] for own in (name, *bounds)})
-                    field = field.assign(xr.decode_cf(alone, **options).variables)
-    return field
+    unread: dict[str, str]  # The other groups of its file.
 
 
 def _is_time(field: xr.Dataset, dim: str) -> bool:
@@ -70,6 +60,9 @@ def _end_to_end(pieces: list[_Piece], dim: str) -> tuple[xr.Dataset, Array]:
 def _joined(pieces: list[_Piece], kind: str, request: Request) -> FieldTable:
     name = str(pieces[0].file)
     dim = sample_dimensions(pieces[0].field, request.sample_dims, name)[0]
+    for key in dict.fromkeys(key for piece in pieces for key in piece.field.variables):
+        having = (piece for piece in pieces if key in piece.field.variables)
+        check_same_units(key, ((piece.file, units_of(piece.field.variables[key].attrs)) for piece in having))
     series: dict[frozenset[str], list[_Piece]] = {}
     for piece in pieces:
         series.setdefault(frozenset(key for key, values in piece.field.items() if dim in values.dims), []).append(piece)
@@ -86,7 +79,7 @@ def _joined(pieces: list[_Piece], kind: str, request: Request) -> FieldTable:
     def marks_of(key: str) -> tuple[list[Marks], Array]:
         """Each file has its own packing and valid range, of which joining keeps only the first."""
         group, owner = next(pair for pair in zip(series.values(), owners, strict=True) if key in pair[0][0].field)
-        return [variable_marks(piece.field[key].variable, netcdf=kind == "NetCDF") for piece in group], owner
+        return [xarray_marks(piece.field[key].variable, netcdf=kind == "NetCDF") for piece in group], owner
 
     def stamps_of(start: int, stop: int) -> Sequence[Stamp]:
         pairs = zip(series.values(), owners, strict=True)
@@ -95,7 +88,27 @@ def _joined(pieces: list[_Piece], kind: str, request: Request) -> FieldTable:
     places = [place for place, piece in enumerate(pieces) if any(piece is own for own in next(iter(series.values())))]
     table = FieldTable(whole, name, kind, request, Files(stamps_of, marks_of, np.array(places)[owners[0]]))
     table.stamps = [stamp for piece in pieces for stamp in piece.stamps]
+    table.unread |= {name: reason for piece in pieces for name, reason in piece.unread.items()}
     return table
+
+
+def _groups(file: Location) -> dict[str, xr.Dataset]:
+    """Each with its numbers as they are stored. The classic formats have only the root."""
+    with file.open() as stream:
+        version = stream.read(4)
+    if version == b"CDF\x05" and not (file.local and importlib.util.find_spec("netCDF4")):
+        raise InputError(
+            f"{file} is NetCDF with 64-bit data (CDF-5), which needs the package netCDF4 and a local file."
+        )
+    paths = []
+    if not version.startswith(b"CDF"):
+        with open_hdf5(file) as root:
+            paths = [path for path in groups_of(root) if path]
+
+    def opened(**group: str) -> xr.Dataset:
+        return xr.open_dataset(file.path if file.local else Reopening(file), chunks={}, decode_cf=False, **group)
+
+    return {"/": opened()} | {f"/{path}": opened(group=path) for path in paths}
 
 
 def open_netcdf_field(files: list[Location], request: Request) -> FieldTable:
@@ -103,33 +116,29 @@ def open_netcdf_field(files: list[Location], request: Request) -> FieldTable:
     for file in files:
         stamp = Stamp.of(file)
         with reading(file, "NetCDF"):
-            pieces.append(
-                _Piece(
-                    file,
-                    _with_dates(
-                        xr.open_dataset(file.path if file.local else Reopening(file), chunks={}, decode_times=False)
-                    ),
-                    [stamp],
-                )
-            )
+            field, unread = choose_field(file, _groups(file), request)
+        pieces.append(_Piece(file, field, [stamp], unread))
     table = _joined(pieces, "NetCDF", request)
     table.file_sizes = [stamp.size or 0 for stamp in table.stamps]
+    table.details |= {} if request.table is None else {"table": request.table}
     return table
 
 
 def open_zarr_field(stores: list[Location], request: Request) -> FieldTable:
-    """A web server may list no folders. Elsewhere, consolidated metadata could only be out of date."""
     pieces = []
     for store in stores:
         with reading(store, "Zarr"):
-            field = _with_dates(
-                xr.open_zarr(zarr_store(store), consolidated=None if store.on_web else False, decode_times=False)
-            )
-            group = zarr.open(zarr_store(store), mode="r")
-        names, stamps = sorted(field.data_vars), []  # Zarr lists its arrays in the order in which they arrive.
-        for key in (key for key in names if field[key].ndim):
-            chunks = StoredChunks.of(group[key], store)
-            chunks.account_for_absent(f"The array {key!r} of {store}", group[key], Notes())
-            stamps += chunks.stamps(0, group[key].shape[0])
-        pieces.append(_Piece(store, xr.Dataset({key: field[key] for key in names}, field.coords, field.attrs), stamps))
+            stored = xr.open_zarr(zarr_store(store), consolidated=None if store.on_web else False, decode_cf=False)
+            field, group = with_coordinates_decoded(stored), open_zarr(store)
+            unread = dict.fromkeys(sorted(group.group_keys()), "a group")
+            names, stamps = sorted(field.data_vars), []  # Zarr lists its arrays in the order in which they arrive.
+            described = descriptions({key: own.attrs for key, own in stored.variables.items()}, stored.attrs)
+            for key in (key for key in names if stored[key].ndim):
+                check_up_to_date(array := group[key], store)
+                chunks, marks = StoredChunks(array, store), xarray_marks(stored[key].variable)
+                if key not in described:
+                    chunks.account_for_absent(f"The array {key!r} of {store}", Notes(), marks, request.absent_chunks)
+                stamps += chunks.stamps(0, array.shape[0])
+        field = xr.Dataset({key: field[key] for key in names}, field.coords, field.attrs)
+        pieces.append(_Piece(store, field, stamps, unread))
     return _joined(pieces, "Zarr", request)

@@ -29,6 +29,7 @@ class Request:
     sample_dims: Sequence[str] | None = None
     table: str | int | None = None
     names_a_file: Callable[[str], bool] | None = None  # For a sample sheet, whether a cell is the name of a data file.
+    has_sheet: bool = False  # For the data, whether a sample sheet gives each of its files a row.
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
@@ -50,8 +51,9 @@ class Format(ABC):
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = ()
     magic: ClassVar[re.Pattern[bytes] | None] = None  # Its first bytes.
-    options: ClassVar[tuple[str, ...]] = ()  # Which of the text options, `sample_dims` and `table` it takes.
+    options: ClassVar[tuple[str, ...]] = ()  # Which of the options that not every format has it takes.
     has_company: ClassVar[bool] = False  # Whether notes and other files usually lie in its folders.
+    sidecars: ClassVar[tuple[str, ...]] = ()  # Added to a file's name, these name what its library reads along with it.
 
     @abstractmethod
     def open(self, at: Location, files: list[Location], request: Request) -> Table:

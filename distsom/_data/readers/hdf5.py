@@ -14,9 +14,12 @@ from ..._numerics import Array
 from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
 from ..table import Table
+from .absent import Absent, account_for_absent
+from .descriptions import descriptions, units_of
 from .format import Format, Request, choose_table
-from .marks import Marks
-from .ranges import RangeTable, fill, native, stack
+from .marks import Marks, cf_marks, decode
+from .ranges import RangeTable, as_rows, fill, native, stack
+from .stored_text import as_text
 
 HDF5_MAGIC = rb"\x89HDF\r\n\x1a\n"
 
@@ -35,31 +38,20 @@ def open_hdf5(file: Location) -> Iterator[Any]:
             yield root
 
 
-def as_text(cells: Array) -> Array:
-    """Text, which HDF5 and FITS hold as bytes, as Python's strings. Other cells come back as they are."""
-    if cells.dtype.kind not in "SUTO":
-        return native(cells)
-    texts = [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells.ravel().tolist()]
-    return np.array(texts, object).reshape(cells.shape)
-
-
-def as_rows(cells: Array) -> Array:
-    return cells.reshape(len(cells), math.prod(cells.shape[1:])) if cells.ndim > 2 else cells
-
-
 class _Stored(NamedTuple):
     path: str
     field: str | None  # That of a compound table.
     marks: Marks
-    packing: tuple[float, float] | None  # The scale and the offset.
     run: tuple[int, np.dtype] | None  # Where its first row lies and the type of a row, if the rows simply follow on.
 
-    def values(self, cells: Array) -> Array:
-        cells = self.marks(as_rows(as_text(cells[self.field] if self.field else cells)))
-        return cells.astype(np.float64) * self.packing[0] + self.packing[1] if self.packing else cells
+    def values(self, cells: Array, encoding: str | None, where: str) -> Array:
+        cells = as_rows(cells[self.field] if self.field else cells)
+        return as_text(cells, encoding, where) if cells.dtype.kind in "SO" else decode(native(cells), self.marks)
 
 
-def _read(stored: Mapping[str, _Stored], file: Location, start: int, stop: int, names: Sequence[str]) -> Columns:
+def _read(
+    stored: Mapping[str, _Stored], encoding: str | None, file: Location, start: int, stop: int, names: Sequence[str]
+) -> Columns:
     """Runs of plain numbers are read without the library, which lets one thread in at a time."""
     runs, arrays = {stored[name].path: stored[name].run for name in names}, {}
     with file.open(cache_type="none") as stream:
@@ -69,7 +61,9 @@ def _read(stored: Mapping[str, _Stored], file: Location, start: int, stop: int, 
     if others := runs.keys() - arrays.keys():
         with open_hdf5(file) as root:
             arrays |= {path: root[path][start:stop] for path in others}
-    return {name: stored[name].values(arrays[stored[name].path]) for name in names}
+    return {
+        name: stored[name].values(arrays[stored[name].path], encoding, f"Column {name!r} of {file}") for name in names
+    }
 
 
 def _run_of(array: Any, root: Any) -> tuple[int, np.dtype] | None:
@@ -79,16 +73,44 @@ def _run_of(array: Any, root: Any) -> tuple[int, np.dtype] | None:
     return None if offset is None else (offset, np.dtype((array.dtype, array.shape[1:])))
 
 
+def groups_of(root: Any) -> dict[str, Any]:
+    """By their paths, of which the root's is empty."""
+    groups = {"": root}
+    root.visititems(lambda path, item: groups.update({path: item}) if isinstance(item, h5py().Group) else None)
+    return groups
+
+
 def _arrays_in(group: Any) -> dict[str, Any]:
-    return {name: item for name, item in group.items() if isinstance(item, h5py().Dataset) and item.shape}
+    """NetCDF gives a dimension that has no coordinates an array that holds nothing."""
+    arrays = {name: item for name, item in group.items() if isinstance(item, h5py().Dataset) and item.shape}
+    return {
+        name: array for name, array in arrays.items() if "not a netCDF variable" not in str(array.attrs.get("NAME"))
+    }
+
+
+def _attributes(array: Any) -> dict[str, object]:
+    """Words of fixed length come as bytes. Those that matter here are ASCII."""
+    pairs = array.attrs.items()
+    return {name: own.decode("ascii") if isinstance(own, bytes) and own.isascii() else own for name, own in pairs}
+
+
+def account_for_unwritten(array: Any, where: str, marks: Marks, absent_chunks: str | None) -> None:
+    """An array that is not in chunks is written whole or not at all."""
+    if not array.chunks:
+        return
+    n_expected = math.prod(-(-length // side) for length, side in zip(array.shape, array.chunks, strict=True))
+    if (n_written := array.id.get_num_chunks()) < n_expected:
+        corners = (array.id.get_chunk_info(number).chunk_offset for number in range(0, n_written, n_written // 8 + 1))
+        written = [tuple(np.floor_divide(corner, array.chunks).tolist()) for corner in corners]
+        found = f"{where} lacks {n_expected - n_written:,} of its {n_expected:,} chunks"
+        account_for_absent(array, Absent(found, array.chunks, written), array.fillvalue, marks, absent_chunks)
 
 
 def _tables(root: Any) -> tuple[dict[str, str], list[str]]:
     """Whatever could be named as the table, described, and those that fit without being named."""
-    groups, fitting = {"": root}, []
+    fitting: list[str] = []
     described: dict[str, str] = {}
-    root.visititems(lambda path, item: groups.update({path: item}) if isinstance(item, h5py().Group) else None)
-    for path, group in groups.items():
+    for path, group in groups_of(root).items():
         arrays = {f"{path}/{name}".lstrip("/"): array for name, array in _arrays_in(group).items()}
         described |= {name: " × ".join(f"{side:,}" for side in array.shape) for name, array in arrays.items()}
         plain = [array for array in arrays.values() if not array.dtype.names]
@@ -121,43 +143,47 @@ class Hdf5Table(RangeTable):
                 if group is not None and "pandas_type" in group.attrs:
                     _refuse_other_layouts(group, str(file))
             asked = request.table if request.table in (None, "/") else str(request.table).strip("/")
-            path = choose_table(file, asked, *_tables(root))
+            tables, fitting = _tables(root)
+            path = choose_table(file, asked, tables, fitting)
             _refuse_other_layouts(node := root[path], f"{path!r} in {file}")
             arrays = _arrays_in(node) if isinstance(node, h5py().Group) else {ARRAY: node}
             arrays = {name: array for name, array in arrays.items() if name == ARRAY or not array.dtype.names}
+            described = descriptions({name: _attributes(array) for name, array in arrays.items()}, {})
+            described |= {name: "coordinate" for name, array in arrays.items() if name != ARRAY and array.is_scale}
             largest = max(arrays.values(), key=lambda array: array.size)
             self.length, self.unit = len(largest), (largest.chunks or (1,))[0]
             for name, array in arrays.items():
                 if len(array) == self.length:
-                    self._add(name, array, _run_of(array, root))
-                else:
+                    self._add(name, array, root, described.get(name), request)
+                elif name not in described:
                     self.unread[name] = "of another length"
+            if asked is None:
+                own = {path, *(f"{path}/{name}".strip("/") for name in arrays)}
+                self.other_tables = [name for name in tables if name not in own and hasattr(root[name], "shape")]
         check_names(list(self.columns), file)
-        self.reader, self.named = functools.partial(_read, self._stored), ARRAY not in self.columns
+        self.reader, self.named = functools.partial(_read, self._stored, request.encoding), ARRAY not in self.columns
         self.details["table"] = path
 
-    def _add(self, name: str, array: Any, run: tuple[int, np.dtype] | None) -> None:
-        fields = {field: array.dtype[field] for field in array.dtype.names or ()}
-        attributes = dict(array.attrs)
-        packing = [
-            float(np.ravel(attributes.get(key, usual))[0]) for key, usual in (("scale_factor", 1), ("add_offset", 0))
-        ]
+    def _add(self, name: str, array: Any, root: Any, aside: str | None, request: Request) -> None:
+        fields, attributes = {field: array.dtype[field] for field in array.dtype.names or ()}, _attributes(array)
+        is_netcdf = "_NCProperties" in root.attrs or any(key.startswith("_Netcdf4") for key in attributes)
         for field, dtype in (fields or {None: array.dtype}).items():
             key, is_number = field or name, dtype.base.kind in "biuf"
             if not is_number and h5py().check_string_dtype(dtype.base) is None:
-                self.unread[key] = "neither numbers nor text"
+                self.unread[key] = "neither real numbers nor text"
                 continue
-            marks = Marks.declared(dtype.base, attributes)
-            is_packed = is_number and packing != [1, 0]
-            stored = _Stored(array.name, field, marks, (packing[0], packing[1]) if is_packed else None, run)
-            kind = np.float64 if stored.packing else dtype.base.newbyteorder("=") if is_number else object
-            self._stored[key] = stored
-            self.columns[key] = array_column(key, array.shape + dtype.shape, np.dtype(kind), self.file)
+            marks = cf_marks(dtype.base, attributes, "iuf" if is_netcdf else "")
+            self._stored[key] = _Stored(array.name, field, marks, _run_of(array, root))
+            kind = marks.decoded_type(dtype.base) if is_number else np.dtype(object)
+            column = array_column(key, array.shape + dtype.shape, kind, self.file)
+            self.columns[key] = column._replace(aside=aside, units=units_of(attributes))
+            if not field and not aside:
+                account_for_unwritten(array, f"The array {array.name!r} of {self.file}", marks, request.absent_chunks)
 
 
 class Hdf5(Format):
     name, suffixes, magic = "HDF5", (".h5", ".hdf5", ".hdf", ".he5"), re.compile(HDF5_MAGIC)
-    options = ("table",)
+    options = ("table", "encoding", "absent_chunks")
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         return stack(at, [Hdf5Table(file, request) for file in files], request)

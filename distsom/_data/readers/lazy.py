@@ -13,7 +13,7 @@ from ..._numerics import Array
 from ..._numerics.sparse import SparseRows
 from ..columns import ARRAY, Columns, array_column
 from ..table import Chunk, Partition, Read, Table
-from .marks import Marks
+from .marks import Marks, decode
 from .memory import describe_frame, frame_columns
 
 
@@ -34,7 +34,7 @@ def _whole_rows(marks: Marks, *chunks: Array) -> Columns:
     if any(hasattr(chunk, "tocsr") for chunk in chunks):
         return {ARRAY: SparseRows.of(sparse.hstack([chunk.tocsr() for chunk in chunks]))}  # type: ignore[attr-defined]
     join = np.ma.concatenate if any(map(np.ma.isMaskedArray, chunks)) else np.concatenate
-    return {ARRAY: marks(chunks[0] if len(chunks) == 1 else join(chunks, axis=1))}
+    return {ARRAY: decode(chunks[0] if len(chunks) == 1 else join(chunks, axis=1), marks)}
 
 
 class LazyArrayTable(Table):
@@ -45,7 +45,7 @@ class LazyArrayTable(Table):
         if np.isnan(array.shape[1:]).any():
             raise InputError(f"{name} has an unknown number of columns. Call compute_chunk_sizes() on it.")
         self._array, self._marks = array, marks
-        self.columns[ARRAY] = array_column(ARRAY, array.shape, array.dtype, name)
+        self.columns[ARRAY] = array_column(ARRAY, array.shape, marks.decoded_type(array.dtype), name)
         if hasattr(getattr(array, "_meta", None), "tocsr"):  # How full its blocks are cannot be known beforehand.
             self.columns[ARRAY] = self.columns[ARRAY]._replace(density=0.1)
         lengths = array.chunks[0]

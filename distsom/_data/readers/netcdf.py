@@ -8,7 +8,7 @@ from .format import Format, Request
 
 
 class NetCdf(Format):
-    name, suffixes, options = "NetCDF", (".nc", ".nc4"), ("sample_dims",)
+    name, suffixes, options = "NetCDF", (".nc", ".nc4"), ("sample_dims", "table")
     magic = re.compile(rb"CDF[\x01\x02\x05]")
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:

@@ -1,10 +1,11 @@
 """NumPy's .npy files, read a run of rows at a time."""
 
 import functools
+import io
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -15,7 +16,7 @@ from ..location import Location, reading
 from ..stamps import Stamp
 from ..table import Stacked, Table
 from .format import Format, Request
-from .ranges import RangeTable, fill, native
+from .ranges import RangeTable, as_rows, fill, native
 
 
 class _Header(NamedTuple):
@@ -25,10 +26,19 @@ class _Header(NamedTuple):
     offset: int
 
 
+def _description(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Version 3 is version 2 in UTF-8. NumPy has no public reader for it, so its names are given as escapes."""
+    major, _ = npy.read_magic(stream)
+    if major == 3:
+        text = stream.read(int.from_bytes(stream.read(4), "little")).decode()
+        escaped = text.encode("ascii", "backslashreplace")
+        stream = io.BytesIO(len(escaped).to_bytes(4, "little") + escaped)
+    return (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
+
+
 def _read_header(stamp: Stamp) -> _Header:
     with reading(stamp.file, "a .npy file"), stamp.file.open() as stream:
-        read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        header = _Header(*read(stream), stream.tell())
+        header = _Header(*_description(stream), stream.tell())
         if header.dtype.hasobject or not header.shape or 0 in header.shape[1:] or min(header.shape) < 0:
             raise ValueError("it holds no rows of numbers")
         missing = header.offset + math.prod(header.shape) * header.dtype.itemsize - (stamp.size or 0)
@@ -53,7 +63,7 @@ def _read_rows(
     cells = np.moveaxis(cells.T if fortran else cells, dims, range(len(dims)))
     cell_shape = cells.shape[len(dims) :]
     rows = native(cells.reshape((stop - start, math.prod(cell_shape)) if cell_shape else stop - start))
-    return {name: rows[name] if dtype.names else rows for name in names}
+    return {name: as_rows(rows[name]) if dtype.names else rows for name in names}
 
 
 def _sample_axes(given: Sequence[str], shape: tuple[int, ...], file: Location) -> list[int]:

@@ -14,7 +14,7 @@ from ..columns import ARRAY
 from ..inputs import Inputs
 from ..table import Table
 from .lazy import LazyArrayTable, LazyFrameTable
-from .marks import Marks
+from .marks import NO_MARKS, decode, xarray_marks
 from .memory import MemoryTable
 from .zarr import ZarrTable
 
@@ -44,7 +44,7 @@ def as_frame(data: object) -> pd.DataFrame | None:
     return None
 
 
-def _table(data: Any, name: str) -> Table:
+def _table(data: Any, name: str, absent_chunks: str | None) -> Table:
     if isinstance(data, pd.Series) or is_instance(data, "dask.dataframe", "Series"):
         data = data.to_frame(ARRAY)
     if is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
@@ -56,16 +56,16 @@ def _table(data: Any, name: str) -> Table:
     if is_instance(data, "dask.dataframe", "DataFrame"):
         return LazyFrameTable(data, name)
     if is_instance(data, "zarr", "Array", "Group"):
-        return ZarrTable(data, name)
+        return ZarrTable(data, name, None, absent_chunks)
     if (frame := as_frame(data)) is not None:
         return MemoryTable(frame, name)
-    marks = Marks()
+    marks = NO_MARKS
     if is_instance(data, "xarray", "DataArray"):
-        marks, data = Marks.of(data.dtype, data.attrs, data.encoding, netcdf="source" in data.encoding), data.data
+        marks, data = xarray_marks(data), data.data
     lazy = is_instance(data, "dask.array", "Array")
     if not lazy and not np.ma.isMaskedArray(data):
         try:
-            data = marks(np.asarray(data))
+            data = decode(np.asarray(data), marks)
         except ValueError as error:
             raise InputError(f"{name} is not an array: {error}") from None
     if data.ndim > 2:
@@ -73,8 +73,8 @@ def _table(data: Any, name: str) -> Table:
     return LazyArrayTable(data, name, marks) if lazy else MemoryTable(data, name)
 
 
-def from_object(data: object, name: str) -> Table:
-    table = _table(data, name)
+def from_object(data: object, name: str, absent_chunks: str | None = None) -> Table:
+    table = _table(data, name, absent_chunks)
     if not isinstance(data, list | tuple):  # These hold their values, and walking them would be slow.
         table.inputs = Inputs(objects=(data,))
     return table

@@ -6,6 +6,7 @@ from typing import IO, TypeAlias
 
 import numpy as np
 
+from ..._errors import listing, warn
 from ..._numerics import Array
 from ..columns import Column, Columns
 from ..location import Location, reading
@@ -49,12 +50,18 @@ def native(cells: Array) -> Array:
     return cells.astype(cells.dtype.newbyteorder("="), copy=False)
 
 
+def as_rows(cells: Array) -> Array:
+    """Cells with more than two dimensions, as a vector for each row."""
+    return cells.reshape(len(cells), math.prod(cells.shape[1:])) if cells.ndim > 2 else cells
+
+
 class RangeTable(Table):
     """A subclass sets the columns, the `reader` and the `length`. `stack` then cuts the rows into partitions."""
 
     reader: Reader
     length: int  # The number of rows.
     unit = 1  # The rows that are stored together, and are best read together.
+    other_tables: Sequence[str] = ()  # What else the file holds, if this table was chosen unasked.
 
     def __init__(self, file: Location, kind: str) -> None:
         super().__init__(str(file))
@@ -100,6 +107,11 @@ class RangeTable(Table):
 
 def stack(at: Location, tables: Sequence[RangeTable], request: Request) -> Table:
     n_rows = sum(table.length for table in tables)
+    if own := next((table for table in tables if table.other_tables), None):
+        warn(
+            f"Only the table {own.details['table']!r} of {own.file} is read, and not {listing(own.other_tables)}. "
+            "The option table chooses."
+        )
     for table in tables:
         table.cut(n_rows)
     return Stacked(str(at), tables, request.wanted)

@@ -68,7 +68,8 @@ def as_vectors(cells: pa.ChunkedArray, width: int, is_sparse: bool, name: str, p
     lengths = _lengths(cells).fill_null(width).to_numpy()
     if (wrong := np.flatnonzero(lengths != width)).size:
         raise InputError(
-            f"{partition.where(wrong[0])}: column {name!r} holds {lengths[wrong[0]]} numbers, not {width}."
+            f"{partition.where(wrong[0])}: column {name!r} holds {lengths[wrong[0]]} numbers, not {width}. "
+            "Give its rows one length, or list the features without it."
         )
     if not is_spark_vector(cells.type):
         flat = cells.flatten().to_numpy(zero_copy_only=False)

@@ -8,14 +8,17 @@ import numpy as np
 import zarr
 
 from ..._errors import InputError, NeedsSampleDims, listing, warn
+from ..._numerics import Array
 from .. import notes
 from ..columns import ARRAY, Column, Columns, array_column, check_names
 from ..location import Location, reading
 from ..stamps import Stamp, unchanged
 from ..table import Read, Stacked, Table, even_partitions, rows_per_block
+from .descriptions import descriptions, units_of
 from .format import Format, Request
-from .marks import Marks, descriptions, zarr_attributes
-from .zarr_chunks import StoredChunks, is_plain, read_plain, zarr_store
+from .marks import Marks, cf_marks, decode, zarr_attributes
+from .ranges import as_rows, native
+from .zarr_chunks import StoredChunks, is_plain, open_zarr, read_plain, up_to_date
 
 _LARGEST_UNIT = 2**28  # Bytes. A block is cut inside a line of shards or chunks that is larger.
 _ENCODED = ("csr_matrix", "csc_matrix", "categorical", "nullable-integer", "nullable-boolean", "nullable-string-array")
@@ -27,9 +30,9 @@ def _dimensions(array: zarr.Array) -> tuple[str, ...]:
 
 def _marks(array: zarr.Array, own: notes.Notes) -> Marks:
     attributes = zarr_attributes(dict(array.attrs), array.fill_value, array.metadata.zarr_format)
-    if _dimensions(array) and own.kind is None:
-        return Marks.of(array.dtype, attributes, {"dtype": array.dtype})
-    return Marks.declared(array.dtype, attributes)
+    if array.dtype.kind == "T" and own.kind is not None:
+        return Marks(fills=("",))  # Zarr has no null, so we write empty text for one.
+    return cf_marks(array.dtype, attributes, "f" if _dimensions(array) and own.kind is None else "")
 
 
 def _refuse_encoded_group(group: zarr.Group, arrays: Mapping[str, zarr.Array], name: str) -> None:
@@ -52,7 +55,17 @@ def _listed(group: zarr.Group, own: notes.Notes) -> dict[str, zarr.Array | zarr.
         members = dict(sorted(group.members(), key=lambda member: member[0]))
     except FileNotFoundError:
         members = {}
+    if group.metadata.consolidated_metadata:
+        members = {key: up_to_date(own) if isinstance(own, zarr.Array) else own for key, own in members.items()}
     return members or {key: group[key] for key in map(notes.quote_name, own.columns) if key in group}
+
+
+def _values(cells: Array, marks: Marks) -> Array:
+    if cells.dtype.kind != "T":
+        return decode(native(cells), marks)
+    texts = cells.astype(object)
+    texts[np.ma.getmaskarray(decode(cells, marks))] = None
+    return texts
 
 
 def _read_rows(
@@ -62,14 +75,14 @@ def _read_rows(
     with unchanged(stamps), reading(f"{where}, rows {start + 1:,} to {stop:,},", "Zarr"):
         for name, (array, marks) in arrays.items():
             cells = read_plain(array, start, stop) if is_plain(array) else array[start:stop]
-            if cells.ndim > 2:
-                cells = cells.reshape(len(cells), math.prod(cells.shape[1:]))
-            columns[name] = cells.astype(object) if cells.dtype.kind == "T" else marks(cells)
+            columns[name] = _values(as_rows(cells), marks)
     return columns
 
 
 class ZarrTable(Table):
-    def __init__(self, node: zarr.Array | zarr.Group, name: str, store: Location | None = None) -> None:
+    def __init__(
+        self, node: zarr.Array | zarr.Group, name: str, store: Location | None, absent_chunks: str | None
+    ) -> None:
         super().__init__(name)
         own = notes.Notes.decode(node.attrs.get(notes.KEY))
         members = self._members(node, own)
@@ -89,17 +102,20 @@ class ZarrTable(Table):
         self.recipe = own.recipe
         for key in along:
             column = self._column(key, members[key], own)
-            self.columns[key] = own.applied(key, column._replace(aside=described.get(key)))
+            self.columns[key] = own.applied(
+                key, column._replace(aside=described.get(key), units=units_of(members[key].attrs))
+            )
         self.details = {"format": f"Zarr {largest.metadata.zarr_format}", "chunks": list(largest.chunks)}
         if others := [key for key in members if key not in self._arrays]:
             self.details["arrays_of_other_length"] = others
             self.unread |= {key: "of another length" for key in others if key not in described and members[key].shape}
 
-        self._chunks = {key: StoredChunks.of(members[key], store) for key in along}
+        self._chunks = {key: StoredChunks(members[key], store) for key in along}
         for key, chunks in self._chunks.items():
             self.stamps += chunks.stamps(0, largest.shape[0])
             if key not in described:
-                chunks.account_for_absent(f"The array {key!r} of {name}" if key else name, members[key], own)
+                where = f"The array {key!r} of {name}" if key else name
+                chunks.account_for_absent(where, own, self._arrays[key][1], absent_chunks)
         self._cut(largest)
 
     def _members(self, node: zarr.Array | zarr.Group, own: notes.Notes) -> dict[str, zarr.Array]:
@@ -125,12 +141,13 @@ class ZarrTable(Table):
         return {key: arrays[key] for key in [*own.columns, *arrays] if key in arrays}
 
     def _column(self, key: str, array: zarr.Array, own: notes.Notes) -> Column:
-        if "scale_factor" in array.attrs or "add_offset" in array.attrs or (array.ndim > 2 and _dimensions(array)):
+        if array.ndim > 2 and _dimensions(array):
             raise NeedsSampleDims(
-                f"{self.name} holds a gridded or packed field with the dimensions {listing(_dimensions(array))}. "
+                f"{self.name} holds a gridded field with the dimensions {listing(_dimensions(array))}. "
                 "Name those that count its samples in sample_dims."
             )
-        column = array_column(key, array.shape, np.dtype(object) if array.dtype.kind == "T" else array.dtype, self.name)
+        dtype = np.dtype(object) if array.dtype.kind == "T" else self._arrays[key][1].decoded_type(array.dtype)
+        column = array_column(key, array.shape, dtype, self.name)
         names = array.attrs.get("feature_names")
         if column.elements and isinstance(names, list) and len(set(map(str, names))) == len(names) == column.width:
             self.named = own.named
@@ -163,7 +180,7 @@ class ZarrTable(Table):
 
 
 class Zarr(Format):
-    name, suffixes, options = "Zarr", (".zarr",), ("sample_dims",)
+    name, suffixes, options = "Zarr", (".zarr",), ("sample_dims", "absent_chunks")
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         if request.sample_dims is not None:
@@ -173,8 +190,8 @@ class Zarr(Format):
         tables = []
         for store in files:
             with reading(store, "Zarr"):
-                node = zarr.open(zarr_store(store), mode="r")
+                node = open_zarr(store)
             if isinstance(node, zarr.Array):
                 notes.check_finished(store.parent, node.attrs.get(notes.MARKER_KEY))
-            tables.append(ZarrTable(node, str(store), store))
+            tables.append(ZarrTable(node, str(store), store, request.absent_chunks))
         return tables[0] if len(tables) == 1 else Stacked(str(at), tables, request.wanted)

@@ -1,23 +1,29 @@
-"""The files of a Zarr array's chunks. Zarr reads an absent one as the fill value, and says nothing."""
+"""A Zarr store, and the files of its arrays' chunks."""
 
+import asyncio
+import itertools
 import math
 import re
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import zarr
 from fsspec.archive import AbstractArchiveFileSystem
+from zarr.core.sync import sync
 
-from ..._errors import InputError, warn
+from ..._errors import InputError
 from ..._numerics import Array
 from ..inputs import ZARR_MARKERS
-from ..location import Location
+from ..location import Location, reading
 from ..notes import Notes
 from ..stamps import Stamp
+from .absent import Absent, account_for_absent
+from .marks import Marks
 
-_CHUNK_KEY = re.compile(r"(?:c[/.])?([0-9]+)(?:[/.][0-9]+)*")
+_CHUNK_KEY = re.compile(r"(?:c[/.])?([0-9]+(?:[/.][0-9]+)*)")
+_MOST_PROBED = 1024  # The chunks that are asked for one by one, where a store cannot be listed.
+_PROBED_AT_ONCE = 16
 
 
 def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
@@ -31,6 +37,24 @@ def zarr_store(at: Location) -> "str | zarr.storage.FsspecStore":
     if isinstance(behind, AbstractArchiveFileSystem):  # This is how older releases of fsspec report an absent member.
         store.allowed_exceptions += (KeyError,)
     return store
+
+
+def open_zarr(at: Location) -> zarr.Array | zarr.Group:
+    """Consolidated metadata may be out of date, so it serves only on a web server, which may list no folders."""
+    return zarr.open(zarr_store(at), mode="r", use_consolidated=None if at.on_web else False)
+
+
+def up_to_date(array: zarr.Array) -> zarr.Array:
+    """The array as its own metadata describes it, and not its group's consolidated copy of that."""
+    return zarr.open_array(array.store_path, zarr_format=array.metadata.zarr_format)
+
+
+def check_up_to_date(array: zarr.Array, store: Location) -> None:
+    if store.on_web and (shape := up_to_date(array).shape) != array.shape:
+        raise InputError(
+            f"The array {array.path!r} of {store} has the shape {shape}, but {array.shape} in the store's "
+            "consolidated metadata. Consolidate that again, or read a copy of the store."
+        )
 
 
 def is_plain(array: zarr.Array) -> bool:
@@ -68,49 +92,69 @@ def read_plain(array: zarr.Array, start: int, stop: int) -> Array:
     return rows
 
 
-class StoredChunks(NamedTuple):
+def _listed(array: zarr.Array, store: Location | None) -> dict[tuple[int, ...], Stamp] | None:
+    """The file of each chunk by its place, if the store can be listed."""
+    if store is None and isinstance(array.store, zarr.storage.LocalStore):
+        store = Location.of(array.store.root)
+    if store is None or store.on_web:  # A folder's page gives no sizes.
+        return None
+    folder = store / array.path if array.path else store
+    try:
+        files = folder.files_below()
+    except OSError:
+        return None
+    if not files.keys() & set(ZARR_MARKERS):
+        return None
+    keys = ((_CHUNK_KEY.fullmatch(name), name) for name in files)
+    return {
+        tuple(map(int, re.split("[/.]", key[1]))): Stamp.listed(folder, name, files[name]) for key, name in keys if key
+    }
+
+
+async def _which_exist(array: zarr.Array, places: list[tuple[int, ...]]) -> list[bool]:
+    found: list[bool] = []
+    for first in range(0, len(places), _PROBED_AT_ONCE):
+        keys = map(array.metadata.encode_chunk_key, places[first : first + _PROBED_AT_ONCE])
+        found += await asyncio.gather(*((array.store_path / key).exists() for key in keys))
+    return found
+
+
+class StoredChunks:
     """The files of one array: its chunks, or its shards if it has those."""
 
-    rows: int  # In each of them.
-    lines: dict[int, list[Stamp]]  # By their number along the first axis.
-    n_expected: int
-    n_absent: int
-
-    @classmethod
-    def of(cls, array: zarr.Array, store: Location | None) -> "StoredChunks":
-        """`store` is where the array's store lies, if that is known. One that cannot be listed lacks nothing."""
-        sides = array.shards or array.chunks
-        n_expected = math.prod(-(-length // max(side, 1)) for length, side in zip(array.shape, sides, strict=True))
-        if store is None and isinstance(array.store, zarr.storage.LocalStore):
-            store = Location.of(array.store.root)
-        if store is None:
-            listed = isinstance(array.store, zarr.storage.MemoryStore | zarr.storage.ZipStore) and not array.shards
-            return cls(sides[0], {}, n_expected, n_expected - array.nchunks_initialized if listed else 0)
-        folder = store / array.path if array.path else store
-        try:
-            files = {} if folder.on_web else folder.files_below()  # A folder's page gives no sizes.
-        except OSError:
-            files = {}
-        lines: dict[int, list[Stamp]] = {}
-        for name, info in files.items():
-            if key := _CHUNK_KEY.fullmatch(name):
-                lines.setdefault(int(key[1]), []).append(Stamp.listed(folder, name, info))
-        n_absent = n_expected - sum(map(len, lines.values())) if files.keys() & set(ZARR_MARKERS) else 0
-        return cls(sides[0], lines, n_expected, max(n_absent, 0))
+    def __init__(self, array: zarr.Array, store: Location | None) -> None:
+        """`store` is where the array's store lies, if that is known."""
+        self._array, self._sides, self._files = array, array.shards or array.chunks, _listed(array, store)
+        self._lines: dict[int, list[Stamp]] = {}  # By their number along the first axis.
+        for place, stamp in (self._files or {}).items():
+            self._lines.setdefault(place[0], []).append(stamp)
 
     def stamps(self, start: int, stop: int) -> list[Stamp]:
-        numbers = range(start // max(self.rows, 1), -(-stop // max(self.rows, 1)))
-        return [stamp for number in numbers for stamp in self.lines.get(number, ())]
+        rows = max(self._sides[0], 1)
+        return [stamp for line in range(start // rows, -(-stop // rows)) for stamp in self._lines.get(line, ())]
 
-    def account_for_absent(self, where: str, array: zarr.Array, notes: Notes) -> None:
+    def _absent(self, where: str) -> Absent | None:
+        grid = [-(-length // max(side, 1)) for length, side in zip(self._array.shape, self._sides, strict=True)]
+        n_sought = n_expected = math.prod(grid)
+        if self._files is not None:
+            written = [place for place in self._files if len(place) == len(grid) and all(map(int.__lt__, place, grid))]
+        else:
+            n_sought = min(n_expected, _MOST_PROBED)
+            numbers = np.linspace(0, n_expected - 1, n_sought).round().astype(np.int64)
+            places = [tuple(map(int, np.unravel_index(number, grid))) for number in numbers]
+            written = list(itertools.compress(places, sync(_which_exist(self._array, places))))
+        if len(written) == n_sought:
+            return None
+        count = f"{'at least ' * (n_sought < n_expected)}{n_sought - len(written):,} of its {n_expected:,}"
+        return Absent(f"{where} lacks {count} {'shards' if self._array.shards else 'chunks'}", self._sides, written)
+
+    def account_for_absent(self, where: str, notes: Notes, marks: Marks, absent_chunks: str | None) -> None:
         """We write every chunk now. Our first release, like most programs, left out those that are all fill value."""
-        if not self.n_absent:
+        if notes.kind is not None and not notes.complete:
             return
-        found = f"{where} lacks {self.n_absent:,} of its {self.n_expected:,} {'shards' if array.shards else 'chunks'}"
-        if notes.complete:
-            raise InputError(f"{found}, which were there when it was written. Write it again.")
-        if notes.kind is None:
-            warn(
-                f"{found}, whose cells are read as {array.fill_value or 0}. That is right if the writer left out "
-                "chunks of that value, and wrong if the store was copied or written only in part."
-            )
+        with reading(where, "Zarr"):
+            absent = self._absent(where)
+            if absent and notes.complete and absent_chunks != "fill":
+                raise InputError(f"{absent.found}, which were there when it was written. Write it again.")
+            if absent:
+                account_for_absent(self._array, absent, self._array.fill_value, marks, absent_chunks)

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..._errors import InputError
 from ..location import Location
-from ..readers.geotiff import Georeference, GeoTiffTable, gdal, rasterio
+from ..readers.geotiff import GeoTiffTable
+from ..readers.scene import Georeference, gdal, rasterio
 from ..staging import written_locally
 from ..table import Table
 from .raw_rows import NO_CODE, Results
@@ -20,23 +21,27 @@ def scene_of(raw: Table) -> Georeference:
     if len(raw.axes) != 2 or raw.on_grid(0) is not None:
         raise InputError(f"A GeoTIFF needs the pixels of one scene or cube, which {raw.name} is not.")
     height, width = map(len, raw.axes.values())
-    return Georeference(height, width, None, (1, 0, 0, 0, 1, 0))
+    return Georeference(height, width)
+
+
+def _band_type(raw: Table, results: Results) -> tuple[str, float]:
+    """With its nodata: whole numbers if every band has those, and else float32 unless a kept column needs more."""
+    if all(kind.kind == "i" for kind in results.types.values()):
+        return "int32", NO_CODE
+    kept = [raw.columns[name].number_type for name in results.types if name in raw.columns]
+    return np.result_type(np.float32, *(kind for kind in kept if kind is not None)).name, np.nan
 
 
 def write_geotiff(raw: Table, results: Results, target: Location) -> None:
-    """Whole numbers if every band has those, and else float32."""
-    height, width, crs, transform = scene_of(raw)
-    are_whole = all(kind.kind == "i" for kind in results.types.values())
-    dtype, nodata = ("int32", NO_CODE) if are_whole else ("float32", np.nan)
+    place, (dtype, nodata) = scene_of(raw), _band_type(raw, results)
+    height, width = place.height, place.width
+    bands = {"count": len(results.types), "dtype": dtype, "nodata": nodata, "interleave": "band"}
     layout = {"tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "compress": "deflate", "bigtiff": "if_safer"}
     with (
         written_locally(target) as path,
         gdal(),
-        rasterio().open(
-            path, "w", "GTiff", width, height, len(results.types), crs, rasterio().Affine(*transform), dtype, nodata,
-            interleave="band", **layout,
-        ) as scene,
-    ):  # fmt: skip
+        rasterio().open(path, "w", "GTiff", **place.profile(), **bands, **layout) as scene,
+    ):
         scene.descriptions = list(results.types)
         for number, name in enumerate(results.types, 1):
             scene.update_tags(
