@@ -95,6 +95,28 @@ def test_absent_chunks_are_found_on_a_web_server(in_tmp):
             open_dataset(f"{server.url}/ours.zarr")
 
 
+def test_a_virtual_array_that_has_lost_a_file_is_refused():
+    layout = h5py.VirtualLayout((80, 2), "f8")
+    for name, rows in {"a.h5": slice(0, 40), "b.h5": slice(40, 80)}.items():
+        with h5py.File(name, "w") as file:
+            layout[rows] = h5py.VirtualSource(file.create_dataset("rows", data=NEAR_50[rows]))
+    with h5py.File("t.h5", "w") as file:
+        file.create_virtual_dataset("rows", layout)
+    np.testing.assert_array_equal(rows_of(open_dataset("t.h5")), NEAR_50)
+    os.remove("b.h5")
+    with refused("other files, of which 'b.h5' cannot be found"):
+        open_dataset("t.h5")
+    np.testing.assert_array_equal(rows_of(open_dataset("t.h5", absent_chunks="fill")), HALF)
+
+
+def test_an_hdf5_column_that_was_never_written_and_a_broken_link_are_named():
+    with h5py.File("t.h5", "w") as file:
+        file["a"], file["c"] = np.ones(4), h5py.ExternalLink("lost.h5", "c")
+        file.create_dataset("b", (4,), "f8")
+    with pytest.warns(UserWarning, match="'b' of t.h5 lacks its only chunk"):
+        assert open_dataset("t.h5").info()["not_read"] == {"c": "a broken link"}
+
+
 def test_the_option_is_refused_where_there_are_no_chunks():
     np.save("t.npy", NEAR_50)
     for source in ("t.npy", NEAR_50):

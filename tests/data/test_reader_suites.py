@@ -213,6 +213,10 @@ class TestGeoTiff(ReaderSuite):
     suffix, types, has_one_type = ".tif", (*SMALL_INTEGERS, *FLOATS), True
     tolerance = 1e-15
 
+    def cells(self, dtype):
+        """Beside a nodata of the least float, GDAL's comparison overflows for any cell below -1e31, and masks it."""
+        return super().cells(dtype).filter(lambda cell: cell > -1e31 or cell == float(np.finfo("f4").min))
+
     def draw_types(self, draw):
         types = super().draw_types(draw)
         return types | {"depth": next(iter(types.values()))}  # Files of one band would be the bands of one scene.

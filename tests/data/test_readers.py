@@ -108,6 +108,9 @@ def test_zarr_groups_and_damage(in_tmp):
     assert open_dataset("t.zarr/inner", label="kind").feature_names == ["x[0]", "x[1]", "x[2]"]
     with refused("no arrays.*'inner'"):
         open_dataset("t.zarr")
+    zarr.create_array("records.zarr", data=np.ones(2, "f4, i4"), zarr_format=2)
+    with refused("is a structured array"):
+        open_dataset("records.zarr")
     (in_tmp / "t.zarr/inner/x/c/0/0").write_bytes(b"junk")
     with refused("rows 1 to 4, cannot be read as Zarr"):
         rows_of(open_dataset("t.zarr/inner"))

@@ -12,6 +12,7 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 import distsom
+from tests.data.suite import columns_of
 from tests.support import refused, rows_of
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -119,6 +120,20 @@ def test_an_unsigned_null_as_the_standard_gives_it(null, expected):
     Table({"count": np.array([0, 32_767, 65_535], "u2")}).write("a.fits")
     fits.setval("a.fits", "TNULL1", value=null, ext=1)
     np.testing.assert_array_equal(read("a.fits").ravel(), expected)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("path", "options"),
+    [("a.fits", {"serialize_method": "data_mask"}), ("a.h5", {"path": "table", "serialize_meta": True})],
+)
+def test_a_mask_that_astropy_stores_as_a_column(path, options):
+    holes = [False, True, False]
+    Table({"n": MaskedColumn([1, 2, 3], mask=holes), "name": MaskedColumn(list("abc"), mask=holes)}).write(
+        path, **options
+    )
+    np.testing.assert_array_equal(read(path), [[1], [np.nan], [3]])
+    assert columns_of(distsom.open_dataset(path), ["name"]) == {"name": ["a", None, "c"]}
 
 
 def test_a_table_of_text_and_a_scaled_image():

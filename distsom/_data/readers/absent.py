@@ -15,7 +15,7 @@ from ..._numerics import Array
 from .marks import Marks, decode
 
 _FAR = 3  # Standard deviations beyond the nearest written value.
-_SAMPLED_CHUNKS, _SAMPLED_CELLS = 8, 2**18  # The cells are those of each chunk.
+SAMPLED_CHUNKS, _SAMPLED_CELLS = 8, 2**18  # The cells are those of each chunk.
 _FEWEST_ROWS = 30  # With fewer, a column's own spread is not known.
 
 
@@ -33,7 +33,7 @@ def _written_values(array: Any, absent: Absent, marks: Marks) -> Array:
     """A sample of them. It has the array's columns if each chunk holds whole rows, and is else one column."""
     sides, written, pieces = absent.sides, sorted(absent.written), []
     n_rows = min(sides[0], max(_SAMPLED_CELLS // math.prod(sides[1:]), 1))
-    for place in written[:: -(-len(written) // _SAMPLED_CHUNKS)]:
+    for place in written[:: -(-len(written) // SAMPLED_CHUNKS)]:
         corner = np.multiply(place, sides).tolist()
         window = tuple(slice(start, start + side) for start, side in zip(corner, (n_rows, *sides[1:]), strict=True))
         pieces.append(_as_floats(array[window], marks))

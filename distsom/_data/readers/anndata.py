@@ -17,7 +17,8 @@ from ..notes import Notes
 from ..table import Derived, Read, Table
 from .anndata_elements import SCANNED, SPARSE, length_of, read_element
 from .format import Format, Request, choose_table
-from .hdf5 import account_for_unwritten, open_hdf5
+from .hdf5 import open_hdf5
+from .hdf5_chunks import account_for_unwritten
 from .marks import NO_MARKS
 from .memory import frame_columns
 from .ranges import RangeTable, as_rows, stack
@@ -153,12 +154,12 @@ class AnnDataTable(RangeTable):
         matrices = [node for node in nodes if node.attrs.get("encoding-type") in SPARSE]
         arrays = [node for node in nodes if not hasattr(node, "keys")]
         for array in [*arrays, *(matrix[part] for matrix in matrices for part in ("data", "indices"))]:
-            where = f"The array {array.name.lstrip('/')!r} of {self.file}"
             if isinstance(array, zarr.Array):
+                where = f"The array {array.path!r} of {self.file}"
                 check_up_to_date(array, self.file)
                 StoredChunks(array, self.file).account_for_absent(where, Notes(), NO_MARKS, absent_chunks)
             else:
-                account_for_unwritten(array, where, NO_MARKS, absent_chunks)
+                account_for_unwritten(array, self.file, NO_MARKS, absent_chunks)
 
 
 def _joined(own: Columns, observations: Columns, sources: Mapping[str, str]) -> Columns:

@@ -16,6 +16,7 @@ from ..location import Location, reading
 from ..table import Table
 from .format import Format, Request, choose_table
 from .marks import NO_MARKS, Marks, decode, with_fills, with_packing
+from .mask_columns import apply_mask_columns
 from .ranges import RangeTable, as_rows, fill, native, stack
 from .stored_text import as_text
 
@@ -164,6 +165,7 @@ class FitsTable(RangeTable):
             self._describe(layout, units, b"0" if hdu.header.get("XTENSION") == "TABLE" else b"\0")
         self.reader, self.named = functools.partial(_read, layout), ARRAY not in self.columns
         self.details["table"] = hdu.name or number
+        apply_mask_columns(self)
 
     def _choose(self, hdus: Any, asked: str | int | None) -> int:
         """Unasked, a table goes before an image of two dimensions, and that before any other."""

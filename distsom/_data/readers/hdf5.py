@@ -1,7 +1,6 @@
 """HDF5 files: a group of columns, an array of rows, or a compound table."""
 
 import functools
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,10 +13,11 @@ from ..._numerics import Array
 from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
 from ..table import Table
-from .absent import Absent, account_for_absent
 from .descriptions import descriptions, units_of
 from .format import Format, Request, choose_table
+from .hdf5_chunks import account_for_unwritten
 from .marks import Marks, cf_marks, decode
+from .mask_columns import apply_mask_columns
 from .ranges import RangeTable, as_rows, fill, native, stack
 from .stored_text import as_text
 
@@ -94,18 +94,6 @@ def _attributes(array: Any) -> dict[str, object]:
     return {name: own.decode("ascii") if isinstance(own, bytes) and own.isascii() else own for name, own in pairs}
 
 
-def account_for_unwritten(array: Any, where: str, marks: Marks, absent_chunks: str | None) -> None:
-    """An array that is not in chunks is written whole or not at all."""
-    if not array.chunks:
-        return
-    n_expected = math.prod(-(-length // side) for length, side in zip(array.shape, array.chunks, strict=True))
-    if (n_written := array.id.get_num_chunks()) < n_expected:
-        corners = (array.id.get_chunk_info(number).chunk_offset for number in range(0, n_written, n_written // 8 + 1))
-        written = [tuple(np.floor_divide(corner, array.chunks).tolist()) for corner in corners]
-        found = f"{where} lacks {n_expected - n_written:,} of its {n_expected:,} chunks"
-        account_for_absent(array, Absent(found, array.chunks, written), array.fillvalue, marks, absent_chunks)
-
-
 def _tables(root: Any) -> tuple[dict[str, str], list[str]]:
     """Whatever could be named as the table, described, and those that fit without being named."""
     fitting: list[str] = []
@@ -148,6 +136,8 @@ class Hdf5Table(RangeTable):
             _refuse_other_layouts(node := root[path], f"{path!r} in {file}")
             arrays = _arrays_in(node) if isinstance(node, h5py().Group) else {ARRAY: node}
             arrays = {name: array for name, array in arrays.items() if name == ARRAY or not array.dtype.names}
+            if isinstance(node, h5py().Group):
+                self.unread = {name: "a broken link" for name, item in node.items() if item is None}
             described = descriptions({name: _attributes(array) for name, array in arrays.items()}, {})
             described |= {name: "coordinate" for name, array in arrays.items() if name != ARRAY and array.is_scale}
             largest = max(arrays.values(), key=lambda array: array.size)
@@ -158,11 +148,12 @@ class Hdf5Table(RangeTable):
                 elif name not in described:
                     self.unread[name] = "of another length"
             if asked is None:
-                own = {path, *(f"{path}/{name}".strip("/") for name in arrays)}
+                own = {path, f"{path}.__table_column_meta__", *(f"{path}/{name}".strip("/") for name in arrays)}
                 self.other_tables = [name for name in tables if name not in own and hasattr(root[name], "shape")]
         check_names(list(self.columns), file)
         self.reader, self.named = functools.partial(_read, self._stored, request.encoding), ARRAY not in self.columns
         self.details["table"] = path
+        apply_mask_columns(self)
 
     def _add(self, name: str, array: Any, root: Any, aside: str | None, request: Request) -> None:
         fields, attributes = {field: array.dtype[field] for field in array.dtype.names or ()}, _attributes(array)
@@ -178,7 +169,7 @@ class Hdf5Table(RangeTable):
             column = array_column(key, array.shape + dtype.shape, kind, self.file)
             self.columns[key] = column._replace(aside=aside, units=units_of(attributes))
             if not field and not aside:
-                account_for_unwritten(array, f"The array {array.name!r} of {self.file}", marks, request.absent_chunks)
+                account_for_unwritten(array, self.file, marks, request.absent_chunks)
 
 
 class Hdf5(Format):

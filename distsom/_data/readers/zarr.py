@@ -141,6 +141,8 @@ class ZarrTable(Table):
         return {key: arrays[key] for key in [*own.columns, *arrays] if key in arrays}
 
     def _column(self, key: str, array: zarr.Array, own: notes.Notes) -> Column:
+        if key == ARRAY and array.dtype.names:
+            raise InputError(f"{self.name} is a structured array, which distsom does not read. Save it as Parquet.")
         if array.ndim > 2 and _dimensions(array):
             raise NeedsSampleDims(
                 f"{self.name} holds a gridded field with the dimensions {listing(_dimensions(array))}. "
