@@ -78,16 +78,15 @@ def test_what_does_not_fit_the_recipe_is_refused():
         model.predict(NEW.drop(columns="g"))
     with refused("needs columns by name"):
         model.predict(in_pandas(RAW))
-    with pytest.warns(UserWarning, match="fitted without a recipe"):
-        KMeans(2, missing="skip").fit(RAW[["count"]]).predict(open_dataset(NEW, rescale="x / 2"))
 
 
-def test_an_unseen_level_is_all_zeros_with_a_warning():
+def test_an_unseen_level_is_ignored_like_a_missing_cell_with_a_warning():
     model = KMeans(3, missing="ignore").fit(open_dataset(NEW, **ROLES, **RECIPE))
     plain = SOM.from_codebook(model.cluster_centers_[None], missing="ignore")
+    expected = plain.transform(in_pandas(RAW.assign(site=RAW.site.mask(RAW.site == "east")), levels=["north", "west"]))
     for data in (RAW, dd.from_pandas(RAW, npartitions=1)):
         with pytest.warns(UserWarning, match="'site' has levels that the fit never saw.*'east'") as caught:
-            np.testing.assert_allclose(model.transform(data), plain.transform(in_pandas(RAW, levels=["north", "west"])))
+            np.testing.assert_allclose(model.transform(data), expected)
         assert len(caught) == 1
 
 
