@@ -19,5 +19,6 @@ def raw_table(n_rows=600, seed=0):
 def in_pandas(raw, where=None, levels=None):
     frame = raw[["u", "g", "count", "site"]].replace(99, np.nan).eval("ug = u - g")
     frame = frame.query(where) if where else frame
-    ones = [frame.site == level for level in levels or sorted(set(frame.site))]
+    levels = levels or sorted(set(frame.site))
+    ones = [np.where(frame.site.isin(levels), frame.site == level, np.nan) for level in levels]
     return np.column_stack([np.arcsinh(frame.drop(columns="site") / 5), *ones])

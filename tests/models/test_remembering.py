@@ -83,7 +83,7 @@ def test_what_does_not_fit_the_recipe_is_refused():
 def test_an_unseen_level_is_ignored_like_a_missing_cell_with_a_warning():
     model = KMeans(3, missing="ignore").fit(open_dataset(NEW, **ROLES, **RECIPE))
     plain = SOM.from_codebook(model.cluster_centers_[None], missing="ignore")
-    expected = plain.transform(in_pandas(RAW.assign(site=RAW.site.mask(RAW.site == "east")), levels=["north", "west"]))
+    expected = plain.transform(in_pandas(RAW, levels=["north", "west"]))
     for data in (RAW, dd.from_pandas(RAW, npartitions=1)):
         with pytest.warns(UserWarning, match="'site' has levels that the fit never saw.*'east'") as caught:
             np.testing.assert_allclose(model.transform(data), expected)
