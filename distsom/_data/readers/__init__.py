@@ -121,7 +121,7 @@ def open_table(
     """A `sheet` is no part of the data, even in its folder. It takes the text options that the data has no use for."""
     if is_path(source):
         paths = source if isinstance(source, list | tuple) else [source]
-        sources = [Location.of(path, storage_options) for path in paths]
+        sources = Location.of_each(paths, storage_options)
         at = _standing_for(sources)
         with fetching(at):
             kind, found = _find(at, sources, [sheet] if sheet else [], request)

@@ -1,7 +1,6 @@
 """Several rasters of one band each: the bands of one scene, or tiles of one band."""
 
 import itertools
-import os
 import re
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +21,7 @@ def band_names(files: Sequence[Location]) -> list[str]:
     names = [file.name.partition(".")[0] for file in files]
     if len(set(names)) == len(names):
         return names
-    paths = [re.split(r"[./\\]", os.path.splitext(str(file))[0]) for file in files]
+    paths = [re.split(r"[./\\]", str(file)) for file in files]
     before = _n_shared(paths)
     after = _n_shared([parts[before:][::-1] for parts in paths])
     return [".".join(parts[before : len(parts) - after] or parts[-1:]) for parts in paths]

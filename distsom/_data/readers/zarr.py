@@ -121,7 +121,8 @@ class ZarrTable(Table):
     def _members(self, node: zarr.Array | zarr.Group, own: notes.Notes) -> dict[str, zarr.Array]:
         if not isinstance(node, zarr.Group):
             return {ARRAY: node}
-        members = _listed(node, own)
+        with reading(self.name, "Zarr"):
+            members = _listed(node, own)
         arrays = {key: member for key, member in members.items() if isinstance(member, zarr.Array)}
         _refuse_encoded_group(node, arrays, self.name)
         if not arrays:
