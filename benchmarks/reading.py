@@ -12,7 +12,7 @@ import zarr
 import distsom
 from benchmarks.measure import Figure, apart, in_turns, take_turns, timed
 from benchmarks.workloads import pixels, write_store
-from distsom._statistics.training import NodeSums
+from distsom._passes.node_sums import NodeSums
 
 
 def epoch(som, data):

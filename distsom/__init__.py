@@ -7,19 +7,17 @@ if _typing.TYPE_CHECKING:
     from . import plot
     from ._dataset.dataset import Dataset, open_dataset
     from ._errors import InputError
-    from ._estimators.aggregate import aggregate
-    from ._estimators.classification import Classification
-    from ._estimators.kmeans import KMeans
-    from ._estimators.loading import load_model
-    from ._estimators.predicting import SOMClassifier, SOMRegressor
-    from ._estimators.rbf import RBFClassifier, RBFNetwork, RBFRegressor
-    from ._estimators.som import SOM
-    from ._estimators.sweep import sweep
     from ._execution.connection import Connection, connect
     from ._explore import Exploration, explore
-    from ._report import write_report
-    from ._statistics.base import Statistic
-    from ._statistics.results import (
+    from ._models.aggregate import aggregate
+    from ._models.kmeans.estimator import KMeans
+    from ._models.loading import load_model
+    from ._models.rbf.estimators import RBFClassifier, RBFNetwork, RBFRegressor
+    from ._models.som.amber import Classification
+    from ._models.som.estimator import SOM
+    from ._models.som.predicting import SOMClassifier, SOMRegressor
+    from ._models.sweep import sweep
+    from ._passes.results import (
         ClassificationQuality,
         ClusterQuality,
         MapQuality,
@@ -27,6 +25,8 @@ if _typing.TYPE_CHECKING:
         RegressionQuality,
         Transitions,
     )
+    from ._passes.statistic import Statistic
+    from ._report import write_report
 
 __version__ = "0.3.0"
 __all__ = [
@@ -41,18 +41,13 @@ _HOMES = {
     "_errors": "InputError",
     "_dataset.dataset": "Dataset open_dataset",
     "_execution.connection": "Connection connect",
-    "_estimators.aggregate": "aggregate",
-    "_estimators.classification": "Classification",
-    "_estimators.kmeans": "KMeans",
-    "_estimators.loading": "load_model",
-    "_estimators.rbf": "RBFClassifier RBFNetwork RBFRegressor",
-    "_estimators.predicting": "SOMClassifier SOMRegressor",
-    "_estimators.som": "SOM",
-    "_estimators.sweep": "sweep",
-    "_statistics.base": "Statistic",
-    "_statistics.results": (
-        "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality Transitions"
-    ),
+    "_models": "SOM SOMClassifier SOMRegressor KMeans RBFClassifier RBFNetwork RBFRegressor",
+    "_models.aggregate": "aggregate",
+    "_models.loading": "load_model",
+    "_models.som.amber": "Classification",
+    "_models.sweep": "sweep",
+    "_passes.statistic": "Statistic",
+    "_passes.results": "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality Transitions",
     "_explore": "Exploration explore",
     "_report": "write_report",
 }

@@ -16,9 +16,9 @@ from ._drawing import tables as _tables
 from ._errors import InputError as _InputError
 from ._errors import check_choice as _check_choice
 from ._errors import listing as _listing
-from ._estimators.base import fitted_value as _fitted_value
-from ._statistics.results import confused_pairs as _confused_pairs
-from ._statistics.results import residual_histograms as _residual_histograms
+from ._models.base import fitted_value as _fitted_value
+from ._passes.results import confused_pairs as _confused_pairs
+from ._passes.results import residual_histograms as _residual_histograms
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
@@ -36,7 +36,7 @@ if _typing.TYPE_CHECKING:
         RegressionQuality,
         Transitions,
     )
-    from ._estimators.rbf_base import RBF
+    from ._models.rbf.base import RBF
     from ._numerics.grid import Grid
 
 _MOST_PIXELS = 1000  # Along each side of a confusion matrix.

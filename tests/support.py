@@ -22,7 +22,7 @@ from distsom._dataset.arguments import select
 from distsom._execution.blocks import Blocks
 from distsom._execution.graphs import needs_other_tasks
 from distsom._numerics.sparse import SparseRows
-from distsom._statistics import series
+from distsom._passes import series
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"

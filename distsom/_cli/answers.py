@@ -63,7 +63,7 @@ def group(
     Example:
       distsom group som.npz cells/ --n-groups 20 --method average -o grouped.npz
     """
-    from .._estimators.regrouping import read_names, regroup
+    from .._models.som.regrouping import read_names, regroup
 
     if not n_groups and (method or not names):
         raise click.UsageError("--method needs --n-groups." if method else "Give --n-groups, --names or both.")

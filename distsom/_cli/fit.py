@@ -162,7 +162,8 @@ def _fit(
 ) -> None:
     """`kind` is the model's class, or chooses it by the data. Until then, `stand_in` checks the arguments."""
     from .._data.location import Location
-    from .._estimators.base import check_arguments, check_can_be_saved
+    from .._models.base import check_arguments
+    from .._models.loading import check_can_be_saved
 
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
     arguments, start_files = with_arrays(options)
@@ -204,7 +205,7 @@ def som(
         raise click.UsageError(f"--n-groups {n_groups} exceeds the number of nodes.")
 
     def group(model: "distsom.SOM", dataset: "distsom.Dataset") -> None:
-        from .._quantizer.groups import warn_of_empty_groups
+        from .._answers.summaries import warn_of_empty_groups
 
         if n_groups:
             groups = model.cluster_nodes(n_groups, **given({"method": method}))

@@ -113,8 +113,8 @@ class Job:
         """The data is opened as `model` needs it, if there is one."""
         with distsom.connect(**self.engine):
             if model is not None:
-                from .._estimators.base import fitted_value
-                from .._estimators.recall import open_for
+                from .._models.base import fitted_value
+                from .._passes.recall import open_for
 
                 yield open_for(fitted_value(model), list(paths), self.data)
             else:
@@ -169,7 +169,7 @@ def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None
     from .._data.location import Location
     from .._data.replacing import check_may_replace
     from .._data.staging import check_writable
-    from .._estimators.base import model_file_kind
+    from .._models.loading import model_file_kind
 
     target = Location.of(path)
     Inputs(tuple(Location.of(source) for source in inputs if source is not None)).check_output(target)

@@ -105,7 +105,7 @@ def convert(job: Job, data: Sequence[str], output: str, lossy: bool) -> None:
       distsom convert som.npz -o som.cod
       distsom convert som.npz sst.nc -o patterns.nc
     """
-    from .._estimators.patterns import write_patterns
+    from .._models.patterns import write_patterns
 
     is_netcdf, has_field = output.lower().endswith(".nc"), len(data) > 1 and _has_model_suffix(data[0])
     if has_field and not is_netcdf:
@@ -139,7 +139,7 @@ def info(job: Job, path: Sequence[str], as_json: bool) -> None:
     Example:
       distsom info events.csv
     """
-    from .._statistics.results import plain
+    from .._passes.results import plain
 
     if _is_model(job, path):
         facts = _model_facts(path[0])
@@ -157,9 +157,8 @@ def _model_facts(path: str) -> dict[str, object]:
     """Large arrays appear by their shapes."""
     import numpy as np
 
-    from .._estimators.base import fitted_value
-    from .._quantizer.attributes import as_attributes
-    from .._statistics.results import shown
+    from .._models.base import fitted_value
+    from .._passes.results import shown
 
     fitted = fitted_value(distsom.load_model(path))
     facts: dict[str, object] = {
@@ -172,7 +171,7 @@ def _model_facts(path: str) -> dict[str, object]:
     }
     extras = {"recipe": fitted.origin.recipe.arguments(), "roles": fitted.origin.roles}
     facts |= {name: value for name, value in extras.items() if value}
-    for name, value in as_attributes(fitted).items():
+    for name, value in fitted.attributes().items():
         if name not in ("n_features_in_", "feature_names_in_", "history_", "sigmas_"):
             facts |= {f"{name}shape": np.shape(value)} if np.ndim(value) > 1 else {name.rstrip("_"): value}
     return facts

@@ -18,7 +18,7 @@ from .._numerics.search.missing import has_gap, is_empty
 from .._numerics.sparse import SparseRows, as_matrix
 from .cells import Cells
 from .columns import INDEX, ROW, Columns, Numbered, Values
-from .table import Partition, Table
+from .table import Partition, Table, rows_per_block
 
 _LARGEST = 1e150  # Its square, summed over many rows, is still finite.
 
@@ -92,6 +92,18 @@ def _is_sound(cells: Array) -> bool:
     """One quick sweep clears nearly every block."""
     with np.errstate(all="ignore"):
         return float(np.vdot(cells, cells)) < _LARGEST**2 / 2
+
+
+def plain_block(data: object, n_features: int) -> Block | None:
+    """A small array of sound floats is a block as it is. Finding that out by a table takes longer than its search."""
+    if type(data) is not np.ndarray or data.shape[1:] != (n_features,) or data.dtype not in (np.float32, np.float64):
+        return None
+    if not 0 < len(data) <= rows_per_block(len(data), data.itemsize * n_features):
+        return None
+    rows = np.ascontiguousarray(data)
+    return (
+        Block(rows, np.ones(len(rows)), None, None, {}, None, 0, Partition(len(rows), "X")) if _is_sound(rows) else None
+    )
 
 
 class Picker:

@@ -195,9 +195,17 @@ class Blocks:
     ) -> list[_Result]:
         """Apply a function to each block and its number now."""
         self._require_rows()
+        if self._is_at_hand:
+            with self._naming_the_first_bad_cell():
+                return [_apply(function, self._reading(0)(), 0)]
         self._check_workers()
         with self._naming_the_first_bad_cell():
             return self._source.map(task_name, functools.partial(_apply, function), current)
+
+    @property
+    def _is_at_hand(self) -> bool:
+        """One block in memory is a single task, so the calling thread does it sooner than any pool or cluster."""
+        return self.n_blocks == 1 and not self.kept and all(table.in_memory for table in self.tables)
 
     def _first_bad_cell(self, met: BadCell) -> BadCell:
         """Blocks are read in any order, so those up to the one in which a cell was `met` are looked at in theirs."""
@@ -214,6 +222,6 @@ class Blocks:
         try:
             yield
         except BadCell as met:
-            first = self._first_bad_cell(met)
+            first = met if self.n_blocks == 1 else self._first_bad_cell(met)
             cell = first.cell if first.feature is None else f"column {self.layout.features.names[first.feature]!r}"
             raise InputError(f"{first.partition.where(first.row)}: {cell} {first.found}") from None

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._answers.summaries import TableColumns
 from .._data.layout import Layout
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers import is_path
@@ -16,14 +17,13 @@ from .._data.staging import written_whole
 from .._data.writers.output import Output
 from .._dataset.dataset import Data, Dataset, Names, as_names, counted_once, open_dataset, selection_of
 from .._errors import InputError, NeedsSampleDims, check_choice, check_count
-from .._estimators.base import check_arguments, fitted_value
-from .._estimators.regrouping import regroup
-from .._estimators.som import SOM
-from .._estimators.tables import TableColumns
 from .._execution.hosts import require_shared
+from .._models.base import check_arguments
+from .._models.som.estimator import SOM
+from .._models.som.regrouping import regroup
+from .._passes.results import MapQuality
 from .._report.findings import find
 from .._report.page import REPORT_FILE, page
-from .._statistics.results import MapQuality
 from .choices import AIMS, Plan, choose
 from .commands import commands
 from .folder import check_folder, remove_earlier_summary, write_table
@@ -137,7 +137,7 @@ def explore(
 
     som = SOM(**plan.arguments, verbose=verbose)
     som.fit(plan.data, checkpoint=path(_checkpoint_name(plan)), storage_options=folder_options)
-    found = find(fitted_value(som), selection, keys or None, verbose)
+    found = find(som, selection, keys or None, verbose)
     assert isinstance(found.quality, MapQuality)
     hits = found.quality.hits.ravel()
     if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:

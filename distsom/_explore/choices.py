@@ -12,12 +12,12 @@ from .._data.selection import Selection
 from .._dataset.dataset import Dataset, opened_of, selection_of
 from .._errors import InputError, listing
 from .._execution.progress import Progress
+from .._models.som.settings import default_shape
+from .._passes.statistic import compute
+from .._passes.summary import FeatureSummary, Summary
+from .._passes.training import training_blocks
 from .._quantizer.feature_weights import resolve_weights
 from .._report.findings import is_field
-from .._statistics.base import compute
-from .._statistics.summary import FeatureSummary, Summary
-from .._training.loop import training_blocks
-from .._training.som import default_shape
 
 AIMS = ("landscape", "populations", "patterns")
 _ID = re.compile(r"(?i:(.*[ _.-]|obj|object)?id)|.*[a-z](Id|ID)")

@@ -16,8 +16,8 @@ from .._data.staging import check_writable, written_whole
 from .._data.writers.base import columns_of
 from .._data.writers.csv import write_csv
 from .._errors import InputError
-from .._persistence.archive import archive_kind
 from .._report.page import REPORT_FILE
+from .._store.archive import archive_kind
 
 _STATISTIC = re.compile(r".*_(mean|std|median)", re.DOTALL)
 

@@ -6,21 +6,21 @@ from functools import partial
 
 import pandas as pd
 
+from .._answers.summaries import TableColumns, summarizing
 from .._data.block import Block
 from .._data.columns import Columns
 from .._data.notes import Notes
 from .._data.selection import Selection
 from .._data.writers.output import Output
-from .._estimators.base import fitted_value, identified_results, is_verbose, joining_columns
-from .._estimators.evaluation import weighted_rows
-from .._estimators.som import SOM
-from .._estimators.tables import TableColumns, summarizing
 from .._execution.blocks import Blocks
 from .._execution.per_row import written_in_passing
 from .._execution.progress import Progress
-from .._statistics.base import Statistic
-from .._statistics.rows import Rows
-from .._statistics.series import Ask, Series, run_together
+from .._models.base import fitted_value, identified_results, is_verbose, joining_columns
+from .._models.som.estimator import SOM
+from .._passes.evaluation import weighted_rows
+from .._passes.rows import Rows
+from .._passes.series import Ask, Series, run_together
+from .._passes.statistic import Statistic
 
 RESULTS = Notes(kind="results", complete=True)
 

@@ -1,23 +1,21 @@
 """A fitted model as one immutable value. A fit makes it, a file holds it, and every prediction reads it."""
 
+import functools
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from .._data.columns import Numbered
 from .._data.recipe import Recipe
-from .._errors import InputError, check_choice
+from .._errors import InputError
 from .._numerics import Array
-from .._numerics.basis import Basis
-from .._numerics.grid import Grid
-from .calibration import Calibration
-from .network import Network
 from .normalizations import Normalization, PerColumn, Weighted
 from .quantizer import Arguments, Matching, Quantizer
 
+Attributes: TypeAlias = Mapping[str, Any]
 History: TypeAlias = Sequence[Mapping[str, float]]
 
 
@@ -48,15 +46,6 @@ def with_gaps(values: Array, places: Array) -> Array:
     return np.append(values.astype(object), np.array(None))[places]
 
 
-def parse_grid(arguments: Arguments, shape: Sequence[int]) -> Grid:
-    check_choice("topology", arguments["topology"], ("rectangular", "hexagonal"))
-    check_choice("toroidal", arguments["toroidal"], (False, True))
-    grid = Grid((int(shape[0]), int(shape[1])), arguments["topology"] == "hexagonal", arguments["toroidal"])
-    if grid.hexagonal and grid.toroidal and grid.shape[0] > 1 and grid.shape[0] % 2:
-        raise InputError(f"A hexagonal, toroidal grid needs an even number of rows, not {grid.shape[0]}.")
-    return grid
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Origin:
     """What a fit settles beside the model's arrays. `set_params` does not reach it."""
@@ -80,10 +69,12 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Fitted:
+class Fitted(ABC):
+    levels: ClassVar[tuple[str, ...]] = ("cluster",)  # What a row of a summary may stand for, the default first.
     origin: Origin
     feature_names: Sequence[str] | None = None
     quantizer: Quantizer
+    groups: Array | None = None  # For a map, the group of each node.
     outlier_limits: Array | None = None  # For each node, the distance beyond which a row is an outlier.
 
     def __post_init__(self) -> None:
@@ -131,77 +122,36 @@ class Fitted:
         """For each of its per-row results that is a label, the values that it may have."""
         return {}
 
+    @functools.cached_property
+    def usual_distance(self) -> float:
+        """From a training row to its node. 0 stands for unknown, or for a model with a node on every row."""
+        usual = self.origin.usual_distance
+        return usual if usual and usual > 1e-6 * np.ptp(self.quantizer.nodes, axis=0).max() else 0.0
+
+    @abstractmethod
+    def _own_attributes(self) -> Attributes: ...
+
+    def attributes(self) -> Attributes:
+        """The public attributes of its estimator. A model file has the same names."""
+        names = None if self.feature_names is None else np.array(self.feature_names, object)
+        found = {"n_features_in_": self.n_features, "feature_names_in_": names, **self._own_attributes()}
+        return {name: value for name, value in found.items() if value is not None}
+
+    @classmethod
+    @abstractmethod
+    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]: ...
+
+    @classmethod
+    def from_attributes(cls, origin: Origin, attributes: Attributes) -> Self:
+        """The arrays are checked and copied."""
+        names, limits = attributes.get("feature_names_in_"), attributes.get("outlier_limits_")
+        return cls(
+            origin=origin,
+            feature_names=None if names is None else [str(name) for name in names],
+            outlier_limits=None if limits is None else np.array(limits, np.float64).ravel(),
+            **cls._own_fields(origin, attributes),
+        )
+
 
 def quantizer_of(origin: Origin, nodes: Array) -> Quantizer:
     return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), origin.scaling, Matching.parse(origin.arguments))
-
-
-def default_sigma(shape: Sequence[int]) -> float:
-    return max(max(shape) / 4, 1.0)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FittedMap(Fitted):
-    grid: Grid
-    history: History = ()
-    groups: Array | None = None
-    calibration: Calibration | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.groups is not None and np.shape(self.groups) not in (self.grid.shape, (self.grid.size,)):
-            raise InputError(f"node_groups_ must have the shape {self.grid.shape}, not {np.shape(self.groups)}.")
-        if own := self.calibration:
-            n_outputs = len(own.target_names if own.classes is None else own.classes)  # type: ignore[arg-type]
-            if own.values.shape != (self.grid.size, n_outputs) or len(own.support) != self.grid.size:
-                raise InputError("The nodes' predictions do not fit the map.")
-
-    @property
-    def codebook(self) -> Array:
-        return self.quantizer.nodes.reshape(*self.grid.shape, -1)
-
-    @property
-    def distortion_sigma(self) -> float:
-        return max(self.origin.arguments["sigma_start"] or default_sigma(self.grid.shape), 1)
-
-    def prototypes(self) -> Array:
-        return super().prototypes().reshape(self.codebook.shape)
-
-    def labels(self) -> dict[str, Array | None]:
-        groups = None if self.groups is None else pd.unique(np.ravel(self.groups))
-        return {"group": groups, "prediction": self.calibration.classes if self.calibration else None}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FittedClusters(Fitted):
-    inertia: float | None = None  # None if the centres were assigned by hand.
-    history: History = ()
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FittedNetwork(Fitted):
-    sigmas: Array
-    weights: Array
-    classes: Array | None = None
-    target_names: Array | None = None
-    ridge: float | None = None
-    temperature: float | None = None
-    width_scaling: float | None = None  # Only where the fit chose it.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        k, outputs = len(self.quantizer.nodes), self.weights.shape[-1] if self.classes is None else len(self.classes)
-        if self.sigmas.shape != (k,) or self.weights.shape != (k + 1, outputs) or self.sigmas.min() <= 0:
-            raise InputError(f"sigmas_ and weights_ do not fit {k} centres and {outputs} outputs.")
-
-    def labels(self) -> dict[str, Array | None]:
-        return {"prediction": self.classes}
-
-    def predicted_classes(self, places: Array) -> Array:
-        assert self.classes is not None
-        return with_gaps(self.classes, places) if self.quantizer.matching.has_gaps else self.classes[places]
-
-    @property
-    def network(self) -> Network:
-        basis = Basis(self.quantizer.nodes, self.sigmas, self.quantizer.matching.missing == "allow")
-        return Network(self.origin.scaling, basis, self.weights, self.temperature or 1.0)

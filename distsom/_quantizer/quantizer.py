@@ -97,9 +97,13 @@ class Quantizer:
         search, rows = self.searching(block, normalized)
         return search.nearest(rows, second=True) if second else search.recall(rows, block.hints)
 
-    def nodes_of(self, block: Block) -> Array:
-        return self.match(block).node
-
     def distances(self, block: Block) -> Array:
         search, rows = self.searching(block)
         return search.distances(rows)
+
+
+def nearest_with(quantizer: Quantizer, has: Array) -> Array:
+    """For each node, itself if it `has` something, and else the nearest node that has, in the model's own distance."""
+    places, own = np.arange(len(has)), np.flatnonzero(has)
+    places[~has] = own[quantizer.matching.distance.search(quantizer.nodes[own]).nearest(quantizer.nodes[~has]).node]
+    return places

@@ -8,11 +8,11 @@ from .._data.staging import written_whole
 from .._dataset.dataset import Data, Names
 from .._drawing import check_image_shape
 from .._errors import InputError
-from .._estimators.base import fitted_value, is_verbose
-from .._estimators.kmeans import KMeans
-from .._estimators.rbf_base import RBF
-from .._estimators.recall import matching_rows
-from .._estimators.som import SOM
+from .._models.base import fitted_value, is_verbose
+from .._models.kmeans.estimator import KMeans
+from .._models.rbf.base import RBF
+from .._models.som.estimator import SOM
+from .._passes.recall import matching_rows
 from .._quantizer.fitted import Fitted
 from .findings import find
 from .page import REPORT_FILE, page
@@ -39,13 +39,12 @@ def write_report(
     if by is not None and isinstance(model, RBF):
         raise InputError("by applies to a map or k-means, not to an RBF network.")
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
-    label = "needed" if isinstance(model, RBF) else "wanted"
-    data = matching_rows(fitted, X, y, sample_weight, storage_options, label=label)
+    data = matching_rows(fitted, X, y, sample_weight, storage_options)
     target = Location.of(path, storage_options)
     data.inputs.check_output(target)
     check_may_replace(target, REPORT_FILE)
     if image_shape is not None:
         check_image_shape(image_shape, model.n_features_in_)
-    content = page(model, data, find(fitted, data, by, is_verbose(model)), tuple(image_shape) if image_shape else None)
+    content = page(model, data, find(model, data, by, is_verbose(model)), tuple(image_shape) if image_shape else None)
     with written_whole(target, REPORT_FILE) as file:
         file.write(content)

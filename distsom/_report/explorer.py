@@ -10,10 +10,10 @@ from scipy import sparse
 
 from .._drawing import cell_outline
 from .._drawing.categories import borders, coloured_first, group_codes, group_colours, label_colours, name_places
+from .._models.som.fitted import FittedMap
 from .._numerics import Array
-from .._quantizer.fitted import FittedMap
-from .._statistics.labels import LabelCounts
-from .._statistics.results import MapQuality, plain
+from .._passes.labels import LabelCounts
+from .._passes.results import MapQuality, plain
 from .findings import Findings, most_varied
 
 MOST_NODES = 2**14

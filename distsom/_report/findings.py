@@ -8,26 +8,32 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._answers.summaries import TableColumns, cell_totals, sorted_keys
+from .._answers.timeline import Timeline
+from .._answers.transitions import StepCounts
 from .._data.layout import Layout
 from .._data.selection import Selection
 from .._dataset.dataset import Names
 from .._drawing.tables import MOST_NAMED
 from .._errors import InputError
-from .._estimators.evaluation import evaluate_clusters, evaluate_map, evaluate_predictions, weighted_rows
-from .._estimators.tables import TableColumns, cell_totals, sorted_keys
+from .._models.base import Model, fitted_value, judging
+from .._models.kmeans.fitted import FittedClusters
+from .._models.kmeans.quality import judging_clusters
+from .._models.rbf.fitted import FittedNetwork
+from .._models.som.fitted import FittedMap
+from .._models.som.quality import judging_map
 from .._numerics import Array
 from .._numerics.sums import Moments, moments
-from .._quantizer.fitted import Fitted, FittedClusters, FittedMap, FittedNetwork
-from .._statistics.base import Statistic
-from .._statistics.cells import CellSums, Tabulation
-from .._statistics.fingerprint import Fingerprint
-from .._statistics.keys import By
-from .._statistics.labels import LabelCounts
-from .._statistics.results import Result, Transitions
-from .._statistics.rows import Rows
-from .._statistics.summary import FeatureSummary, Summary
-from .._statistics.timeline import Timeline
-from .._statistics.transitions import StepCounts
+from .._passes.evaluation import weighted_rows
+from .._passes.fingerprint import Fingerprint
+from .._passes.keys import By
+from .._passes.labels import LabelCounts
+from .._passes.results import Result, Transitions
+from .._passes.rows import Rows
+from .._passes.statistic import Statistic
+from .._passes.summary import FeatureSummary, Summary
+from .._passes.tabulation import CellSums, Tabulation
+from .._quantizer.fitted import Fitted
 
 MOST_PATTERNS = 64  # The nodes of a field's model that are drawn as maps, and whose transitions are counted.
 
@@ -116,22 +122,23 @@ def _samples(totals: CellSums, by: Sequence[By], n_nodes: int) -> Samples:
     return Samples(keys.reset_index(drop=True), counts)
 
 
-def find(fitted: Fitted, data: Selection, by: Names | None, verbose: bool) -> Findings:
+def find(model: Model[Any], data: Selection, by: Names | None, verbose: bool) -> Findings:
     """One pass, and a second for k-means and for a map that predicts."""
+    fitted = fitted_value(model)
     wanted, keyed_by = _about_the_rows(fitted), list[By]()
     quality: Any
     if isinstance(fitted, FittedNetwork):
-        quality, labels, results = evaluate_predictions(fitted, data, verbose, list(wanted.values()))
+        quality, labels, results = judging(model, data, list(wanted.values())).run(verbose)
     else:
         columns = TableColumns.of(weighted_rows(fitted, data).with_any_labels(), by, ())
         timeline, keyed_by = _timeline(fitted, data), columns.by
         layout = timeline.added_to(columns.layout) if timeline else columns.layout
         wanted |= _about_the_nodes(fitted, layout, keyed_by, timeline)
         if isinstance(fitted, FittedMap):
-            quality, labels, results = evaluate_map(fitted, layout, verbose, others=list(wanted.values()))
+            quality, labels, results = judging_map(fitted, layout, list(wanted.values())).run(verbose)
         else:
             assert isinstance(fitted, FittedClusters)
-            quality, labels, results = evaluate_clusters(fitted, layout, verbose, list(wanted.values()))
+            quality, labels, results = judging_clusters(fitted, layout, list(wanted.values())).run(verbose)
     found = dict(zip(wanted, results, strict=True))
     is_training = fitted.origin.training_rows == (quality.n_samples, found.pop("mark")) if "mark" in found else None
     if keyed_by:
@@ -139,5 +146,5 @@ def find(fitted: Fitted, data: Selection, by: Names | None, verbose: bool) -> Fi
     if found.get("measured"):
         quality, labels = replace(quality, purity=None, nmi=None), None
     if isinstance(fitted, FittedMap) and fitted.calibration and data.role("label"):
-        found["scores"] = evaluate_predictions(fitted, data, verbose).quality
+        found["scores"] = judging(model, data).run(verbose).quality
     return Findings(quality, is_training=is_training, labels=labels, **found)

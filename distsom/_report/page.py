@@ -8,11 +8,12 @@ from .. import __version__
 from .._data.replacing import FileKind
 from .._data.selection import Selection
 from .._errors import listing
-from .._estimators.base import fitted_value
-from .._estimators.kmeans import KMeans
-from .._estimators.rbf_base import RBF
-from .._estimators.som import SOM
-from .._quantizer.fitted import Fitted, FittedMap
+from .._models.base import fitted_value
+from .._models.kmeans.estimator import KMeans
+from .._models.rbf.base import RBF
+from .._models.som.estimator import SOM
+from .._models.som.fitted import FittedMap
+from .._quantizer.fitted import Fitted
 from . import sections, wording
 from .explorer import MOST_NODES, explorer
 from .findings import Findings

@@ -14,13 +14,13 @@ from .._drawing.fields import draw_fields
 from .._drawing.stars import MOST_WEDGES
 from .._drawing.tables import MOST_NAMED
 from .._errors import listing
-from .._estimators.base import fitted_value
-from .._estimators.kmeans import KMeans
-from .._estimators.rbf_base import RBF
-from .._estimators.som import SOM
+from .._models.base import fitted_value
+from .._models.kmeans.estimator import KMeans
+from .._models.rbf.base import RBF
+from .._models.som.estimator import SOM
+from .._models.som.fitted import FittedMap
 from .._numerics import Array
-from .._quantizer.fitted import Fitted, FittedMap
-from .._statistics.results import (
+from .._passes.results import (
     ClassificationQuality,
     ClusterQuality,
     MapQuality,
@@ -28,6 +28,7 @@ from .._statistics.results import (
     Result,
     residual_histograms,
 )
+from .._quantizer.fitted import Fitted
 from .findings import MOST_PATTERNS, Findings, is_field, most_varied
 from .pictures import LARGE, SMALL, USUAL, Sketch
 from .tables import Parts, ShownTable, class_tables, parts_table, shown_table, texts

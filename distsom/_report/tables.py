@@ -12,11 +12,12 @@ from scipy import sparse
 from .._data.writers.base import columns_of
 from .._data.writers.csv import write_csv
 from .._drawing.categories import group_codes
+from .._models.som.fitted import FittedMap
 from .._numerics import Array
 from .._numerics.sums import Moments, divide
-from .._quantizer.fitted import Fitted, FittedMap
-from .._statistics.results import ClassificationQuality, as_counts, confused_pairs
-from .._statistics.summary import FeatureSummary
+from .._passes.results import ClassificationQuality, as_counts, confused_pairs
+from .._passes.summary import FeatureSummary
+from .._quantizer.fitted import Fitted
 from .findings import Findings, Samples, most_varied
 from .wording import number
 

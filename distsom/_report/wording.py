@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from .._errors import listing
-from .._quantizer.fitted import Fitted, FittedMap, FittedNetwork
+from .._models.rbf.fitted import FittedNetwork
+from .._models.som.fitted import FittedMap
+from .._passes.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
+from .._passes.summary import FeatureSummary
+from .._quantizer.fitted import Fitted
 from .._quantizer.normalizations import PerColumn
-from .._statistics.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
-from .._statistics.summary import FeatureSummary
 from .findings import Findings
 
 _READINGS = {

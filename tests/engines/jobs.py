@@ -14,7 +14,7 @@ import zarr
 import distsom
 from distsom._data.table import even_partitions
 from distsom._dataset.opening import Opened
-from distsom._statistics.base import compute
+from distsom._passes.statistic import compute
 from tests.samples import first_release
 from tests.support import Bracketing, bits, blobs, blocks_of, refused, tree
 

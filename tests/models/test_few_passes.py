@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFRegressor
+from distsom._models.kmeans import starts
 from distsom._numerics import ward
-from distsom._training import few_passes
 from tests.support import DISTANCES, before_each_pass, bits, blobs, counting, interrupted, ragged, refused, run
 
 X, Y = blobs(12_000, 6, 12)
@@ -24,8 +24,8 @@ MODELS = {
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
     """So that these few rows are more than a sample holds."""
-    monkeypatch.setattr(few_passes, "_FEWEST_SAMPLED", 3000)
-    monkeypatch.setattr(few_passes, "_SAMPLED_PER_CENTER", 100)
+    monkeypatch.setattr(starts, "_FEWEST_SAMPLED", 3000)
+    monkeypatch.setattr(starts, "_SAMPLED_PER_CENTER", 100)
 
 
 @pytest.mark.parametrize("n_passes", [2, 3, 6])
@@ -34,7 +34,7 @@ def test_the_rows_are_read_no_more_often_and_keeping_them_changes_no_bit(name, n
     lazy, reads = counting(X)
     with distsom.connect(memory_limit="1MB", n_workers=3), pytest.MonkeyPatch.context() as patch:
         for trainer in ("kmeans", "rbf"):
-            patch.setattr(f"distsom._training.{trainer}.require_memory", lambda *_: None)
+            patch.setattr(f"distsom._models.{trainer}.trainer.require_memory", lambda *_: None)
         model = MODELS[name](n_passes).fit(lazy, Y)
     assert len(reads) == 5 and 2 <= max(reads.values()) <= n_passes
     with distsom.connect(n_workers=1):

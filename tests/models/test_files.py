@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import distsom
 from distsom._errors import InputError
-from distsom._persistence import archive
+from distsom._store import archive
 from tests.samples.record_formats import TABLE, answers, cases, cases_of, finish
 from tests.support import SAMPLES, before_each_pass, bits, blobs, damaged, interrupted, ragged, refused, rows_of, run
 

@@ -93,7 +93,7 @@ def test_passes_files_and_checkpoints(kind, labels, least, in_tmp):
     with interrupted(1):
         model.fit(X, labels, checkpoint="fit.ckpt")
     with before_each_pass((passes := []).append):
-        assert bits(model.fit(X, labels, checkpoint="fit.ckpt")) == expected and len(passes) == least - 1
+        assert bits(model.fit(X, labels, checkpoint="fit.ckpt")) == expected and len(passes) == least
     model.save("m.npz")
     assert bits(distsom.load_model("m.npz")) == bits(pickle.loads(pickle.dumps(model))) == expected
     assert model.assign([[np.nan] * 3]).filter(like="prediction").isna().all(axis=None)

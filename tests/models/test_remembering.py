@@ -1,6 +1,5 @@
-"""A model applies its recipe exactly once, and recalls its columns' roles only where that changes no old result."""
+"""A model applies its recipe exactly once, and recalls its columns' roles."""
 
-import json
 import pickle
 from pathlib import Path
 
@@ -30,10 +29,6 @@ MODELS = [
 ]
 
 
-def version(path):
-    return json.loads(np.load(path)["header"].tobytes())["version"]
-
-
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_the_recipe_is_applied_once_on_every_path(model):
     expected = clone(model).fit(in_pandas(RAW), RAW.z).transform(in_pandas(NEW, levels=LEVELS))
@@ -55,7 +50,7 @@ def test_the_recipe_is_applied_once_on_every_path(model):
     for fitted in (loaded, pickle.loads(pickle.dumps(loaded))):
         for data in [*paths, *frames]:
             np.testing.assert_allclose(fitted.transform(data), expected, atol=1e-9)
-    assert version("m.npz") == 2 and list(loaded.assign("new.csv")["id"]) == list(NEW.key)
+    assert list(loaded.assign("new.csv")["id"]) == list(NEW.key)
     assert loaded.evaluate("new.csv").n_samples == len(NEW)
 
 
@@ -113,14 +108,19 @@ def test_a_step_that_only_made_the_label_is_not_needed_to_predict():
     assert model.score(frame) > 0.5
 
 
-def test_without_a_recipe_roles_are_recalled_only_where_a_call_would_fail():
+def test_roles_are_recalled_without_a_recipe_too():
     frame = RAW.dropna().assign(w=lambda f: f["count"] + 1.0)
     frame.to_csv("t.csv", index=False)
     data = open_dataset("t.csv", features=["u", "g"], label="site", weight="w", id="key")
     SOM((2, 2)).fit(data).save("som.npz")
     som = distsom.load_model("som.npz")
-    assert version("som.npz") == 1 and "id" not in som.assign("t.csv")
-    assert som.evaluate("t.csv").purity is None and som.evaluate("t.csv").hits.sum() == len(frame)
+    for source in ("t.csv", frame, open_dataset("t.csv")):
+        assert list(som.assign(source)["id"]) == list(frame.key)
+        assert som.evaluate(source).to_dict() == som.evaluate(data).to_dict()
+        assert som.summarize(source)["count"].sum() == frame.w.sum()
+    som.predict_to("t.csv", "out.parquet")
+    assert list(pd.read_parquet("out.parquet")["id"]) == list(frame.key)
+    assert som.evaluate(frame[["u", "g"]]).hits.sum() == len(frame)
     run("report", "som.npz", "t.csv", "-o", "r.html")
     assert "Purity" in Path("r.html").read_text()
     network = RBFClassifier(5).fit(data)

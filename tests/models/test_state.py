@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import numpy as np
@@ -13,6 +14,8 @@ from sklearn.base import clone
 import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
 from distsom._data.readers.text import pieces
+from distsom._execution.engines.threads import ThreadEngine
+from distsom._store import archive, upgrade
 from tests.samples import first_release
 from tests.samples.first_release import FOLDER, Subclass
 from tests.support import before_each_pass, bits, blobs, interrupted, ragged, refused
@@ -136,4 +139,53 @@ def test_scikit_learns_spellings(given, meant):
     np.testing.assert_array_equal(model.cluster_centers_, KMeans(9, random_state=0, **meant).fit(X).cluster_centers_)
     model.save("m.npz")
     assert distsom.load_model("m.npz").get_params() == model.get_params()
-    assert header_of("m.npz")["arguments"].items() >= meant.items()  # So the first release opens it too.
+
+
+@pytest.mark.parametrize("name", upgrade.FROZEN_DEFAULTS)
+def test_each_argument_has_a_frozen_default_that_a_new_default_does_not_move(name, monkeypatch):
+    kind, frozen = getattr(distsom, name), upgrade.FROZEN_DEFAULTS[name]
+    assert frozen.keys() == kind().get_params().keys()
+    monkeypatch.setitem(kind.__init__.__kwdefaults__, argument := min(kind.__init__.__kwdefaults__), "changed")
+    model = kind.__new__(kind)
+    model.__setstate__({})
+    assert model.get_params() == frozen and getattr(kind(), argument) == "changed"
+
+
+def test_only_the_newest_format_is_written():
+    SOM((2, 2)).fit(X, checkpoint="c").save("m.npz")
+    assert header_of("m.npz")["version"] == header_of("c")["version"] == archive.VERSION
+
+
+def test_a_model_keeps_its_search_until_an_attribute_changes():
+    som = SOM((1, 3)).fit(X)
+    edits = [
+        lambda: som.cluster_nodes(2),
+        lambda: som.node_groups_.fill(7),
+        lambda: setattr(som, "node_groups_", [["a", "b", "c"]]),
+        lambda: som.node_groups_[0].reverse(),
+        lambda: som.set_params(missing="ignore"),
+        lambda: som.fit_outliers(X),
+        lambda: delattr(som, "outlier_limits_"),
+        lambda: np.negative(som.codebook_, out=som.codebook_),
+        lambda: som.fit(X + 1),
+    ]
+    for edit in edits:
+        before = som._fitted()
+        assert som._fitted() is before or isinstance(getattr(som, "node_groups_", None), list)
+        edit()
+        assert som._fitted() is not before
+        pd.testing.assert_frame_equal(som.assign(X), pickle.loads(pickle.dumps(som)).assign(X))
+
+
+@pytest.mark.parametrize("model", [SOM((9, 9)), KMeans(70, max_iter=2), RBFClassifier(5)], ids=["som", "kmeans", "rbf"])
+def test_small_batches_are_answered_in_the_calling_threads(model, monkeypatch):
+    rows, labels = blobs(6000, 40)
+    expected = model.fit(rows, labels).predict(rows)
+    fresh, runs = (
+        pickle.loads(pickle.dumps(model)),
+        [slice(start, start + 1 + start % 2500) for start in range(0, 6000, 97)],
+    )
+    monkeypatch.setattr(ThreadEngine, "run", lambda *_: pytest.fail("An engine was used."))
+    with ThreadPoolExecutor(8) as pool:
+        for run, found in zip(runs, pool.map(lambda run: fresh.predict(rows[run]), runs), strict=True):
+            np.testing.assert_array_equal(found, expected[run])

@@ -12,7 +12,7 @@ import xarray as xr
 
 import distsom
 from distsom import SOM, KMeans, open_dataset
-from distsom._statistics import quantiles, series
+from distsom._passes import quantiles, series
 from tests.support import blobs, ragged, refused, run
 
 pytestmark = [pytest.mark.usefixtures("in_tmp"), pytest.mark.filterwarnings("ignore:Columns")]

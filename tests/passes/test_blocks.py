@@ -11,8 +11,8 @@ import pytest
 
 import distsom
 from distsom._execution import tree as trees
+from distsom._models.som.quality import MapMetrics, MapSums
 from distsom._numerics.grid import Grid
-from distsom._statistics.maps import MapMetrics, MapSums
 from tests.support import Bracketing, blobs, column, ragged, refused, tree
 
 

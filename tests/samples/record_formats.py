@@ -9,7 +9,7 @@ import pickle
 import numpy as np
 
 import distsom
-from distsom._persistence.archive import VERSION
+from distsom._store.archive import VERSION
 from tests.support import SAMPLES, interrupted
 
 TABLE = SAMPLES / "tables" / "r-quoted.csv"

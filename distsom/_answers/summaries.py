@@ -1,0 +1,180 @@
+"""Tables of the rows at each node, group or cluster."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data.cells import Cells, absent_names
+from .._data.layout import Layout
+from .._data.selection import Selection
+from .._data.steps.prepared import require_columns
+from .._dataset.dataset import Names, as_names
+from .._errors import InputError, check_choice, listing, warn
+from .._execution.blocks import Blocks
+from .._execution.memory import driver_memory
+from .._numerics import Array
+from .._numerics.sums import divide
+from .._passes.evaluation import weighted_rows
+from .._passes.keys import TIME_PARTS, By, Key
+from .._passes.quantiles import Quantiles
+from .._passes.results import as_counts
+from .._passes.row_check import RowCheck
+from .._passes.series import Ask, Series, run
+from .._passes.statistic import Together
+from .._passes.tabulation import CellTotals, Tabulation, spread_out
+from .._quantizer.fitted import Fitted
+
+_PLAIN = ("mean", "std", "min", "max")
+
+
+def resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
+    by, columns, table = [], {}, selection.table
+    for name in dict.fromkeys(() if names is None else as_names(names)):
+        column, _, part = name.rpartition(".")
+        if not absent_names(table, [name]) or absent_names(table, [column]) or not column:
+            column, part = name, ""
+        require_columns(table, [column], "by")
+        if part and part not in TIME_PARTS:
+            raise InputError(f"by names {name!r}, but the parts of a time are {listing(TIME_PARTS, 20)}.")
+        cells, *others = selection.columns([column]).values()
+        if others or (part and table.columns[cells.columns[0]].number_type is not None):
+            raise InputError(f"by needs one {'time' if part else 'value'} in each row of {column!r}.")
+        columns[name] = replace(cells, table=table.with_classes(cells.columns[0]))
+        by.append(By(name, part or None))
+    return by, columns
+
+
+def levels_of(fitted: Fitted, level: str | None) -> tuple[str, Array, Array]:
+    """The level's name, its values, and each node's place among those."""
+    choices, every = fitted.levels, np.arange(len(fitted.quantizer.nodes))
+    check_choice("level", level := level or choices[0], choices)
+    if level != "group":
+        return level, every, every
+    if fitted.groups is None:
+        raise InputError('level="group" needs groups. Call cluster_nodes, or run `distsom group`.')
+    places, groups = pd.factorize(fitted.groups.ravel(), sort=True, use_na_sentinel=False)
+    return level, np.asarray(groups), places
+
+
+def _quantile_of(statistic: str) -> float | None:
+    if statistic == "median":
+        return 0.5
+    if (found := re.fullmatch(r"q([0-9]+(\.[0-9]+)?)", statistic)) and float(found[1]) <= 100:
+        return float(found[1]) / 100
+    if statistic not in _PLAIN:
+        raise InputError(
+            f"A statistic must be {listing([*_PLAIN, 'median'])}, or a percentile such as 'q90', not {statistic!r}."
+        )
+    return None
+
+
+def _resolve_values(selection: Selection, given: Names | None) -> tuple[list[str], Cells | None, int | None]:
+    """Their names; their cells, unless they are the features; and the place of the distance among them."""
+    if given is None:
+        return list(selection.features.names), None, None
+    names, table = list(dict.fromkeys(as_names(given))), selection.table
+    place = None
+    if "distance" in names and absent_names(table, ["distance"]):
+        place = len(Cells.named(table, names[: names.index("distance")]))
+        names.remove("distance")
+    require_columns(table, names, "values")
+    cells = Cells.named(table, names)
+    names = list(cells.names)
+    return names if place is None else [*names[:place], "distance", *names[place:]], cells, place
+
+
+def cell_totals(tabulation: Tabulation, n_columns: int, n_results: int = 1) -> CellTotals:
+    """`n_columns` values are summed, and each will give `n_results` numbers in the end."""
+    row_bytes = 8 * (n_columns * (20 + 6 * n_results) + 16)  # Sums, their copies in a merge, brackets, and the frame.
+    totals = CellTotals(tabulation, n_columns, driver_memory() // 2 // row_bytes)
+    totals.check_size(1)
+    return totals
+
+
+def sorted_keys(keys: list[Key], by: Sequence[By]) -> pd.DataFrame:
+    """A frame of the keys in order, whose index gives their former places."""
+    frame = pd.DataFrame(keys, columns=[one.name for one in by], index=range(len(keys)))
+    try:
+        return frame.sort_values(list(frame.columns), kind="stable")
+    except TypeError:  # A column has values of several types.
+        return frame.sort_values(list(frame.columns), kind="stable", key=lambda column: column.astype(str))
+
+
+class TableColumns(NamedTuple):
+    """The columns that a table is made from."""
+
+    by: list[By]
+    names: list[str]  # Those of the values.
+    distance_at: int | None
+    layout: Layout
+    source: str
+
+    @classmethod
+    def of(cls, layout: Layout, by: Names | None, values: Names | None) -> "TableColumns":
+        keyed_by, columns = resolve_by(layout.selection, by)
+        names, cells, distance_at = _resolve_values(layout.selection, values)
+        layout = replace(layout, values=cells or None, columns={**layout.columns, **columns})
+        return cls(keyed_by, names, distance_at, layout, "features" if cells is None else "values")
+
+
+def summarize(
+    fitted: Fitted,
+    selection: Selection,
+    by: Names | None,
+    level: str | None,
+    values: Names | None,
+    statistics: Names,
+    verbose: bool,
+) -> pd.DataFrame:
+    wanted = list(map(_quantile_of, as_names(statistics)))
+    levels_of(fitted, level)
+    columns = TableColumns.of(weighted_rows(fitted, selection), by, values if wanted else ())
+    blocks = Blocks.of(columns.layout)
+    blocks = blocks.keep() if set(wanted) - {None} and blocks.n_rows is not None else blocks
+    table = run(summarizing(fitted, blocks, columns, level, statistics), blocks, verbose)
+    blocks.check_unchanged()
+    return table
+
+
+def summarizing(
+    fitted: Fitted, blocks: Blocks, columns: TableColumns, level: str | None, statistics: Names
+) -> Series[pd.DataFrame]:
+    wanted = {name: _quantile_of(name) for name in as_names(statistics)}
+    quantiles = [name for name, quantile in wanted.items() if quantile is not None]
+    (level, level_values, level_of_node), keyed_by, names = levels_of(fitted, level), columns.by, columns.names
+    tabulation = Tabulation(keyed_by, level_of_node, columns.source, columns.distance_at)
+    totals, _ = yield Ask(
+        Together(cell_totals(tabulation, len(names), len(wanted)), RowCheck(fitted)), fitted.quantizer
+    )
+    levels = np.array([wanted[name] for name in quantiles], np.float64)
+    found = yield from Quantiles(blocks, fitted.quantizer, tabulation, totals, levels).passes()
+    plain = (totals.moments.mean, np.sqrt(totals.moments.variance), *totals.range)
+    results = {
+        name: np.where(totals.moments.weight > 0, numbers, np.nan) for name, numbers in zip(_PLAIN, plain, strict=True)
+    }
+    results |= {name: found[..., place] for place, name in enumerate(quantiles)}
+
+    keys, n_levels = sorted_keys(list(totals.keys), keyed_by), len(level_values)
+    rows = np.argsort(keys.index)[totals.cells // n_levels] * n_levels + totals.cells % n_levels
+    counts = spread_out(totals.counts[:, 1], rows, len(keys) * n_levels, 0.0).reshape(-1, n_levels)
+    if level == "group":
+        warn_of_empty_groups(level_values, counts.sum(axis=0))
+    table = {level: np.tile(level_values, len(keys)), "count": as_counts(counts, bool(blocks.layout.weight)).ravel()}
+    table["share"] = divide(counts, counts.sum(axis=1, keepdims=True), np.nan).ravel()
+    for place, name in enumerate(names):
+        table |= {f"{name}_{each}": spread_out(results[each][:, place], rows, counts.size, np.nan) for each in wanted}
+    keys = keys.rename(columns=lambda name: f"{name}_input" if name in table else name)
+    return pd.concat(
+        [keys.iloc[np.repeat(np.arange(len(keys)), n_levels)].reset_index(drop=True), pd.DataFrame(table)], axis=1
+    )
+
+
+def warn_of_empty_groups(groups: Array, hits: Array) -> None:
+    """Both have an entry for each node."""
+    totals = pd.Series(hits.ravel()).groupby(groups.ravel()).sum()
+    if len(empty := totals.index[totals == 0]):
+        warn(f"These groups have no rows: {listing(empty)}. `distsom group` with the data leaves empty nodes out.")

@@ -1,0 +1,114 @@
+"""How often a row at one node is followed by a row at another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._data.columns import PLACE
+from .._dataset.dataset import Data, Names, with_places
+from .._execution.memory import require_memory
+from .._numerics import Array
+from .._numerics.sums import count_by_node, divide
+from .._passes.evaluation import one_pass, weighted_rows
+from .._passes.keys import By, keys_of
+from .._passes.recall import matching_rows
+from .._passes.results import Transitions, as_counts
+from .._passes.rows import Rows
+from .._passes.statistic import Statistic
+from .._quantizer.fitted import Fitted
+from .summaries import resolve_by
+from .timeline import Duration, TimeColumn, Timeline
+
+
+class _Moments(NamedTuple):
+    """Some rows, in the order of their tracks and within each in their own."""
+
+    track: Array
+    time: Array
+    place: Array  # The number among the raw rows.
+    key: Array  # What `by` makes of the row.
+    node: Array
+    weight: Array
+
+    def at(self, chosen: Array) -> "_Moments":
+        return _Moments(*(field[chosen] for field in self))
+
+    def by_track(self) -> "_Moments":
+        return self.at(np.argsort(self.track, kind="stable"))
+
+    def then(self, later: "_Moments") -> "_Moments":
+        return _Moments(*map(np.concatenate, zip(self, later, strict=True))).by_track()
+
+    def firsts(self) -> "_Moments":
+        return self.at(np.flatnonzero(np.diff(self.track, prepend=-1)))
+
+    def lasts(self) -> "_Moments":
+        return self.at(np.flatnonzero(np.diff(self.track, append=-1)))
+
+
+class _Steps(NamedTuple):
+    counts: sparse.csr_array
+    hits: Array
+    first: _Moments  # Of each track in a run of blocks.
+    last: _Moments
+
+
+class StepCounts(Statistic):
+    """A step weighs what the row that it leaves does. A row with no node or no weight ends a run."""
+
+    task_name = "transitions"
+
+    def __init__(self, by: Sequence[By], timeline: Timeline, n_nodes: int, weighted: bool) -> None:
+        self.by, self.timeline, self.n_nodes, self.weighted = by, timeline, n_nodes, weighted
+
+    def _count(self, rows: _Moments) -> sparse.csr_array:
+        follows = (np.diff(rows.track) == 0) & (rows.key[:-1] == rows.key[1:])
+        follows &= (rows.node[:-1] >= 0) & (rows.node[1:] >= 0) & self.timeline.allows(np.diff(rows.time))
+        if not self.timeline.tracks:  # Tracks may take turns, and then the times tell of a row that was left out.
+            follows &= np.diff(rows.place) == 1
+        steps = np.flatnonzero(follows)
+        pairs = rows.node[steps], rows.node[steps + 1]
+        counts = sparse.csr_array((rows.weight[steps], pairs), (self.n_nodes, self.n_nodes))
+        counts.sum_duplicates()
+        return counts
+
+    def chunk(self, rows: Rows) -> _Steps:
+        block, node = rows.block, np.where(rows.weights > 0, rows.node, -1)
+        codes, keys = keys_of(self.by, block.columns, len(rows))
+        place = block.columns.get(PLACE, np.arange(block.start, block.start + len(rows)))
+        own = _Moments(self.timeline.track_of(block), self.timeline.time_of(block), place, codes, node, rows.weights)
+        own = own.by_track() if self.timeline.tracks else own
+        # A code means a key only within its block.
+        spelt = pd.Series(keys, dtype=object).to_numpy()
+        first, last = (edge._replace(key=spelt[edge.key]) for edge in (own.firsts(), own.lasts()))
+        return _Steps(self._count(own), count_by_node(node, rows.weights, self.n_nodes), first, last)
+
+    def combine(self, a: _Steps, b: _Steps) -> _Steps:
+        across = a.last.then(b.first)
+        if not self.timeline.has_places:  # No row was left out, and the blocks may not know where they start.
+            across = across._replace(place=np.arange(len(across.place)))
+        counts = a.counts + b.counts + self._count(across)
+        return _Steps(counts, a.hits + b.hits, a.first.then(b.first).firsts(), a.last.then(b.last).lasts())
+
+    def finalize(self, total: _Steps) -> Transitions:
+        counts = total.counts.toarray()
+        return Transitions(
+            counts=as_counts(counts, self.weighted),
+            probabilities=divide(counts, counts.sum(axis=1, keepdims=True), np.nan),
+            mean_dwell=divide(total.hits, total.hits - counts.diagonal(), np.nan),
+        )
+
+
+def transitions(
+    fitted: Fitted, X: Data, by: Names | None, time: TimeColumn, max_step: Duration, verbose: bool
+) -> Transitions:
+    selection, n_nodes = matching_rows(fitted, with_places(X)), len(fitted.quantizer.nodes)
+    require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
+    keyed_by, columns = resolve_by(selection, by)
+    timeline = Timeline.of(selection.table, time, max_step)
+    layout = timeline.added_to(replace(weighted_rows(fitted, selection), columns=columns))
+    return one_pass(fitted, layout, [StepCounts(keyed_by, timeline, n_nodes, bool(layout.weight))], verbose)[0]

@@ -1,1 +1,0 @@
-"""The public models: arguments in, fitted values out."""

@@ -1,0 +1,93 @@
+"""Running a user's own statistics."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._data.cells import Cells
+from .._data.columns import ARRAY, PLACE
+from .._data.layout import Layout
+from .._data.selection import Selection
+from .._dataset.arguments import select
+from .._dataset.dataset import Data, as_names
+from .._errors import InputError
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._passes.recall import matching_rows
+from .._passes.row_check import RowCheck
+from .._passes.statistic import Statistic, Together, compute
+from .base import FittedValue, Model, fitted_value
+
+
+def _columns(selection: Selection, statistics: Sequence[Statistic]) -> dict[str, Cells]:
+    """The columns that the statistics name or, for one that names none, all that are no features and can be read."""
+    table, found = selection.table, {}
+    if any(statistic.columns is None for statistic in statistics):
+        features = {*selection.features.columns, ARRAY, PLACE}
+        usable = [name for name, column in table.columns.items() if not column.problem or column.number_type is None]
+        found = {name: Cells.whole(table, [name]) for name in usable if name not in features}
+        roles = [cells for cells in selection.roles.values() if cells.argument is None]
+        found |= {name: Cells.named(table, [name]) for cells in roles for name in cells.names}
+    for statistic in statistics:
+        for name in as_names(statistic.columns or ()):
+            found[name] = cells = Cells.named(table, [name])
+            if table.columns[cells.columns[0]].number_type is not None:
+                cells.number_type()  # This refuses a column of numbers with a bad cell.
+    return {name: cells for name, cells in found.items() if cells}
+
+
+def aggregate(
+    X: Data,
+    statistic: Statistic | Sequence[Statistic],
+    *,
+    model: Model[FittedValue] | None = None,
+    y: "Data | None" = None,
+    sample_weight: "Data | None" = None,
+    verbose: bool = False,
+) -> Any:
+    """Compute a statistic, or a list of them, in one pass. Every engine gives the same bits.
+
+    Parameters
+    ----------
+    X
+        Anything that `fit` takes.
+    statistic
+        A `Statistic`, which gives its result, or a list of them, which gives a list of results.
+    model
+        A fitted model. The features are then its own, and each row has the `node` or centre that is nearest, and the
+        `distance` to it. A row with no value has node -1 and distance NaN. Without a model, cells may be missing.
+    y, sample_weight
+        The `labels` and `weights`, if they are not the dataset's own. Several columns of labels are numbers.
+    verbose
+        Show progress on stderr.
+    """
+    statistics = list(statistic) if isinstance(statistic, list | tuple) else [statistic]
+    parts = [part for part in statistics if isinstance(part, Statistic)]
+    if not parts or len(parts) < len(statistics):
+        raise InputError(
+            f"Expected an instance of a subclass of distsom.Statistic, or a list of them, not {statistic!r}."
+        )
+    if model is None:
+        fitted, quantizer, selection = None, None, select(X, y, sample_weight)
+        selection.warn_of_guesses()
+    else:
+        fitted = fitted_value(model)
+        quantizer, selection = fitted.quantizer, matching_rows(fitted, X, y, sample_weight)
+    layout = Layout.weighted(selection, quantizer.matching.missing if quantizer else "allow").with_any_labels()
+    targets = None if layout.classes else selection.role("label")
+    blocks = Blocks.of(replace(layout, targets=targets, columns=_columns(selection, parts)))
+    with Progress(verbose) as progress:
+        results = compute(
+            blocks, _Checked(*parts, RowCheck(fitted)), quantizer, progress, feature_names=selection.features.names
+        )
+    return results[:-1] if isinstance(statistic, list | tuple) else results[0]
+
+
+class _Checked(Together):
+    """Sums that cannot be added are refused on one block too, so that a trial on little data finds the mistake."""
+
+    def finalize(self, total: list[object]) -> list[object]:
+        for part, sums in zip(self.parts, total, strict=True):
+            if type(part).combine is Statistic.combine:
+                part.combine(sums, sums)
+        return super().finalize(total)

@@ -1,0 +1,419 @@
+"""What all models share: their arguments, their fitted value, and their file."""
+
+import copy
+import functools
+import inspect
+import sys
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from .._data.block import Block, plain_block
+from .._data.cells import Cells
+from .._data.columns import PLACE, Columns
+from .._data.layout import Layout
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.notes import Notes
+from .._data.readers import is_path
+from .._data.selection import Selection
+from .._data.writers.onto import OutputOntoRows, raw_format
+from .._data.writers.output import Output
+from .._data.writers.raw_rows import needing_codes
+from .._dataset.arguments import select
+from .._dataset.dataset import Data, Names, as_names, with_places
+from .._errors import InputError, LostCluster
+from .._execution.blocks import Blocks
+from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
+from .._execution.progress import Progress
+from .._numerics import Array
+from .._numerics.threads import serial_blas
+from .._passes.evaluation import Judging
+from .._passes.recall import matching_rows
+from .._passes.row_check import RowCheck
+from .._passes.rows import Rows
+from .._passes.series import run_together
+from .._passes.statistic import Statistic
+from .._passes.training import Outcome, Trainer, training
+from .._quantizer.feature_weights import plain_weights, resolve_weights
+from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.normalizations import PerRow, parse_normalization
+from .._quantizer.quantizer import Arguments
+from .._store.archive import write_archive
+from .._store.checkpoint import CheckpointFile
+from .._store.model_file import encode_model, pickled_origin, unpickled_origin
+from .._store.upgrade import upgrade_pickle
+from .held import Held
+from .starts import STARTS, carried_over, earlier_model, in_feature_order
+
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+FeatureWeights: TypeAlias = str | Mapping[str, float] | ArrayLike | None
+Start: TypeAlias = str | ArrayLike | BaseEstimator
+FittedValue = TypeVar("FittedValue", bound=Fitted)
+_Class = TypeVar("_Class", bound=type)
+FOREIGN_SUFFIXES = (".cod", ".json")
+_FOLLOW_SET_PARAMS = ("missing", "verbose")  # These say how rows are taken in, and are no part of what was learnt.
+
+
+# Beside the models and not in them, since using a model must leave its attributes as they are.
+_HELD: "weakref.WeakKeyDictionary[BaseEstimator, Held]" = weakref.WeakKeyDictionary()
+
+
+def public(model: _Class) -> _Class:
+    """Marks a model of ours, as against a user's subclass, and has pickles name it by its public path."""
+    model.__module__ = "distsom"
+    return model
+
+
+@functools.cache
+def public_base(model: type) -> type:
+    return next(base for base in model.__mro__ if base.__module__ == "distsom")
+
+
+@functools.cache
+def default_arguments(model: type) -> Arguments:
+    return {name: found.default for name, found in sorted(inspect.signature(public_base(model)).parameters.items())}
+
+
+def draw_seed(random_state: RandomState) -> int:
+    try:
+        if isinstance(random_state, np.random.Generator):
+            return int(random_state.integers(2**31))
+        return int(check_random_state(random_state).randint(2**31))
+    except ValueError:
+        raise InputError(
+            f"random_state must be None, a whole number from 0 to 2**32 - 1 or a generator, not {random_state!r}."
+        ) from None
+
+
+def unsupervised(y: "Data | None") -> str | None:
+    """`y` is unused, as scikit-learn's pipelines expect, but a column that it names is no feature."""
+    return y if isinstance(y, str) else None
+
+
+class Model(BaseEstimator, ABC, Generic[FittedValue]):
+    """A fit leaves its arrays in public attributes, which may be changed, and all else in its frozen `_origin`."""
+
+    _task_prefix: ClassVar[str]
+    _fitted_type: ClassVar[type[Fitted]]
+    _origin: Origin | None = None
+    random_state: RandomState
+    n_features_in_: int
+
+    @abstractmethod
+    def _parse(self, arguments: Arguments) -> object:
+        """The settings that these arguments stand for. Bad ones are refused."""
+
+    @staticmethod
+    @abstractmethod
+    def _row_results(fitted: FittedValue, block: Block) -> Columns:
+        """The columns of `assign` and `predict_to`."""
+
+    @staticmethod
+    @abstractmethod
+    def _judging(fitted: FittedValue, selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
+        """The passes of `evaluate`."""
+
+    def _resolved(self, arguments: Arguments) -> Arguments:
+        """With one spelling for each setting, as a checkpoint has them."""
+        return arguments
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def _arguments(self, selection: Selection | None = None) -> Arguments:
+        """A copy of the arguments as a file can hold them, with any starting points in the order of these features."""
+        arguments = {name: getattr(self, name, default) for name, default in default_arguments(type(self)).items()}
+        if not isinstance(arguments["random_state"], int | np.integer):
+            arguments["random_state"] = None
+        for name in arguments.keys() & STARTS:
+            start = arguments[name]
+            arguments[name] = in_feature_order(name, start._fitted() if isinstance(start, Model) else start, selection)
+        if "feature_weights" in arguments:
+            arguments["feature_weights"] = plain_weights(arguments["feature_weights"])
+        return copy.deepcopy(arguments)
+
+    def __sklearn_clone__(self) -> Self:
+        """A model to start from stays fitted."""
+        twin = super().__sklearn_clone__()
+        for name in STARTS:
+            if isinstance(start := getattr(self, name, None), Model):
+                setattr(twin, name, copy.copy(start))
+        return twin
+
+    def _new_origin(self, selection: Selection | None = None) -> Origin:
+        """What the arguments, and the data if there is any, settle before the first pass."""
+        arguments = self._arguments(selection)
+        features = selection.features if selection else getattr(self, "n_features_in_", 0)
+        origin = Origin(
+            model=public_base(type(self)).__name__,
+            arguments=arguments,
+            normalization=parse_normalization(arguments.get("normalization", "none"))(),
+            feature_weights=resolve_weights(arguments.get("feature_weights"), features),
+        )
+        if selection is None:
+            return origin
+        dims = {"sample_dims": own} if isinstance(own := selection.table.details.get("sample_dims"), list) else {}
+        return carried_over(replace(origin, recipe=selection.table.recipe, roles=selection.role_names | dims))
+
+    def _training_rows(
+        self, X: Data, y: "Data | None", weight: "Data | None", checkpoint: PathLike | None, options: StorageOptions
+    ) -> tuple[Selection, Origin]:
+        if options and checkpoint is None and not is_path(X):
+            raise InputError("storage_options applies to a URL only, and this fit has none.")
+        check_arguments(self)
+        if earlier := earlier_model(self._arguments()):
+            selection = matching_rows(earlier, X, y, weight, options)
+        else:
+            selection = select(X, y, weight, options)
+        return selection, self._new_origin(selection)
+
+    @abstractmethod
+    def _trainer(self, selection: Selection, origin: Origin) -> tuple[Trainer, Blocks]:
+        """The algorithm, and the blocks that it reads."""
+
+    def fit(
+        self,
+        X: Data,
+        y: "Data | None" = None,
+        sample_weight: "Data | None" = None,
+        *,
+        checkpoint: PathLike | None = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Train the model. With a `checkpoint` path, the same call resumes a fit that was cut off."""
+        y = y if self.__sklearn_tags__().target_tags.required else unsupervised(y)
+        selection, origin = self._training_rows(X, y, sample_weight, checkpoint, storage_options)
+        (trainer, blocks), seed, file = self._trainer(selection, origin), draw_seed(self.random_state), None
+        if checkpoint is not None:
+            at, arguments = Location.of(checkpoint, storage_options), self._resolved(origin.arguments)
+            file = CheckpointFile(at, origin.model, type(self).__name__, arguments, blocks, seed)
+        selection.warn_of_guesses()
+        try:
+            blocks = blocks.keep()
+            with Progress(is_verbose(self)) as progress:
+                [outcome] = run_together(blocks, [training(trainer, blocks, origin, seed, file, progress)], progress)
+        except LostCluster as error:
+            resumes = (
+                f"The same call resumes from the checkpoint {at}." if file else "With checkpoint, a fit can resume."
+            )
+            raise LostCluster(f"{error} {resumes}") from None
+        return self._adopt(outcome)
+
+    def _adopt(self, outcome: Outcome) -> Self:
+        """Attributes change only here, so a fit that fails leaves the model as it was."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        attributes = copy.deepcopy(dict(outcome.fitted.attributes()))
+        if "codebook_" in attributes:  # Assigning to that name would start a new map.
+            attributes["_codebook"] = attributes.pop("codebook_")
+        if outcome.labels is not None:
+            attributes["labels_"] = outcome.labels
+        self.__dict__.update(attributes, _origin=outcome.fitted.origin)
+        return self
+
+    def _fitted(self) -> FittedValue:
+        """The model as one immutable value, with whatever has been assigned to its fitted attributes."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit, or distsom.load_model.")
+        attributes = {name: value for name, value in vars(self).items() if name.endswith("_") and name != "labels_"}
+        attributes |= {"codebook_": self.__dict__["_codebook"]} if "_codebook" in vars(self) else {}
+        live = {name: vars(self)[name] for name in _FOLLOW_SET_PARAMS if name in vars(self)}
+        held = _HELD.get(self)
+        if held is None or not held.is_current(self._origin, attributes | live):
+            origin = self._origin or self._new_origin()  # None, if every attribute was set by hand.
+            arguments = {name: live.get(name, value) for name, value in origin.arguments.items()}
+            fitted = self._fitted_type.from_attributes(replace(origin, arguments=arguments), attributes)
+            held = _HELD[self] = Held.of(fitted, self._origin, attributes | live)
+        return cast(FittedValue, held.fitted)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds plain values alone, so that it depends on no private class."""
+        state, origin = dict(super().__getstate__()), self._origin
+        if origin is not None:
+            state["_origin"] = pickled_origin(origin, _with_estimators(origin.arguments))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        name = public_base(type(self)).__name__
+        state = upgrade_pickle(name, state)
+        stored = state.pop("_origin", None)
+        super().__setstate__(state)
+        if stored is not None:
+            origin = unpickled_origin(name, stored)
+            starts = {key: value._fitted() for key, value in origin.arguments.items() if isinstance(value, Model)}
+            self._origin = replace(origin, arguments={**origin.arguments, **starts})
+
+    def _quality(self, X: Data, y: "Data | None", sample_weight: "Data | None") -> Any:
+        selection = matching_rows(self._fitted(), X, y, sample_weight)
+        return judging(self, selection).run(is_verbose(self)).quality
+
+    def _per_row(self, X: Data, function: Callable[[FittedValue, Rows], Array], task: str) -> ArrayResult:
+        fitted = self._fitted()
+        check = RowCheck(fitted)
+        if not fitted.origin.recipe and (block := plain_block(X, fitted.n_features)):
+            with serial_blas():
+                found = function(fitted, rows := Rows(block, fitted.quantizer))
+                check.finalize(check.chunk(rows))
+            return found
+        blocks = Blocks.of(Layout(matching_rows(fitted, X), fitted.quantizer.matching.missing))
+        return map_to_array(blocks, functools.partial(_of_rows, function, fitted), f"{self._task_prefix}-{task}", check)
+
+    def _identified(
+        self, selection: Selection, fitted: FittedValue, keep: Names | None, carried: dict[str, Cells]
+    ) -> tuple[Blocks, Callable[[Block], Columns]]:
+        kept = selection.columns(() if keep is None else as_names(keep))
+        layout = Layout(selection, fitted.quantizer.matching.missing, columns=carried, index=True)
+        results = functools.partial(_beside_their_ids, self._row_results, fitted)
+        if kept:
+            taken = results(layout.empty_block())
+            kept = {
+                f"{name}_input" if name in taken else name: cells
+                for name, cells in kept.items()
+                if name not in carried or name == "id"
+            }
+        return Blocks.of(replace(layout, columns=carried | kept)), results
+
+    def _assign(self, X: Data, keep: Names | None) -> FrameResult:
+        fitted = self._fitted()
+        selection = matching_rows(fitted, X)
+        blocks, results = self._identified(selection, fitted, keep, joining_columns(selection))
+        return map_to_frame(blocks, results, f"{self._task_prefix}-assign", RowCheck(fitted))
+
+    @property
+    def _has_units(self) -> bool:
+        """Whether its prototypes are in the units of its features."""
+        fitted = self._fitted()
+        return (
+            not isinstance(fitted.origin.normalization, PerRow) and not fitted.quantizer.matching.distance.ignores_scale
+        )
+
+    def prototypes(self) -> Array:
+        """The nodes or centres in the data's units, after the recipe. A per-row normalisation cannot be undone."""
+        return self._fitted().prototypes()
+
+    def predict_to(
+        self,
+        X: Data,
+        path: PathLike,
+        *,
+        keep: Names | None = None,
+        format: str | None = None,
+        bands: Names | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        """Write the columns of `assign` for each row, in order, to `.parquet`, `.zarr`, `.csv` or a folder/.
+
+        A field's results may go to `.nc`, and a scene's to `.tif`, where `bands` names those that are wanted. With
+        `format="fcs"`, `path` is a folder for copies of the FCS files, with the results as further channels.
+        """
+        fitted, target = self._fitted(), Location.of(path, storage_options)
+        own_format = raw_format(target, format, names := None if bands is None else as_names(bands))
+        selection = matching_rows(fitted, with_places(X), storage_options=storage_options)
+        if own_format is None:
+            output = Output.of(path, storage_options, ("parquet", "zarr", "csv", "nc", "tif"), selection.inputs)
+            blocks, results = self._identified(selection, fitted, keep, joining_columns(selection))
+        else:
+            selection.inputs.check_output(target)
+            output = OutputOntoRows.onto(target, own_format, selection.table, needing_codes(fitted.labels()))
+            places = {PLACE: Cells.named(selection.table, [PLACE])} if selection.table.filters_rows else {}
+            blocks, results = self._identified(selection, fitted, keep, places)
+            results = output.as_numbers(results, blocks.layout.empty_block(), names)
+        map_to_file(blocks, results, output, Notes(kind="results", complete=True), is_verbose(self), RowCheck(fitted))
+
+    def save(self, path: PathLike, *, lossy: bool = False, storage_options: StorageOptions = None) -> None:
+        """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all.
+
+        It replaces only another model, or an empty file. A map may go to a SOM_PAK `.cod` file, and with `lossy` even
+        one whose rows would match other nodes there, such as a normalised map.
+        """
+        fitted, target = self._fitted(), Location.of(path, storage_options)
+        if target.suffix in FOREIGN_SUFFIXES:
+            self._save_as_som_pak(target, lossy)
+        elif lossy:
+            raise InputError(f"lossy applies to a .cod file only, and {target} would hold the whole model.")
+        else:
+            write_archive(target, "model", encode_model(fitted))
+
+    def _save_as_som_pak(self, target: Location, lossy: bool) -> None:
+        raise InputError(f"Cannot write a {type(self).__name__} to {target}. Use .npz, or for a map .cod.")
+
+
+def _of_rows(function: Callable[[FittedValue, Rows], Array], fitted: FittedValue, block: Block) -> Array:
+    return function(fitted, Rows(block, fitted.quantizer))
+
+
+def joining_columns(selection: Selection) -> dict[str, Cells]:
+    """Where rows were left out and nothing else tells the others apart, each has its number among the raw rows."""
+    table, carried = selection.table, selection.identifying_columns()
+    if table.filters_rows and not carried and table.innermost.n_rows is not None:
+        return {"source_row": Cells.whole(table, [PLACE])}
+    return carried
+
+
+def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:
+    found = results(fitted, block)
+    # A coordinate may be called "row" or "node" too.
+    return {f"{name}_" if name in found else name: cells for name, cells in block.columns.items()} | found
+
+
+def identified_results(model: Model[FittedValue]) -> Callable[[Block], Columns]:
+    """What `predict_to` writes for a block, all of whose further columns are carried along."""
+    return functools.partial(_beside_their_ids, model._row_results, model._fitted())
+
+
+def judging(model: Model[FittedValue], selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
+    """The passes of the model's `evaluate`, the first of which also computes the `others`."""
+    return model._judging(model._fitted(), selection, others)
+
+
+def fitted_value(model: Model[FittedValue]) -> FittedValue:
+    """What the rest of the package works with, in place of the estimator."""
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a distsom model, not {type(model).__name__}.")
+    return model._fitted()
+
+
+def _with_estimators(arguments: Arguments) -> dict[str, object]:
+    return {name: from_fitted(value) if isinstance(value, Fitted) else value for name, value in arguments.items()}
+
+
+def model_class(name: str) -> type[Model[Any]]:
+    """A public model, by the name that a file or a fitted value has for it."""
+    found = getattr(sys.modules["distsom"], name, None)
+    if not isinstance(found, type) or not issubclass(found, Model):
+        raise InputError(f"it holds no known model, but {name!r}")
+    return found
+
+
+def fitted_type(name: str) -> type[Fitted]:
+    return model_class(name)._fitted_type
+
+
+def from_fitted(fitted: Fitted) -> Any:
+    model = model_class(fitted.origin.model)(**_with_estimators(copy.deepcopy(fitted.origin.arguments)))
+    check_arguments(model)
+    return model._adopt(Outcome(fitted))
+
+
+def check_arguments(model: Model[FittedValue]) -> None:
+    """Refuse bad arguments now, before any data is opened."""
+    arguments = model._arguments()
+    parse_normalization(arguments.get("normalization", "none"))
+    model._parse(arguments)
+
+
+def origin_of_fit(model: Model[FittedValue], data: Data) -> Origin:
+    """What a fit to this data settles before its first pass."""
+    return model._training_rows(data, None, None, None, None)[1]
+
+
+def is_verbose(model: object) -> bool:
+    return bool(getattr(model, "verbose", False))

@@ -1,0 +1,23 @@
+"""Fitted k-means."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..._quantizer.fitted import Attributes, Fitted, History, Origin, checked_points, quantizer_of
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedClusters(Fitted):
+    inertia: float | None = None  # None if the centres were assigned by hand.
+    history: History = ()
+
+    def _own_attributes(self) -> Attributes:
+        run = {"inertia_": self.inertia, "n_iter_": len(self.history), "history_": list(self.history)}
+        own = {"cluster_centers_": self.quantizer.nodes, "outlier_limits_": self.outlier_limits}
+        return own if self.inertia is None else own | run
+
+    @classmethod
+    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]:
+        centers = checked_points("cluster_centers_", attributes["cluster_centers_"], attributes["n_features_in_"])
+        history = tuple(attributes.get("history_", ()))
+        return {"quantizer": quantizer_of(origin, centers), "inertia": attributes.get("inertia_"), "history": history}

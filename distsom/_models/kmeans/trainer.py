@@ -1,0 +1,96 @@
+"""k-means: several runs, of which the one with the least inertia is kept."""
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._errors import InputError, warn
+from ..._execution.blocks import Blocks
+from ..._execution.memory import require_memory
+from ..._numerics import Array
+from ..._numerics.rounding import first_copies
+from ..._numerics.sums import moments
+from ..._passes.budget import passes_after_survey
+from ..._passes.node_sums import EveryNode
+from ..._passes.series import Ask, Series
+from ..._passes.statistic import Together
+from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
+from ..._quantizer.fitted import checked_points
+from .fitted import FittedClusters
+from .lloyd import Lloyd
+from .settings import KMeansSettings
+from .starts import StartByPasses, StartOnSample, minibatch_rows, n_candidates
+from .sums import Inertia
+
+
+class BestOfRuns(Trainer):
+    def __init__(self, settings: KMeansSettings, blocks: Blocks) -> None:
+        self.settings, self.in_memory, self.init = settings, blocks.table.in_memory, settings.init
+        k, width, n_rows = settings.n_clusters, len(blocks.layout.features), blocks.n_rows or 0
+        if not isinstance(self.init, str):
+            self.init = checked_points("init", self.init, width)
+            if len(self.init) != k:
+                raise InputError(f"init has {len(self.init)} centres, but n_clusters={k}.")
+        self.passes = passes_after_survey(settings.n_passes, blocks)
+        self.n_candidates = n_candidates(k, blocks.layout)
+        size = self.n_candidates if isinstance(self.init, str) else 1
+        n_points = max(k, min(size, n_rows))
+        if self.passes is None:
+            self.saving = (1 + settings.n_init * (settings.max_iter + 4), 6) if settings.max_iter >= 10 else None
+        else:
+            size, n_points = minibatch_rows(blocks, k), 4 * k
+        self.needs = SurveyNeeds(size, variance=settings.tol > 0, seeded_quartiles=True)
+        require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
+        if n_rows < k:
+            raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
+
+    def _variance(self, job: Job) -> Array:
+        """That of each feature, in the units of the centres."""
+        if job.matching.distance.ignores_scale:
+            return moments(*job.points(256)).variance
+        assert job.census.counts.moments
+        return job.origin.scaling.variance(job.census.counts.moments.variance)
+
+    def _lloyd(self, job: Job, number: int) -> Lloyd:
+        settings, k = self.settings, self.settings.n_clusters
+        tolerance = settings.tol * self._variance(job).mean() if settings.tol else 0.0
+        if self.passes is None:
+            return Lloyd(job, settings.max_iter, tolerance, StartByPasses(k, self.init, self.n_candidates, number))
+        max_iter = min(settings.max_iter, max(self.passes - 1, 1))  # The last pass measures the inertia.
+        start = StartOnSample(k, self.init, settings.n_init, self.passes + 1, self.needs.sample_size)
+        return Lloyd(job, max_iter, tolerance, start)
+
+    def _one_run(self, job: Job, number: int, saved: State, save: Save) -> Series[tuple[State, Array | None]]:
+        """What a checkpoint holds of a finished run and, if they come at no cost, the clusters of its rows."""
+        if self.passes == 1:  # No pass is left to measure the inertia, and nothing is worth saving before the end.
+            run, labels = (yield from self._lloyd(job, number).run(saved, lambda state: None)), []
+            inertia = run.inertia_bound
+        else:
+            run = yield from self._lloyd(job, number).run(saved, save)
+            inertia, *labels = yield Ask(
+                Together(Inertia(), *[EveryNode()] * self.in_memory), job.quantizer(run.centers)
+            )
+        found = {"cluster_centers_": run.centers, "inertia_": float(inertia), "history_": list(run.history)}
+        return found, next(iter(labels), None)
+
+    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+        n_runs = self.settings.n_init if self.passes is None else 1  # Few passes try all starts on the sample.
+        n_finished, best, labels = saved.get("runs", 0), saved.get("best"), None
+
+        def save_run(state: State) -> None:
+            save({**state, "runs": n_finished, "best": best})
+
+        while n_finished < n_runs:
+            found, own_labels = yield from self._one_run(job, n_finished, saved, save_run)
+            if best is None or found["inertia_"] < best["inertia_"]:
+                best, labels = found, own_labels
+            n_finished, saved = n_finished + 1, {}
+            save_run({})
+        assert best is not None
+        centers, history = best["cluster_centers_"], tuple(best["history_"])
+        quantizer = job.quantizer(centers)
+        if self.in_memory and labels is None:
+            labels = yield Ask(EveryNode(), quantizer)
+        if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
+            warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)
+        fitted = FittedClusters(origin=job.origin, quantizer=quantizer, inertia=best["inertia_"], history=history)
+        return Outcome(fitted, labels)

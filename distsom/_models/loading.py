@@ -1,0 +1,56 @@
+"""Opening a saved model, and checking beforehand that one can be saved."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.replacing import FileKind
+from .._dataset.dataset import Data
+from .._errors import InputError
+from .._store.archive import archive_kind, read_archive
+from .._store.model_file import decode_model
+from .base import (
+    FOREIGN_SUFFIXES,
+    FittedValue,
+    Model,
+    fitted_type,
+    from_fitted,
+    origin_of_fit,
+)
+from .som.estimator import adopt_foreign
+from .som.exchange import SOM_PAK_FILE, ForeignMap, check_fits_som_pak, read_amber, read_som_pak
+
+_FOREIGN = {".cod": read_som_pak, ".json": read_amber}
+_JSON_FILE = FileKind.starting_with("a JSON file", rb"\s*\{")
+
+
+def _foreign_reader(file: Location) -> Callable[[Location], ForeignMap] | None:
+    """By the suffix or, for one that is unknown, by the first bytes."""
+    if file.suffix in (*_FOREIGN, ".npz") or not file.is_file():
+        return _FOREIGN.get(file.suffix)
+    if SOM_PAK_FILE.is_kind_of(file):
+        return read_som_pak
+    return read_amber if _JSON_FILE.is_kind_of(file) else None
+
+
+def load_model(path: PathLike, *, storage_options: StorageOptions = None) -> Any:
+    """Open a file that `save` wrote, a SOM_PAK codebook (`.cod`), or a map that AMBER saved (`.json`)."""
+    file = Location.of(path, storage_options)
+    foreign = _foreign_reader(file)
+    stored = foreign(file) if foreign else read_archive(file, "model")
+    try:
+        if not isinstance(stored, dict):
+            return adopt_foreign(stored)
+        return from_fitted(decode_model(stored, fitted_type))
+    except (ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError) as error:
+        raise InputError(f"{file} is a damaged model file: {str(error).rstrip('.')}.") from None
+
+
+def model_file_kind(target: Location) -> FileKind:
+    return SOM_PAK_FILE if target.suffix in FOREIGN_SUFFIXES else archive_kind("model")
+
+
+def check_can_be_saved(model: Model[FittedValue], data: Data, target: Location) -> None:
+    """Refuse now a model that `save` would refuse once it had been fitted to this data."""
+    if target.suffix in FOREIGN_SUFFIXES:
+        check_fits_som_pak(origin_of_fit(model, data), target, lossy=False)

@@ -1,0 +1,5 @@
+"""RBF networks."""
+
+from .estimators import RBFClassifier, RBFNetwork, RBFRegressor
+
+__all__ = ["RBFClassifier", "RBFNetwork", "RBFRegressor"]

@@ -1,0 +1,6 @@
+"""Self-organizing maps."""
+
+from .estimator import SOM
+from .predicting import SOMClassifier, SOMRegressor
+
+__all__ = ["SOM", "SOMClassifier", "SOMRegressor"]

@@ -1,0 +1,80 @@
+"""From a map and labelled rows to what each node predicts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._data.layout import Layout, MissingCells
+from ..._data.selection import Selection
+from ..._errors import InputError, check_choice
+from ..._execution.blocks import Blocks
+from ..._numerics.sums import divide
+from ..._passes.labels import ClassesByNode
+from ..._passes.quantiles import Quantiles
+from ..._passes.results import as_counts
+from ..._passes.series import Ask, Series, run
+from ..._passes.tabulation import CellTotals, Tabulation, spread_out
+from ..._quantizer.quantizer import nearest_with
+from ..supervised import labelled_rows
+from .calibration import NO_LABELS, Calibration
+from .fitted import FittedMap
+
+CALIBRATION_PASSES = {True: 1, False: 2}  # Under `n_passes`, by whether the map classifies.
+
+
+def partly_labelled(model: str, selection: Selection, missing: MissingCells, classifies: bool) -> Layout:
+    return replace(labelled_rows(model, selection, missing, classifies), learns_labels=False, unlabelled="keep")
+
+
+def _shares(fitted: FittedMap, blocks: Blocks) -> Series[Calibration]:
+    found = yield Ask(ClassesByNode(fitted.grid.size), fitted.quantizer)
+    counts = found.counts.toarray()
+    support = counts.sum(axis=1, keepdims=True)
+    if not support.any():
+        raise InputError(NO_LABELS)
+    shares = divide(counts, support, 0.0)[nearest_with(fitted.quantizer, support[:, 0] > 0)]
+    return Calibration(values=shares, support=as_counts(support, bool(blocks.layout.weight)), classes=found.classes)
+
+
+def _medians(fitted: FittedMap, blocks: Blocks, in_two_passes: bool) -> Series[Calibration]:
+    n_nodes, names = fitted.grid.size, (blocks.layout.targets or blocks.layout.features).names
+    tabulation = Tabulation((), np.arange(n_nodes), "labels")
+    totals = yield Ask(CellTotals(tabulation, len(names), np.inf), fitted.quantizer)
+    support = spread_out(totals.moments.weight, totals.cells, n_nodes, 0.0)
+    if not support.any(axis=0).all():
+        raise InputError(NO_LABELS)
+    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([0.5]), True, in_two_passes)
+    medians = yield from quantiles.passes()
+    lenders = np.column_stack([nearest_with(fitted.quantizer, column > 0) for column in support.T])
+    values, spread = (
+        np.take_along_axis(spread_out(numbers, totals.cells, n_nodes, np.nan), lenders, 0)
+        for numbers in (medians[..., 0], np.sqrt(totals.moments.variance))
+    )
+    support = as_counts(support, bool(blocks.layout.weight))
+    return Calibration(values=values, support=support, spread=spread, target_names=np.array(list(names), object))
+
+
+def calibrating(fitted: FittedMap, blocks: Blocks, in_two_passes: bool = False) -> Series[Calibration]:
+    return _shares(fitted, blocks) if blocks.layout.classes else _medians(fitted, blocks, in_two_passes)
+
+
+def _task_of(selection: Selection) -> str:
+    label = selection.role("label")
+    dtype = label.table.columns[label.columns[0]].number_type if label else None
+    return "regression" if label and (len(label) > 1 or (dtype is not None and dtype.kind == "f")) else "classification"
+
+
+def calibrated_copy(fitted: FittedMap, selection: Selection, task: str | None, verbose: bool) -> FittedMap:
+    """The map as one of the two kinds that predict, which recalls this label."""
+    check_choice("task", task, (None, "classification", "regression"))
+    classifies = (task or _task_of(selection)) == "classification"
+    layout = partly_labelled("calibrate", selection, fitted.quantizer.matching.missing, classifies)
+    blocks = Blocks.of(layout)
+    fitted = replace(fitted, calibration=run(calibrating(fitted, blocks), blocks, verbose))
+    roles = {role: names for role, names in fitted.origin.roles.items() if role != "label"}
+    roles |= {role: names for role, names in selection.role_names.items() if role == "label"}
+    arguments = {"label_weight": 0, **fitted.origin.arguments}
+    if arguments["n_passes"] is not None:  # Fitting it anew takes these passes too.
+        arguments["n_passes"] += CALIBRATION_PASSES[classifies]
+    model = "SOMClassifier" if classifies else "SOMRegressor"
+    return replace(fitted, origin=replace(fitted.origin, model=model, arguments=arguments, roles=roles))

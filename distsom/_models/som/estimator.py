@@ -1,0 +1,284 @@
+"""The self-organizing map."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._answers.outliers import outliers
+from ..._answers.summaries import warn_of_empty_groups
+from ..._data.block import Block
+from ..._data.columns import Columns
+from ..._data.layout import Layout
+from ..._data.location import Location
+from ..._data.selection import Selection
+from ..._dataset.arguments import named_or_beside
+from ..._dataset.dataset import Data, Names
+from ..._errors import InputError, check_number, listing, warn
+from ..._execution.blocks import Blocks
+from ..._execution.per_row import ArrayResult, FrameResult
+from ..._numerics import Array
+from ..._passes.evaluation import Judging, one_pass, weighted_rows
+from ..._passes.labels import LabelsByNode
+from ..._passes.recall import matching_rows
+from ..._passes.results import MapQuality, NodeStatistics
+from ..._passes.rows import Rows
+from ..._passes.statistic import Statistic
+from ..._passes.training import training_blocks
+from ..._quantizer.fitted import Origin, checked_points, quantizer_of
+from ..._quantizer.quantizer import Arguments
+from ..base import (
+    FeatureWeights,
+    RandomState,
+    Start,
+    check_arguments,
+    default_arguments,
+    from_fitted,
+    is_verbose,
+    public,
+    unsupervised,
+)
+from ..starts import with_points
+from ..unsupervised import Unsupervised
+from .calibrating import calibrated_copy
+from .exchange import ForeignMap, write_som_pak
+from .fitted import FittedMap, parse_grid
+from .groups import group_nodes
+from .quality import NodeMoments, judging_map
+from .settings import SomSettings
+from .trainer import BatchSom
+
+
+@public
+class SOM(Unsupervised[FittedMap]):
+    """A self-organizing map, trained by the batch rule.
+
+    Parameters
+    ----------
+    shape
+        (rows, columns). By default a square of about 5 √N nodes, up to 40 × 40.
+    n_epochs
+        Steps of the schedule. Each is a pass over the data, unless `n_passes` allows fewer.
+    n_passes
+        The most times that `fit` reads the data, at least 2. Earlier epochs then run on a sample. As a rule, 3
+        is enough.
+    sigma_start, sigma_end
+        The neighbourhood's radius, in nodes, in the first and last epoch. By default a quarter of the
+        longer side (at least 1), and 0.7 (1 for the bubble).
+    init
+        "pca", "sample", "random", a codebook, or a fitted model, whose nodes, normalisation and recipe carry over.
+    distance
+        "euclidean", "manhattan", "chebyshev", "cosine", "correlation", "dtw" or "cross_correlation".
+    dtw_band
+        How many steps "dtw" may shift a point. None is no limit.
+    normalization
+        "none"; per column "zscore", "robust" or "01scale"; "zscore_variable", with one scale for all cells of a
+        variable or vector; per row "zscore_sample", "robust_sample", "minmax_sample" or "l2".
+    feature_weights
+        What multiplies each feature's squared difference, after normalisation: an array, a dict by name, or "area"
+        for the cosine of each cell's latitude.
+    topology, toroidal
+        "rectangular" or "hexagonal", and whether the edges wrap.
+    neighborhood
+        "gaussian" or "bubble".
+    missing
+        "error"; "ignore" to match and learn from the cells that a row has; or "skip" to leave such a row out.
+    random_state
+        The seed of the "sample" and "random" starts.
+    verbose
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    codebook_
+        (rows, columns, features), in normalised units. It may be assigned.
+    history_
+        For each epoch, a dict of its `epoch`, `sigma` and the `quantization_error` at its start.
+    labels_
+        The node of each training row, after a fit in memory.
+    node_groups_
+        The group of each node, after `cluster_nodes`. It may be assigned.
+    """
+
+    _task_prefix, _fitted_type = "som", FittedMap
+    history_: list[Mapping[str, float]]
+
+    def __init__(
+        self,
+        shape: tuple[int, int] | None = None,
+        *,
+        n_epochs: int = 20,
+        n_passes: int | None = None,
+        sigma_start: float | None = None,
+        sigma_end: float | None = None,
+        init: Start = "pca",
+        distance: str = "euclidean",
+        dtw_band: int | None = None,
+        normalization: str = "none",
+        feature_weights: FeatureWeights = None,
+        topology: str = "rectangular",
+        toroidal: bool = False,
+        neighborhood: str = "gaussian",
+        missing: str = "error",
+        random_state: RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.n_epochs = n_epochs
+        self.n_passes = n_passes
+        self.sigma_start = sigma_start
+        self.sigma_end = sigma_end
+        self.init = init
+        self.distance = distance
+        self.dtw_band = dtw_band
+        self.normalization = normalization
+        self.feature_weights = feature_weights
+        self.topology = topology
+        self.toroidal = toroidal
+        self.neighborhood = neighborhood
+        self.missing = missing
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _parse(self, arguments: Arguments) -> SomSettings:
+        return SomSettings.parse(arguments)
+
+    @property
+    def codebook_(self) -> Array:
+        if "_codebook" not in vars(self):
+            raise AttributeError("This SOM has no codebook_ yet. Call fit, or SOM.from_codebook.")
+        return self._codebook
+
+    @codebook_.setter
+    def codebook_(self, codebook: ArrayLike) -> None:
+        self._codebook = checked_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
+        self.n_features_in_, self.history_ = self._codebook.shape[2], []
+        self._origin = replace(
+            self._origin or self._new_origin(), empty_features=(), usual_distance=None, training_rows=None
+        )
+        for stale in [name for name in vars(self) if name.startswith(("labels_", "node_", "outlier_"))]:
+            self.__dict__.pop(stale, None)
+
+    @classmethod
+    def from_codebook(cls, codebook: ArrayLike, **arguments: Any) -> Self:
+        """A map with these (rows, columns, features) nodes, ready to use. `arguments` are those of `SOM`."""
+        nodes = checked_points("A codebook", codebook, None, (3,))
+        som = cls(**{"shape": nodes.shape[:2], **arguments})
+        check_arguments(som)
+        som.codebook_ = nodes
+        if tuple(som.shape or ()) != som._fitted().grid.shape:
+            raise InputError(f"shape={som.shape} does not match a codebook of shape {nodes.shape}.")
+        return som
+
+    def _trainer(self, selection: Selection, origin: Origin) -> tuple[BatchSom, Blocks]:
+        settings = self._parse(with_points(origin))
+        blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
+        return BatchSom(settings, blocks), blocks
+
+    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
+        """A frame of each row's `id` (if the data has one), `node`, `row`, `column`, `distance`, `group` and `outlier`.
+
+        The last two come with `cluster_nodes` and `fit_outliers`. `keep` names further columns of `X` to add.
+        """
+        return self._assign(X, keep)
+
+    @staticmethod
+    def _row_results(fitted: FittedMap, block: Block) -> Columns:
+        node, distance, _ = fitted.quantizer.match(block)
+        row, column = fitted.grid.row_and_column(node)
+        results = {"node": node, "row": row, "column": column, "distance": distance}
+        if fitted.groups is not None:
+            no_group = np.array(-1 if fitted.groups.dtype.kind in "iuf" else None)
+            results["group"] = np.append(fitted.groups, no_group)[node]
+        return results | outliers(fitted, node, distance)
+
+    def impute(self, X: Data) -> ArrayResult:
+        """The features in their original units, with each missing cell filled from the row's node."""
+        fitted = self._fitted()
+        if fitted.quantizer.matching.missing != "allow":
+            raise InputError('impute needs a map with missing="ignore".')
+        if empty := [fitted.names[place] for place in fitted.origin.empty_features]:
+            warn(f"These features had no value in any training row, so their cells stay NaN: {listing(empty)}.")
+        return self._per_row(X, _imputed, "impute")
+
+    @staticmethod
+    def _judging(fitted: FittedMap, selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
+        return judging_map(fitted, weighted_rows(fitted, selection).with_any_labels(), others)
+
+    def evaluate(
+        self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None, *, sigma: float | None = None
+    ) -> MapQuality:
+        """The map's quality on these rows, in one pass. `sigma` is the distortion's radius: max(sigma_start, 1)."""
+        fitted, sigma = self._fitted(), None if sigma is None else check_number("sigma", sigma, positive=True)
+        layout = weighted_rows(fitted, matching_rows(fitted, X, y, sample_weight)).with_any_labels()
+        return judging_map(fitted, layout, sigma=sigma).run(is_verbose(self)).quality
+
+    def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
+        """Minus the quantization error."""
+        fitted = self._fitted()
+        layout = weighted_rows(fitted, matching_rows(fitted, X, unsupervised(y), sample_weight))
+        return -judging_map(fitted, layout).run(is_verbose(self)).quality.quantization_error
+
+    def node_statistics(
+        self,
+        X: Data,
+        y: "Data | None" = None,
+        sample_weight: "Data | None" = None,
+        *,
+        values: "Sequence[str] | Data | None" = None,
+    ) -> NodeStatistics:
+        """Count, mean and spread of `values` at each node, and counts of the labels, in one pass.
+
+        `values` names columns of `X`, or has a value or vector for each row. By default it is the features.
+        """
+        fitted = self._fitted()
+        selection = matching_rows(fitted, X, y, sample_weight)
+        cells = None if values is None else named_or_beside(selection, values, "values")
+        layout = replace(weighted_rows(fitted, selection).with_any_labels(), values=cells)
+        moments = NodeMoments(fitted.grid, (cells or layout.features).names, bool(layout.weight))
+        return moments.with_labels(*one_pass(fitted, layout, [moments, LabelsByNode()], is_verbose(self)))
+
+    def cluster_nodes(self, n_groups: int, *, method: str = "ward", weights: ArrayLike | None = None) -> Array:
+        """Group the nodes by "ward", "average" linkage or "kmeans", keep the groups as `node_groups_`, and return them.
+
+        `weights` make some nodes count for more. Under "average", a node of weight 0 just joins the nearest group.
+        """
+        fitted = self._fitted()
+        self.node_groups_ = group_nodes(fitted.quantizer.nodes, n_groups, method, weights).reshape(fitted.grid.shape)
+        if weights is not None:
+            warn_of_empty_groups(self.node_groups_, np.asarray(weights))
+        elif hasattr(self, "labels_"):
+            warn_of_empty_groups(self.node_groups_, np.bincount(self.labels_ + 1, minlength=fitted.grid.size + 1)[1:])
+        return self.node_groups_
+
+    def _save_as_som_pak(self, target: Location, lossy: bool) -> None:
+        write_som_pak(self._fitted(), target, lossy)
+
+    def calibrate(self, X: Data, y: "Data | None" = None, *, task: str | None = None) -> Any:
+        """A `SOMClassifier` or `SOMRegressor` with this map, whose nodes predict the labels of these rows.
+
+        `task` is "classification" or "regression". By default decimals are regressed, and other labels are classes.
+        """
+        fitted = self._fitted()
+        selection = matching_rows(fitted, X, y)
+        return from_fitted(calibrated_copy(fitted, selection, task, is_verbose(self)))
+
+
+def _imputed(fitted: FittedMap, given: Rows) -> Array:
+    normalization, search = fitted.quantizer.normalization, fitted.quantizer.search
+    rows = normalization(given.block.rows)
+    node = search.nearest(rows).node
+    estimates = normalization.invert(search.estimate(rows, node), given.block.rows)
+    estimates[:, list(fitted.origin.empty_features)] = np.nan
+    return np.where(np.isnan(given.block.rows) & (node >= 0)[:, None], estimates, given.block.rows).astype(rows.dtype)
+
+
+def adopt_foreign(foreign: ForeignMap) -> SOM:
+    """Another program's map as one of ours."""
+    codebook = checked_points("The codebook", foreign.codebook, None, (3,))
+    arguments = {**default_arguments(SOM), "shape": codebook.shape[:2], **foreign.arguments}
+    origin = Origin(model="SOM", arguments=arguments, normalization=foreign.normalization)
+    quantizer, grid = quantizer_of(origin, codebook), parse_grid(arguments, codebook.shape[:2])
+    return from_fitted(FittedMap(origin=origin, feature_names=foreign.feature_names, quantizer=quantizer, grid=grid))

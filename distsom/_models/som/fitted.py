@@ -1,0 +1,80 @@
+"""A fitted map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._errors import InputError, check_choice
+from ..._numerics import Array
+from ..._numerics.grid import Grid
+from ..._quantizer.fitted import Attributes, Fitted, History, Origin, checked_points, quantizer_of
+from ..._quantizer.quantizer import Arguments
+from .calibration import Calibration
+
+
+def parse_grid(arguments: Arguments, shape: Sequence[int]) -> Grid:
+    check_choice("topology", arguments["topology"], ("rectangular", "hexagonal"))
+    check_choice("toroidal", arguments["toroidal"], (False, True))
+    grid = Grid((int(shape[0]), int(shape[1])), arguments["topology"] == "hexagonal", arguments["toroidal"])
+    if grid.hexagonal and grid.toroidal and grid.shape[0] > 1 and grid.shape[0] % 2:
+        raise InputError(f"A hexagonal, toroidal grid needs an even number of rows, not {grid.shape[0]}.")
+    return grid
+
+
+def default_sigma(shape: Sequence[int]) -> float:
+    return max(max(shape) / 4, 1.0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedMap(Fitted):
+    levels = ("node", "group")
+    grid: Grid
+    history: History = ()
+    calibration: Calibration | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.groups is not None and np.shape(self.groups) not in (self.grid.shape, (self.grid.size,)):
+            raise InputError(f"node_groups_ must have the shape {self.grid.shape}, not {np.shape(self.groups)}.")
+        if own := self.calibration:
+            n_outputs = len(own.target_names if own.classes is None else own.classes)  # type: ignore[arg-type]
+            if own.values.shape != (self.grid.size, n_outputs) or len(own.support) != self.grid.size:
+                raise InputError("The nodes' predictions do not fit the map.")
+
+    @property
+    def codebook(self) -> Array:
+        return self.quantizer.nodes.reshape(*self.grid.shape, -1)
+
+    @property
+    def distortion_sigma(self) -> float:
+        return max(self.origin.arguments["sigma_start"] or default_sigma(self.grid.shape), 1)
+
+    def prototypes(self) -> Array:
+        return super().prototypes().reshape(self.codebook.shape)
+
+    def labels(self) -> dict[str, Array | None]:
+        groups = None if self.groups is None else pd.unique(np.ravel(self.groups))
+        return {"group": groups, "prediction": self.calibration.classes if self.calibration else None}
+
+    def _own_attributes(self) -> Attributes:
+        limits = None if self.outlier_limits is None else self.outlier_limits.reshape(self.grid.shape)
+        own = {"codebook_": self.codebook, "history_": list(self.history), "node_groups_": self.groups}
+        return (
+            own
+            | (self.calibration.attributes(self.grid.shape) if self.calibration else {})
+            | {"outlier_limits_": limits}
+        )
+
+    @classmethod
+    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]:
+        codebook = checked_points("codebook_", attributes["codebook_"], attributes["n_features_in_"], (3,))
+        return {
+            "quantizer": quantizer_of(origin, codebook),
+            "grid": parse_grid(origin.arguments, codebook.shape[:2]),
+            "history": tuple(attributes.get("history_", ())),
+            "calibration": Calibration.from_attributes(attributes, codebook[..., 0].size),
+            "groups": np.array(attributes["node_groups_"]) if "node_groups_" in attributes else None,
+        }

@@ -1,0 +1,133 @@
+"""The batch SOM: its start and its epochs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._errors import InputError
+from ..._execution.blocks import Blocks
+from ..._execution.driver import DriverThreads
+from ..._execution.memory import require_memory
+from ..._numerics import Array
+from ..._numerics.sums import divide
+from ..._passes.budget import passes_after_survey
+from ..._passes.node_sums import EveryNode, NodeSums, Sums
+from ..._passes.sample_search import search_series
+from ..._passes.series import Ask, Series
+from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
+from ..._quantizer.fitted import History, checked_points
+from .calibrating import calibrating
+from .fitted import FittedMap, parse_grid
+from .label_layer import label_layer
+from .sample import MapSample, sample_size
+from .settings import SomSettings, default_shape
+from .start import starting_nodes
+
+_LEAST_WEIGHT = 1e-290  # Below this, products of Gaussians lose their digits.
+# A sample has missed something if rows so many times as far as is usual hold this share of the squared error.
+_FAR, _MISSED_SHARE = 8, 0.02
+
+
+class BatchSom(Trainer):
+    def __init__(self, settings: SomSettings, blocks: Blocks) -> None:
+        n_reserved = settings.n_reserved
+        self.settings, self.blocks = settings, blocks
+        width, n_rows, init = len(blocks.layout.features), blocks.n_rows or 0, settings.init
+        self.given = given = None if isinstance(init, str) else checked_points("init", init, width, (2, 3))
+        shape = settings.shape or (given.shape[:2] if given is not None and given.ndim == 3 else default_shape(n_rows))
+        self.grid = grid = parse_grid(settings.arguments, shape)
+        if given is not None and given.shape[:-1] not in (grid.shape, (grid.size,)):
+            raise InputError(f"init has the shape {given.shape}, but the map's shape is {grid.shape}.")
+        self.schedule = settings.schedule(grid.shape)
+
+        by_chance = given is None and init != "pca"
+        self.n_starting = max(int(np.clip(2**21 // width, 256, 8192)), grid.size * by_chance) if given is None else 1
+        passes = passes_after_survey(settings.n_passes, blocks, n_reserved)
+        self.n_sampled_epochs = 0 if passes is None else max(settings.n_epochs - passes, 0)
+        self.n_sampled = sample_size(blocks, grid.size) if self.n_sampled_epochs else 0
+        if self.n_sampled and not by_chance:  # The main axes need no more rows than the first epochs use.
+            self.n_starting = min(self.n_starting, self.n_sampled // 4)
+        self.needs = SurveyNeeds(
+            max(self.n_sampled, self.n_starting), seeded=by_chance, variance=settings.label_weight > 0
+        )
+        self.saving = (
+            (settings.n_epochs + 1 + n_reserved, 3 + n_reserved) if passes is None and settings.n_epochs >= 5 else None
+        )
+        described = f"A codebook of {grid.shape[0]:,} × {grid.shape[1]:,} nodes and {width:,} features"
+        require_memory(described, 8 * (grid.size * width + max(grid.shape) ** 2), "Choose a smaller shape.")
+        warping = settings.matching.distance.working_bytes(width)
+        require_memory(f"Warping series of {width:,} points", warping / 4, "Give a dtw_band, or a narrower one.")
+
+    def _start(self, job: Job) -> Array:
+        if self.given is not None:
+            return np.pad(
+                self.given.reshape(self.grid.size, -1), [(0, 0), (0, len(job.layer.center) if job.layer else 0)]
+            )
+        rows, weights = job.sample(self.n_starting)
+        rows = job.matching.distance.starting_rows(rows)
+        return starting_nodes(str(self.settings.init), self.grid, rows, weights, np.random.default_rng(job.seed(1)))
+
+    def _epoch(self, nodes: Array, history: History, sums: Sums) -> tuple[Array, History]:
+        """Each node moves to the mean of all rows, weighted by how near their nodes are to it on the grid."""
+        sigma, bubble = self.schedule[len(history)], self.settings.bubble
+        counts = self.grid.smooth(sums.counts, sigma, bubble)
+        moved = divide(self.grid.smooth(sums.sums, sigma, bubble), counts * (counts > _LEAST_WEIGHT), nodes)
+        entry = {"epoch": len(history) + 1, "sigma": sigma, "quantization_error": float(sums.distance / sums.weight)}
+        return moved, (*history, entry)
+
+    def _on_sample(self, job: Job, sample: MapSample, nodes: Array, n_epochs: int) -> tuple[Array, History, float]:
+        """The nodes and the history after the first epochs, and the root mean square distance in the last of them."""
+        job.progress.say(f"som-epoch 1 to {n_epochs}: on a sample of {len(sample.rows):,} rows")
+        history: History = ()
+        search_for = search_series(job, sample.rows, 6)
+        with DriverThreads() as threads:
+            for sigma in self.schedule[:n_epochs]:
+                # A node averages the rows of about sigma² others, so the rows that are needed fall in that proportion.
+                share = (max(self.schedule[n_epochs - 1], 0.7) / sigma) ** 2
+                sums = sample.sums(search_for(nodes), share, threads)
+                nodes, history = self._epoch(nodes, history, sums)
+        return nodes, history, float(np.sqrt(sums.squared / sums.weight))
+
+    def _full_pass(self, job: Job, nodes: Array, history: History, beyond: float = np.inf) -> Ask:
+        statistic = NodeSums("som-epoch", nodes, beyond=beyond)
+        return Ask(statistic, job.quantizer(nodes), len(history) + 1, len(self.schedule))
+
+    def _first_epochs(self, job: Job) -> Series[tuple[Array, History]]:
+        """Those on the sample, and one on all rows. If that meets far rows which the sample lacked, they start over."""
+        sample, start, n_sampled = MapSample.of(job, self.n_sampled), self._start(job), self.n_sampled_epochs
+        nodes, history, usual = self._on_sample(job, sample, start, n_sampled)
+        has_another_pass = n_sampled + 1 < len(self.schedule)
+        asked = self._full_pass(job, nodes, history, _FAR * usual if has_another_pass else np.inf)
+        sums = yield asked
+        if sums.far is None or sums.far.squared <= _MISSED_SHARE * sums.squared:
+            return self._epoch(nodes, history, sums)
+        assert asked.quantizer is not None
+        enriched = sample.with_far_rows(asked.quantizer.search, _FAR * usual, sums.far)
+        return self._on_sample(job, enriched, start, n_sampled + 1)[:2]
+
+    def _epochs(self, job: Job, saved: State, save: Save) -> Series[tuple[Array, History]]:
+        if saved:
+            nodes, history = saved["nodes"], saved["history"]
+        elif self.n_sampled_epochs:
+            nodes, history = yield from self._first_epochs(job)
+            save({"nodes": nodes, "history": list(history)})
+        else:
+            nodes, history = self._start(job), ()
+        while len(history) < len(self.schedule):
+            sums = yield self._full_pass(job, nodes, history)
+            nodes, history = self._epoch(nodes, history, sums)
+            save({"nodes": nodes, "history": list(history)})
+        return nodes, tuple(history)
+
+    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+        weight = self.settings.label_weight
+        nodes, history = yield from self._epochs(
+            replace(job, layer=label_layer(job, weight)) if weight else job, saved, save
+        )
+        quantizer = job.quantizer(nodes[:, : len(self.blocks.layout.features)])  # Any labels have done their work.
+        origin = job.origin if self.given is None else replace(job.origin, empty_features=())
+        fitted = FittedMap(origin=origin, quantizer=quantizer, grid=self.grid, history=history)
+        if self.settings.n_reserved:
+            calibration = yield from calibrating(fitted, self.blocks, in_two_passes=self.settings.n_passes is not None)
+            return Outcome(replace(fitted, calibration=calibration))
+        return Outcome(fitted, (yield Ask(EveryNode(), quantizer)) if self.blocks.table.in_memory else None)

@@ -1,0 +1,102 @@
+"""Several settings of a model, fitted and judged in the same passes."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from .._dataset.arguments import as_dataset
+from .._dataset.dataset import Data, counted_once
+from .._errors import InputError, listing
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._passes.series import run_together
+from .._passes.training import training
+from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, judging
+from .som.predicting import PredictingMap
+from .starts import STARTS
+
+_MOST_SETTINGS = 1000
+
+
+def _settings(model: Model[FittedValue], choices: Mapping[str, object]) -> list[dict[str, object]]:
+    known, lists = model.get_params(deep=False), {}
+    for name, values in choices.items():
+        if name not in known:
+            raise InputError(f"{type(model).__name__} has no argument {name!r}. It has {listing(known, 30)}.")
+        if isinstance(values, str | Mapping) or not isinstance(values, Iterable) or not (values := list(values)):
+            raise InputError(f"{name} must be a list of the values to try, not {values!r}.")
+        lists[name] = values
+    settings = list(itertools.islice(itertools.product(*lists.values()), _MOST_SETTINGS + 1))
+    if not lists or len(settings) > _MOST_SETTINGS:
+        raise InputError(f"A sweep takes 1 to {_MOST_SETTINGS:,} settings, such as n_clusters=[4, 8].")
+    return [dict(zip(lists, values, strict=True)) for values in settings]
+
+
+def sweep(
+    model: Model[FittedValue], X: Data, *, y: "Data | None" = None, sample_weight: "Data | None" = None, **choices: Any
+) -> pd.DataFrame:
+    """Fit and evaluate every combination of some arguments' values. All of them share each pass.
+
+    The frame has a row for each: the values, the numbers of `evaluate` on the same rows, and the fitted `model`.
+
+    Parameters
+    ----------
+    model
+        A `SOM`, `KMeans` or RBF network, which gives all the other arguments. It is left as it is.
+    X, y, sample_weight
+        As for `fit` and `evaluate`.
+    choices
+        For each argument, a list of the values to try.
+    """
+    if not isinstance(model, Model) or isinstance(model, PredictingMap):
+        raise InputError(f"A sweep takes a SOM, KMeans or RBF network, not {type(model).__name__}.")
+    settings = _settings(model, choices)
+    models = [clone(model).set_params(**setting) for setting in settings]
+    for each in models:
+        check_arguments(each)
+    data = counted_once(as_dataset(X, y))
+    # Settings that differ in these read other blocks, and so cannot share a pass.
+    kinds = [
+        (getattr(each, "missing", None), getattr(each, "task", None), _starting_model(model, setting))
+        for each, setting in zip(models, settings, strict=True)
+    ]
+    metrics: dict[int, dict[str, object]] = {}
+    for kind in dict.fromkeys(kinds):
+        places = [place for place, own in enumerate(kinds) if own == kind]
+        metrics |= zip(places, _fit_and_judge([models[place] for place in places], data, y, sample_weight), strict=True)
+    table = pd.DataFrame([setting | metrics[place] for place, setting in enumerate(settings)])
+    return table.assign(model=pd.Series(models, dtype=object))
+
+
+def _starting_model(model: object, setting: Mapping[str, object]) -> object:
+    starts = (setting.get(name, getattr(model, name, None)) for name in STARTS)
+    return next((start for start in starts if isinstance(start, Model)), None)
+
+
+def _fit_and_judge(
+    models: list[Model[FittedValue]], data: Data, y: "Data | None", weight: "Data | None"
+) -> list[dict[str, object]]:
+    first = models[0]
+    selection, _ = first._training_rows(data, y, weight, None, None)
+    selection.warn_of_guesses()
+    origins = [model._new_origin(selection) for model in models]
+    trainers, every = zip(
+        *(model._trainer(selection, origin) for model, origin in zip(models, origins, strict=True)), strict=True
+    )
+    blocks = every[0].keep()
+    with Progress(is_verbose(first)) as progress:
+        jobs = [
+            training(trainer, blocks, origin, draw_seed(model.random_state), None, progress)
+            for model, trainer, origin in zip(models, trainers, origins, strict=True)
+        ]
+        for model, outcome in zip(models, run_together(blocks, jobs, progress), strict=True):
+            model._adopt(outcome)
+        layouts, judgements = zip(*(judging(model, selection) for model in models), strict=True)
+        qualities = [found.quality for found in run_together(Blocks.of(layouts[0]), judgements, progress)]
+    return [
+        {name: value for name, value in vars(quality).items() if isinstance(value, int | float)}
+        for quality in qualities
+    ]

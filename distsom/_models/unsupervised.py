@@ -1,0 +1,117 @@
+"""What maps and k-means share: each row has a nearest node, and no label is learnt."""
+
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from .._answers.outliers import outlier_limits
+from .._answers.summaries import summarize
+from .._answers.timeline import Duration, TimeColumn
+from .._answers.transitions import transitions
+from .._data.location import PathLike, StorageOptions
+from .._data.readers import is_path
+from .._dataset.arguments import as_dataset
+from .._dataset.dataset import Data, Names
+from .._execution.per_row import ArrayResult
+from .._numerics import Array
+from .._passes.recall import matching_rows, open_for
+from .._passes.results import Transitions
+from .._passes.rows import Rows
+from .._quantizer.fitted import Fitted
+from .base import FittedValue, Model, is_verbose, unsupervised
+from .starts import earlier_model
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _nearest_nodes(fitted: Fitted, rows: Rows) -> Array:
+    return rows.match.node
+
+
+def _distances(fitted: Fitted, rows: Rows) -> Array:
+    return fitted.quantizer.distances(rows.block)
+
+
+class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedValue]):
+    labels_: Array
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._fitted().quantizer.nodes)
+
+    def fit_predict(
+        self,
+        X: Data,
+        y: "Data | None" = None,
+        sample_weight: "Data | None" = None,
+        *,
+        checkpoint: PathLike | None = None,
+        storage_options: StorageOptions = None,
+    ) -> ArrayResult:
+        """`fit`, then `predict` on the same rows."""
+        if is_path(X):  # It is opened once for both.
+            options = {"label": unsupervised(y), "storage_options": storage_options}
+            earlier = earlier_model(self._arguments())
+            X = open_for(earlier, X, options) if earlier else as_dataset(X, y, storage_options)
+            storage_options = storage_options if checkpoint else None
+        self.fit(X, y, sample_weight, checkpoint=checkpoint, storage_options=storage_options)
+        return self.labels_ if hasattr(self, "labels_") else self.predict(X)
+
+    def predict(self, X: Data) -> ArrayResult:
+        """The index of each row's nearest centre or node, in row-major order on a map. A row with no value gets -1."""
+        return self._per_row(X, _nearest_nodes, "predict")
+
+    def transform(self, X: Data) -> ArrayResult:
+        """The distance from each row to each centre or node."""
+        return self._per_row(X, _distances, "transform")
+
+    def summarize(
+        self,
+        X: Data,
+        *,
+        by: Names | None = None,
+        level: str | None = None,
+        values: Names | None = None,
+        statistics: Names = ("mean", "std"),
+    ) -> pd.DataFrame:
+        """A frame with a row for each value of `by` and each node, group or cluster, as `level` says.
+
+        It has `count`, `share` of that `by`, and `<column>_<statistic>` for the `values`, which by default are the
+        features. Statistics are "mean", "std", "min", "max", "median" and percentiles such as "q90".
+        """
+        fitted = self._fitted()
+        return summarize(fitted, matching_rows(fitted, X), by, level, values, statistics, is_verbose(self))
+
+    def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
+        """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""
+        fitted = self._fitted()
+        limits = outlier_limits(fitted, matching_rows(fitted, X), quantile, is_verbose(self))
+        self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
+        return self
+
+    def transitions(
+        self, X: Data, *, by: Names | None = None, time: TimeColumn = None, max_step: Duration = None
+    ) -> Transitions:
+        """For rows in time order, the steps from node to node. None crosses a change of `by`, or rows left out.
+
+        Nor does one cross a gap in `time`: by default a field's axis of time, or a table's column or index of dates.
+        A gap is longer than `max_step`, such as "3D" or `math.inf`, which by default is 1.5 times the median step.
+        `time=False` takes the rows as they come.
+        """
+        return transitions(self._fitted(), X, by, time, max_step, is_verbose(self))
+
+    def composite(self, X: Data, field: "xr.DataArray | xr.Dataset") -> "xr.DataArray | xr.Dataset":
+        """The mean of another field over the samples of each node. It is aligned with the field `X` by coordinate."""
+        from .._answers.composite import composite
+
+        return composite(self._fitted(), X, field, is_verbose(self))

@@ -1,0 +1,1 @@
+"""`Statistic`, the training loop, and whatever else a pass computes for every kind of model."""

@@ -1,0 +1,69 @@
+"""The sums that move the nodes of a map, or the centres of k-means."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._numerics import Array
+from .._numerics.search import Hints, Match, Search
+from .._numerics.sums import distance_totals
+from .rows import Rows
+from .statistic import Statistic
+
+
+class Sums(NamedTuple):
+    counts: Array
+    sums: Array
+    weight: float
+    distance: float  # Σ weight × distance
+    squared: float  # Σ weight × distance²
+    far: "Sums | None" = None  # Those of the far rows alone, if there are any.
+
+    def merged_with(self, other: "Sums") -> "Sums":
+        far = self.far.merged_with(other.far) if self.far and other.far else self.far or other.far
+        totals = (self.weight + other.weight, self.distance + other.distance, self.squared + other.squared)
+        return Sums(self.counts + other.counts, self.sums + other.sums, *totals, far)
+
+
+def tally(search: Search, rows: Array, weights: Array, hints: Hints) -> tuple[Sums, Match]:
+    match, counts, sums = search.tally(rows, weights, hints)
+    return Sums(counts, sums, *distance_totals(match.node, match.distance, weights)), match
+
+
+class NodeSums(Statistic):
+    """A k-means iteration or a SOM epoch: the weight and the sum of the rows nearest to each node.
+
+    The rows that lie `beyond` a distance from their nodes are also summed apart.
+    """
+
+    def __init__(self, task_name: str, nodes: Array, *, squared_error: bool = False, beyond: float = np.inf) -> None:
+        self.task_name, self.squared_error, self.beyond = task_name, squared_error, beyond
+        self.partial_bytes = nodes.nbytes * (1 + (beyond < np.inf))
+
+    def chunk(self, rows: Rows) -> Sums:
+        (search, cells), layer = rows.quantizer.searching(rows.block, lambda: rows.normalized), rows.quantizer.layer
+        weights = layer.weights(rows.weights, rows.labels) if layer and rows.labels is not None else rows.weights
+        sums, match = tally(search, cells, weights, rows.block.hints)
+        if self.beyond == np.inf or not len(far := np.flatnonzero(match.distance > self.beyond)):
+            return sums
+        node, weights = match.node[far], weights[far]
+        totals = distance_totals(node, match.distance[far], weights)
+        return sums._replace(far=Sums(*search.sums(cells[far], node, weights), *totals))
+
+    def progress_error(self, result: Sums) -> float:
+        return result.squared if self.squared_error else result.distance / result.weight
+
+
+class EveryNode(Statistic):
+    """The node of every row, for rows that are in memory anyway."""
+
+    task_name = "predict"
+
+    def chunk(self, rows: Rows) -> list[Array]:
+        return [rows.node]
+
+    def combine(self, a: list[Array], b: list[Array]) -> list[Array]:
+        return a + b
+
+    def finalize(self, total: list[Array]) -> Array:
+        return np.concatenate(total)

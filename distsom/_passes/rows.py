@@ -1,0 +1,112 @@
+"""What a statistic sees of one block."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from .._data.block import Block, as_labels, as_numbers
+from .._data.columns import Column
+from .._errors import InputError, listing
+from .._numerics import Array
+from .._numerics.search import Match
+from .._quantizer.quantizer import Quantizer
+
+
+def _read_only(array: Array) -> Array:
+    """A block may be kept for the next pass, or be a view of the caller's own array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class _NoSuchColumn(InputError, KeyError):
+    """A `KeyError` for the mapping's sake, whose message is not shown in quotes."""
+
+    __str__ = InputError.__str__
+
+
+class _Columns(Mapping[str, Array]):
+    """The further columns of a block, and its features by name, all as NumPy arrays."""
+
+    def __init__(self, block: Block, feature_names: Sequence[str]) -> None:
+        self.block, self.feature_names = block, feature_names
+
+    def __getitem__(self, name: str) -> Array:
+        if name in self.block.columns:
+            cells = self.block.columns[name]
+            values = as_labels(cells)
+            if values.dtype == object and Column(cells.dtype).number_type is not None:
+                return as_numbers(cells, np.float64).reshape(values.shape)
+            return _read_only(values)
+        if name not in self.feature_names:
+            raise _NoSuchColumn(f"The statistic has no column {name!r}. It has {listing(self, 20)}.")
+        return _read_only(self.block.rows[:, self.feature_names.index(name)])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys([*self.feature_names, *self.block.columns]))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Rows:
+    """One block, of at least one row. It is matched with the model at most once, and only if that is asked for."""
+
+    def __init__(
+        self, block: Block, quantizer: Quantizer | None = None, feature_names: Sequence[str] = (), second: bool = False
+    ) -> None:
+        self.block, self._quantizer, self._second = block, quantizer, second
+        self.weights = _read_only(block.weights)
+        self.labels = None if block.labels is None else _read_only(block.labels)
+        self.columns = _Columns(block, feature_names)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @functools.cached_property
+    def features(self) -> Array:
+        return _read_only(self.block.rows)
+
+    def serves(self, quantizer: Quantizer | None, second: bool) -> bool:
+        """Whether its match is the one that a statistic under this model wants."""
+        return quantizer is self._quantizer and second == self._second
+
+    def dense_pieces(self) -> "Iterator[Rows]":
+        pieces = self.block.dense_pieces()
+        return (Rows(piece, self._quantizer, self.columns.feature_names, self._second) for piece in pieces)
+
+    def subset(self, chosen: Array) -> "Rows":
+        """Some of the rows, without the further columns. There may be none."""
+        block = self.block
+        labels, values = (None if part is None else part[chosen] for part in (block.labels, block.values))
+        some = Block(block.rows[chosen], block.weights[chosen], labels, values, {}, None, block.start, block.partition)
+        return Rows(some, self._quantizer)
+
+    @property
+    def quantizer(self) -> Quantizer:
+        if self._quantizer is None:
+            raise InputError("Rows have a node and a distance only under a model. Pass model= to aggregate.")
+        return self._quantizer
+
+    @functools.cached_property
+    def normalized(self) -> Array:
+        rows, layer = self.quantizer.normalization(self.block.rows), self.quantizer.layer
+        return layer.joined(rows, self.labels) if layer and self.labels is not None else rows
+
+    @functools.cached_property
+    def match(self) -> Match:
+        return self.quantizer.match(self.block, second=self._second, normalized=lambda: self.normalized)
+
+    @property
+    def known_match(self) -> Match | None:
+        """The match, if it has been made."""
+        return vars(self).get("match")
+
+    @property
+    def node(self) -> Array:
+        return _read_only(self.match.node)
+
+    @property
+    def distance(self) -> Array:
+        return _read_only(self.match.distance)

@@ -1,0 +1,72 @@
+"""Jobs of several passes, written as generators, and several such jobs that share each pass."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._numerics.search import Hints
+from .._numerics.threads import serial_blas
+from .._quantizer.quantizer import Quantizer
+from .rows import Rows
+from .statistic import Statistic, Together, compute, sums_of
+
+_Result = TypeVar("_Result")
+
+
+class Ask(NamedTuple):
+    """One pass, which is `number` of a series `of` so many, if that is known."""
+
+    statistic: Statistic
+    quantizer: Quantizer | None = None
+    number: int = 1
+    of: int | None = None
+    only: Sequence[int] | None = None  # The blocks that it needs, if not all. Beside other jobs it gets all.
+
+
+Series: TypeAlias = Generator[Ask, Any, _Result]  # It yields each pass that it needs, and is sent that pass's result.
+
+
+class _UnderOwnModels(Together):
+    """Statistics that each have a model. Those with the same one share its matching, and the others have own hints."""
+
+    def __init__(self, asks: dict[int, Ask]) -> None:
+        super().__init__(*(ask.statistic for ask in asks.values()))
+        self.asks = asks
+
+    def chunk(self, rows: Rows) -> list[object]:
+        sums, own = [], None
+        for job, ask in self.asks.items():
+            if own is None or not own.serves(ask.quantizer, ask.statistic.uses_second_node):
+                block = replace(rows.block, hints=rows.block.hints.jobs.setdefault(job, Hints()))
+                own = Rows(block, ask.quantizer, second=ask.statistic.uses_second_node)
+            sums.append(sums_of(ask.statistic, own))
+        return sums
+
+
+def run_together(blocks: Blocks, jobs: Sequence[Series[_Result]], progress: Progress) -> list[_Result]:
+    """The blocks are read as often as the longest job needs them."""
+    outcomes: dict[int, _Result] = {}
+    results: dict[int, object] = dict.fromkeys(range(len(jobs)))
+    with serial_blas():
+        while True:
+            asks = {}
+            for job, result in results.items():
+                try:
+                    asks[job] = jobs[job].send(result)
+                except StopIteration as end:
+                    outcomes[job] = end.value
+            if not asks:
+                return [outcomes[job] for job in range(len(jobs))]
+            first, (statistic, quantizer, number, of, only) = next(iter(asks.items()))
+            if len(jobs) == 1 or (len(asks) == 1 and only is not None):
+                results = {first: compute(blocks, statistic, quantizer, progress, number, of, (), only)}
+            else:
+                results = dict(zip(asks, compute(blocks, _UnderOwnModels(asks), None, progress, number), strict=True))
+
+
+def run(job: Series[_Result], blocks: Blocks, verbose: bool) -> _Result:
+    """One job on its own."""
+    with Progress(verbose) as progress:
+        return run_together(blocks, [job], progress)[0]

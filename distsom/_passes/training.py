@@ -1,0 +1,195 @@
+"""What every fit does: survey the rows, then run the passes that its trainer asks for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from .._data.layout import Layout
+from .._errors import InputError, listing, warn, warn_of_skipped
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._numerics import Array
+from .._numerics.sampling import child_seed
+from .._numerics.sums import distance_totals, filled_with_means, moments
+from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.layer import LabelLayer
+from .._quantizer.normalizations import Normalization
+from .._quantizer.quantizer import Matching, Quantizer
+from .series import Ask, Series
+from .statistic import Statistic, Together
+from .survey import Census, Survey
+
+_NEARLY_ALL = 0.95
+_LONG_SECONDS, _MANY_ROWS = 5, 100_000  # A fit of either size is told what n_passes would save.
+
+
+State: TypeAlias = Mapping[str, Any]  # Numbers and arrays, under the names that a checkpoint has for them.
+Save: TypeAlias = Callable[[State], None]
+
+
+class SurveyNeeds(NamedTuple):
+    """What a trainer wants from the first pass."""
+
+    sample_size: int
+    seeded: bool = True  # A sample that only feeds statistics is not seeded, and so is the same in every fit.
+    variance: bool = False
+    seeded_quartiles: bool = False  # Whether the sample is seeded even where it gives quartiles.
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is known of a fit once its rows have been surveyed."""
+
+    census: Census
+    origin: Origin
+    matching: Matching
+    base_seed: int
+    progress: Progress
+    layer: LabelLayer | None = None  # If there is one, rows and nodes end in their labels.
+
+    def seed(self, *purpose: int) -> int:
+        """Each use of chance has its own seed, so a resumed fit needs no generator's state."""
+        return child_seed(self.base_seed, *purpose)
+
+    def sample(self, count: int) -> tuple[Array, Array]:
+        """Normalised rows, and weights that make them stand for all rows."""
+        rows, _, *labels = self.census.drawn(count)
+        rows = self.origin.scaling(rows)
+        return self.layer.joined(rows, *labels) if self.layer else rows, self.weights(count)
+
+    def weights(self, count: int) -> Array:
+        _, weights, *labels = self.census.drawn(count)
+        return self.layer.weights(weights, *labels) if self.layer else weights
+
+    def quantizer(self, nodes: Array) -> Quantizer:
+        if self.layer:  # A row without a label is one with missing cells.
+            quantizer = Quantizer.of(nodes, self.origin.scaling, replace(self.matching, missing="allow"))
+            return replace(quantizer, layer=self.layer)
+        return Quantizer.of(nodes, self.origin.scaling, self.matching)
+
+    def points(self, count: int) -> tuple[Array, Array]:
+        """The sample as places where centres could lie: complete, and in the form that the distance averages."""
+        rows, weights = self.sample(count)
+        return filled_with_means(self.matching.distance.starting_rows(rows), weights)[0], weights
+
+
+class Outcome(NamedTuple):
+    fitted: Fitted
+    labels: Array | None = None  # Each row's node, if the rows are in memory.
+
+
+class Trainer(ABC):
+    """An algorithm with its settings."""
+
+    needs: SurveyNeeds
+    # The most passes that it may make, and an `n_passes` that would give a like result. None if that is no saving.
+    saving: tuple[int, int] | None = None
+
+    @abstractmethod
+    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+        """Ask for passes, and `save` the state after each. `saved` is the state to go on from, and empty at first."""
+
+
+class Checkpoint(Protocol):
+    """Where a fit keeps its state between passes."""
+
+    seed: int
+    checksum: Statistic  # It shares the first pass.
+
+    def resume(self, checksum: Any, progress: Progress) -> State:
+        """The stored state, which is empty if there is none. Other rows than those of the stored fit are refused."""
+
+    def save(self, state: State) -> None: ...
+
+
+def _n_checked(blocks: Blocks) -> int:
+    """The number of sampled rows on which a fit is checked."""
+    return min(1024, 2**21 // len(blocks.layout.features) + 1)
+
+
+def _survey(trainer: Trainer, blocks: Blocks, kind: type[Normalization], seed: int) -> Survey:
+    needs = trainer.needs
+    seeded = needs.seeded and (needs.seeded_quartiles or kind.needs != "sample")
+    size = max(needs.sample_size, _n_checked(blocks))
+    return Survey(blocks, child_seed(seed, 0) if seeded else 0, size, kind, needs.variance)
+
+
+def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
+    empty = () if census.counts.n_present is None else tuple(np.flatnonzero(census.counts.n_present == 0).tolist())
+    if empty:
+        names = listing([blocks.layout.features.names[place] for place in empty])
+        warn(f"These features have no value in any row, so the model learns nothing about them: {names}.")
+    return empty
+
+
+def _warn_of_one_column(job: Job, names: Sequence[str], n_rows: int) -> None:
+    origin = job.origin
+    if "normalization" not in origin.arguments or origin.normalization.name != "none" or job.census.n_rows < 20:
+        return
+    variance = moments(*job.sample(n_rows)).variance[0]
+    if np.count_nonzero(variance) > 1 and (share := variance.max() / variance.sum()) > _NEARLY_ALL:
+        warn(
+            f"Column {names[int(variance.argmax())]!r} holds {min(share, 0.999):.1%} of the variance, so the "
+            'others count for next to nothing. Unless that is meant, pass normalization="zscore".'
+        )
+
+
+def _advice(most: int, enough: int, seconds: float) -> str:
+    saved = (most - enough) * seconds
+    time = f"{saved / 3600:.1f} h" if saved > 5400 else f"{saved / 60:.0f} min" if saved > 90 else f"{saved:.2g} s"
+    return (
+        f"This fit reads the data up to {most:,} times. n_passes={enough} (--n-passes {enough}) gives a like result "
+        f"from {enough}, and would save up to {time}."
+    )
+
+
+def training_blocks(layout: Layout) -> Blocks:
+    blocks = Blocks.of(layout).counted()
+    if not blocks.n_rows:
+        raise InputError(f"{blocks.table.name} has no rows (0 samples), and a fit needs at least 1.")
+    return blocks
+
+
+def training(
+    trainer: Trainer,
+    blocks: Blocks,
+    origin: Origin,
+    seed: int,
+    checkpoint: Checkpoint | None,
+    progress: Progress,
+) -> Series[Outcome]:
+    """Survey the rows, learn the normalisation, and hand over to the trainer."""
+    kind, names = type(origin.normalization), blocks.layout.features.names
+    saved: State = {}
+    if checkpoint is None:
+        census = yield Ask(_survey(trainer, blocks, kind, seed))
+    else:
+        seed = checkpoint.seed
+        census, checksum = yield Ask(Together(_survey(trainer, blocks, kind, seed), checkpoint.checksum))
+        saved = checkpoint.resume(checksum, progress)
+    warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
+    is_learnt = len(origin.normalization.center) > 0  # It is, if it has carried over from another model.
+    normalization = origin.normalization if is_learnt else kind.learn(census.profile(names))
+    origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
+    job, saving = Job(census, origin, Matching.parse(origin.arguments), seed, progress), trainer.saving
+    _warn_of_one_column(job, names, _n_checked(blocks))
+
+    def after_pass(state: State) -> None:
+        nonlocal saving
+        if saving and (saving[0] * progress.last_seconds > _LONG_SECONDS or census.n_rows >= _MANY_ROWS):
+            progress.say(_advice(*saving, progress.last_seconds))
+            saving = None
+        if checkpoint is not None:
+            checkpoint.save(state)
+
+    fitted, labels = yield from trainer.train(job, saved, after_pass)
+    blocks.check_unchanged()
+    rows, weights = job.sample(_n_checked(blocks))
+    weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
+    origin = replace(
+        fitted.origin, usual_distance=distance / weight, training_rows=(blocks.n_rows or 0, census.counts.fingerprint)
+    )
+    return Outcome(replace(fitted, origin=origin, feature_names=names if blocks.table.named else None), labels)

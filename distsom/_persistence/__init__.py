@@ -1,1 +1,0 @@
-"""Model files and checkpoints, with one explicit codec for each format version, and other programs' maps."""

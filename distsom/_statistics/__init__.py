@@ -1,1 +1,0 @@
-"""What one pass computes: `Statistic`, and each small one."""

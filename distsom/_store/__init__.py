@@ -1,0 +1,1 @@
+"""Model files, pickles and checkpoints. Only `upgrade` knows what older releases wrote."""

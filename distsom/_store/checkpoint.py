@@ -1,0 +1,98 @@
+"""The state of a fit, stored after each pass together with what it depends on."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .._data.cells import Cells
+from .._data.layout import Layout
+from .._data.location import Location, reading
+from .._data.replacing import check_may_replace, holds_something
+from .._errors import InputError
+from .._execution.blocks import Blocks
+from .._execution.progress import Progress
+from .._passes.checksum import Checksum, digest
+from .._passes.results import plain
+from .._passes.statistic import Statistic, Together
+from .._passes.training import State
+from .._quantizer.fitted import Fitted
+from .._quantizer.quantizer import Arguments
+from .archive import Content, archive_kind, read_archive, write_archive
+from .upgrade import BlockChecksum, upgrade_checkpoint
+
+
+def _setting(value: object) -> object:
+    if isinstance(value, Fitted):
+        return f"a model with the hash {digest(np.append(value.quantizer.nodes, value.prototypes()))}"
+    if isinstance(value, Mapping):
+        return [list(pair) for pair in sorted(value.items())]
+    return f"an array with the hash {digest(value)}" if np.ndim(value) > 1 else plain(value)  # type: ignore[arg-type]
+
+
+def _schema_names(cells: Cells | None) -> list[str]:
+    """The cells of an argument such as y have its name in front, between two zero bytes."""
+    if cells is None or cells.argument is None:
+        return list(cells.names) if cells else []
+    return [f"\0{cells.argument}\0{name if column or at is not None else ''}" for name, column, at in cells.singles()]
+
+
+def _schema(layout: Layout) -> list[object]:
+    roles = (layout.features, layout.classes or layout.targets, layout.weight)
+    return [str(layout.assembler.dtype), *map(_schema_names, roles)]
+
+
+class CheckpointFile:
+    """A fit resumes if its settings, its columns and its rows are the same, however the rows are cut into blocks."""
+
+    def __init__(
+        self, file: Location, model: str, class_name: str, arguments: Arguments, blocks: Blocks, seed: int
+    ) -> None:
+        """`class_name` differs from `model` for a subclass."""
+        blocks.layout.inputs.check_output(file)
+        self.file, self.seed, self.model = file, seed, model
+        self.settings = {name: _setting(value) for name, value in arguments.items() if name != "verbose"}
+        self.data = {"schema": _schema(blocks.layout), "number of rows": blocks.n_rows}
+        self.checksum: Statistic = Together(Checksum())
+        self.stored: Content | None = None
+        if not holds_something(file):
+            check_may_replace(file, archive_kind("checkpoint"))
+            return
+        with reading(file, "a distsom checkpoint"):
+            self.stored = upgrade_checkpoint(read_archive(file, "checkpoint"), model, class_name, self.settings)
+            self._compare(self.stored)
+            self.seed = self.stored["seed"]
+            if "row_checksum" not in self.stored:
+                self.checksum = Together(Checksum(), BlockChecksum(self.stored, blocks))
+
+    def _refusal(self, difference: str) -> InputError:
+        return InputError(f"The checkpoint {self.file} is of another fit: {difference}. Delete it to start afresh.")
+
+    def _compare(self, stored: Content) -> None:
+        if stored["model"] != self.model:
+            raise self._refusal(f"it holds a {stored['model']}, not a {self.model}")
+        for name, value in self.settings.items():
+            if stored["settings"][name] != value:
+                raise self._refusal(f"{name} was {stored['settings'][name]!r} and is now {value!r}")
+        for name, own in self.data.items():
+            if stored["data"].get(name, own) != own:
+                raise self._refusal(f"the data differs in its {name}")
+
+    def resume(self, checksum: Sequence[int], progress: Progress) -> State:
+        self.row_checksum, *by_blocks = checksum
+        if self.stored is None:
+            self.save({})
+            return {}
+        if not all(by_blocks) or self.stored.get("row_checksum", self.row_checksum) != self.row_checksum:
+            raise self._refusal("the data differs in its values")
+        progress.say(f"Resuming from {self.file}")
+        with reading(self.file, "a distsom checkpoint"):
+            return dict(self.stored["state"])
+
+    def save(self, state: State) -> None:
+        identity = {
+            "model": self.model,
+            "settings": self.settings,
+            "data": self.data,
+            "row_checksum": self.row_checksum,
+        }
+        write_archive(self.file, "checkpoint", identity | {"seed": self.seed, "state": state})

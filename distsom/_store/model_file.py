@@ -1,0 +1,85 @@
+"""What a model file and a pickle hold. `docs/files.md` lists the keys, whose names never change."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._data.recipe import Recipe
+from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.normalizations import Normalization, parse_normalization
+from .._quantizer.quantizer import Arguments
+from .archive import Content
+from .upgrade import upgrade_model
+
+
+def _encode_normalization(normalization: Normalization) -> Content:
+    return {"kind": normalization.name, "center": normalization.center, "scale": normalization.scale}
+
+
+def _encode_extras(origin: Origin) -> Content:
+    extras = {
+        "roles": {role: list(names) for role, names in origin.roles.items()} or None,
+        "usual_distance": origin.usual_distance,
+        "training_rows": origin.training_rows and list(origin.training_rows),
+        "feature_weights": origin.feature_weights,
+        "recipe": origin.recipe.encode() if origin.recipe else None,
+    }
+    return {key: value for key, value in extras.items() if value is not None}
+
+
+def _decode_origin(model: str, arguments: Arguments, stored: Content) -> Origin:
+    normalizer = stored["normalizer"]
+    weights, usual, rows = map(stored.get, ("feature_weights", "usual_distance", "training_rows"))
+    return Origin(
+        model=model,
+        arguments=arguments,
+        normalization=parse_normalization(normalizer["kind"])(normalizer["center"], normalizer["scale"]),
+        empty_features=tuple(stored.get("empty_features", ())),
+        roles={role: list(map(str, names)) for role, names in stored.get("roles", {}).items()},
+        usual_distance=None if usual is None else float(usual),
+        training_rows=None if rows is None else (int(rows[0]), int(rows[1])),
+        feature_weights=None if weights is None else np.array(weights, np.float64),
+        recipe=Recipe.decode(stored.get("recipe")),
+    )
+
+
+def _encode_argument(value: object) -> object:
+    """A model to start from is stored whole. Users' names are never keys, lest one pass for the file's own."""
+    if isinstance(value, Fitted):
+        return {"model": encode_model(value)}
+    return {"pairs": [list(pair) for pair in value.items()]} if isinstance(value, Mapping) else value
+
+
+def encode_model(fitted: Fitted) -> Content:
+    origin = fitted.origin
+    return {
+        "model": origin.model,
+        "arguments": {name: _encode_argument(value) for name, value in origin.arguments.items()},
+        "fitted": fitted.attributes(),
+        "normalizer": _encode_normalization(origin.normalization),
+        "empty_features": list(origin.empty_features),
+        **_encode_extras(origin),
+    }
+
+
+def decode_model(content: Content, fitted_type: Callable[[str], type[Fitted]]) -> Fitted:
+    def decoded(value: object) -> object:
+        if not isinstance(value, Mapping):
+            return value
+        return decode_model(value["model"], fitted_type) if "model" in value else dict(value["pairs"])
+
+    content = upgrade_model(content)
+    arguments = {name: decoded(value) for name, value in content["arguments"].items()}
+    origin = _decode_origin(content["model"], arguments, content)
+    return fitted_type(origin.model).from_attributes(origin, content["fitted"])
+
+
+def pickled_origin(origin: Origin, arguments: Arguments) -> tuple[object, ...]:
+    """`arguments` are the origin's, with an estimator for any model to start from."""
+    return arguments, _encode_normalization(origin.normalization), origin.empty_features, _encode_extras(origin)
+
+
+def unpickled_origin(model: str, stored: Sequence[Any]) -> Origin:
+    arguments, normalizer, empty_features, extras = stored
+    return _decode_origin(model, arguments, {"normalizer": normalizer, "empty_features": empty_features, **extras})
