@@ -4,12 +4,12 @@ import uuid
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from dask._task_spec import convert_legacy_graph
 from dask.core import flatten
 from dask.task_spec import GraphNode, Task, TaskRef
 
 from .._data.table import Chunk, Read
 from .engines.base import Graph
+from .engines.internals import as_tasks
 
 _Item = TypeVar("_Item")
 
@@ -43,7 +43,7 @@ class Planner:
             graph, keys = collection.__dask_graph__(), collection.__dask_keys__()
             if hasattr(collection, "chunks"):  # A frame comes optimised, since that can change its partitions.
                 graph = collection.__dask_optimize__(graph, keys)
-            self.upstream |= convert_legacy_graph(dict(graph))
+            self.upstream |= as_tasks(dict(graph))
             self._chunk_keys[id(collection)] = collection, list(flatten(keys))
         return self._chunk_keys[id(collection)][1]
 

@@ -14,11 +14,11 @@ from dask.utils import format_bytes
 
 from ..._errors import InputError, LostCluster
 from ..._urls import safe_url
+from .internals import adaptive_clusters, wake_stranded_tasks
 from .vigil import TICK, Vigil
 
 Workers: TypeAlias = dict[str, dict[str, Any]]  # What the scheduler knows of each, by its address.
 
-PLACED_BY = "distsom_placed_by"  # An annotation of the tasks that prefer a worker: the id of their client.
 _PROGRAM_BYTES = 330 * 10**6  # A worker that has loaded distsom and its compiled kernels.
 _MORE_MEMORY = "Give each worker more memory or fewer threads."
 _checked: weakref.WeakSet[distributed.Client] = weakref.WeakSet()  # Those whose cluster has distsom.
@@ -27,19 +27,6 @@ _checked: weakref.WeakSet[distributed.Client] = weakref.WeakSet()  # Those whose
 def _usable_share() -> float:
     """Of its limit. Above this, a worker pauses."""
     return config.get("distributed.worker.memory.pause", None) or 1
-
-
-def _wake_stranded_tasks(client_id: str, dask_scheduler: Any) -> None:
-    """Dask offers a new worker no task that prefers another, if that task was left when there was no worker at all.
-
-    Only the tasks that this client placed are woken, and none that waits for a resource.
-    """
-    stranded = [
-        task.key
-        for task in dask_scheduler.unrunnable
-        if (task.annotations or {}).get(PLACED_BY) == client_id and not task.resource_restrictions
-    ]
-    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"distsom-wake-{time.time()}")
 
 
 class Cluster:
@@ -74,8 +61,7 @@ class Cluster:
 
     def is_adaptive(self) -> bool:
         """Whether a cluster object in this process scales it by its tasks."""
-        objects = [self.client.cluster, *distributed.SpecCluster._instances]  # noqa: SLF001
-        adaptive = [own for own in objects if getattr(own, "_adaptive", None)]
+        adaptive = adaptive_clusters(self.client.cluster)
         return any(own is self.client.cluster or own.scheduler_address == self._address for own in adaptive)
 
     def check_installed(self) -> None:
@@ -109,7 +95,7 @@ class Cluster:
         running = {address for address, worker in workers.items() if worker["status"] == "running"}
         if running - self._met:
             with self.asking():
-                self.client.run_on_scheduler(_wake_stranded_tasks, self.client.id)
+                self.client.run_on_scheduler(wake_stranded_tasks, self.client.id)
         self._met = running
         paused = {address: worker for address, worker in workers.items() if worker["status"] == "paused"}
         is_working = any(worker["metrics"].get("task_counts", {}).get("executing") for worker in workers.values())

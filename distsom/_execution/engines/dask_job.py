@@ -14,7 +14,8 @@ from dask import annotate
 
 from .base import Graph, Opaque, Watch, in_order
 from .crew import crew_of
-from .dask_cluster import PLACED_BY, Cluster
+from .dask_cluster import Cluster
+from .internals import PLACED_BY
 from .vigil import TICK
 
 

@@ -8,15 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
-from unittest import mock
 
 import ray
-from dask._task_spec import convert_legacy_graph, cull
 from dask.core import flatten
 from dask.local import nested_get
 from dask.task_spec import DataNode
 from dask.utils import key_split
-from ray._private import ray_constants
 from ray.remote_function import RemoteFunction
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -24,6 +21,7 @@ from ..._errors import LostCluster
 from ..._urls import safe_url
 from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
 from .crew import Crew, crew_of
+from .internals import as_tasks, only_needed, ray_switch_off
 from .ray_cluster import Cluster, answers
 from .ray_worker import Inputs, answer, execute, set_gauges
 from .vigil import TICK
@@ -71,7 +69,7 @@ class RayEngine(Engine):
         self.started.callback(ray.shutdown)
         try:
             # Under `uv run`, Ray would upload the working directory.
-            with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+            with ray_switch_off("RAY_ENABLE_UV_RUN_RUNTIME_ENV"):
                 context = ray.init(address, logging_level=logging.WARNING, **options)
         except BaseException:
             self.started.close()
@@ -83,9 +81,9 @@ class RayEngine(Engine):
     def start(cls, n_cpus: int | None, store_bytes: int | None, timeout: float) -> "RayEngine":
         engine = cls(timeout)
         # Listen on loopback alone. Child processes read the variable; this one read it on import.
-        engine._set_variable(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
+        engine.started.enter_context(ray_switch_off("ENABLE_RAY_CLUSTER"))
+        engine._set_variable("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         engine._set_variable("RAY_USAGE_STATS_ENABLED", "0")
-        engine.started.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         engine._init("local", num_cpus=n_cpus, object_store_memory=store_bytes)
         return engine
 
@@ -163,7 +161,7 @@ class RayEngine(Engine):
         self, graph: Graph, keys: list[Hashable], watch: dict[Hashable, Callable[[], None]]
     ) -> list[ray.ObjectRef]:
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
-        graph = graph if has_runs(graph) else cull(convert_legacy_graph(graph), set(keys))
+        graph = graph if has_runs(graph) else only_needed(as_tasks(graph), keys)
         # The sums take as many CPUs as the runs. Beside those, each would get a new process, which takes seconds.
         widest = max((crew.size for crew in map(crew_of, graph.values()) if crew), default=1)
         users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
