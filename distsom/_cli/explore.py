@@ -7,7 +7,7 @@ import click
 
 import distsom
 
-from .options import Job, all_names, data_argument, given, output, reads_data, sides
+from .options import Invocation, all_names, data_argument, given, output, reads_data, sides
 
 
 @click.command()
@@ -25,7 +25,7 @@ from .options import Job, all_names, data_argument, given, output, reads_data, s
     help="[default: patterns for a field, populations for FCS, else landscape]",
 )
 @reads_data
-def explore(job: Job, data: Sequence[str], output: str, **options: Any) -> None:
+def explore(call: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
     """Go from raw files to a map, its groups, their tables and a report.
 
     \b
@@ -33,5 +33,5 @@ def explore(job: Job, data: Sequence[str], output: str, **options: Any) -> None:
       distsom explore table.csv -o findings
       distsom explore fcs/ -o findings --rescale "arcsinh(x / 5)" --by file
     """
-    with distsom.connect(**job.engine):
-        distsom.explore(list(data), output, verbose=job.verbose, **given(options), **job.data)
+    with distsom.connect(**call.engine):
+        distsom.explore(list(data), output, verbose=call.verbose, **given(options), **call.data)

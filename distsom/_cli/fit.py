@@ -16,7 +16,7 @@ from .options import (
     MODEL_SUFFIXES,
     Command,
     Flags,
-    Job,
+    Invocation,
     check_output,
     data_argument,
     flags,
@@ -152,7 +152,7 @@ def _command(options: Flags) -> Callable[[Command], click.Command]:
 
 
 def _fit(
-    job: Job,
+    call: Invocation,
     paths: Sequence[str],
     output: str,
     options: dict[str, Any],
@@ -168,11 +168,11 @@ def _fit(
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
     arguments, start_files = with_arrays(options)
     check_arguments((kind if isinstance(kind, type) else stand_in)(**arguments))
-    check_output(output, *paths, job.sheet, checkpoint, *start_files, is_model=True)
+    check_output(output, *paths, call.sheet, checkpoint, *start_files, is_model=True)
     start = arguments.get("init", arguments.get("centers"))
-    with job.open(paths, start if hasattr(start, "prototypes") else None) as data:
-        job.say(data)
-        model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=job.verbose)
+    with call.open(paths, start if hasattr(start, "prototypes") else None) as data:
+        call.say(data)
+        model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=call.verbose)
         check_can_be_saved(model, data, Location.of(output))
         model.fit(data, checkpoint=checkpoint)
         if finish:
@@ -180,12 +180,12 @@ def _fit(
         if quantile:
             model.fit_outliers(data, quantile)
         model.set_params(verbose=False).save(output)
-    job.say(f"Saved {safe_url(output)}")
+    call.say(f"Saved {safe_url(output)}")
 
 
 @_command(SOM_FLAGS | _AFTER_A_MAP | _OUTLIERS)
 def som(
-    job: Job,
+    call: Invocation,
     data: Sequence[str],
     output: str,
     n_groups: int | None,
@@ -216,18 +216,18 @@ def som(
         return distsom.SOMClassifier if (task or _task(dataset)) == "classification" else distsom.SOMRegressor
 
     predicts = task or options["label_weight"] is not None
-    _fit(job, data, output, options, choose if predicts else distsom.SOM, group, distsom.SOMClassifier)
+    _fit(call, data, output, options, choose if predicts else distsom.SOM, group, distsom.SOMClassifier)
 
 
 @_command(KMEANS_FLAGS | _OUTLIERS)
-def kmeans(job: Job, data: Sequence[str], output: str, **options: Any) -> None:
+def kmeans(call: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
     """Find k-means clusters.
 
     \b
     Example:
       distsom fit kmeans pixels.zarr -o kmeans.npz --n-clusters 256 --engine dask
     """
-    _fit(job, data, output, options, distsom.KMeans)
+    _fit(call, data, output, options, distsom.KMeans)
 
 
 def _task(data: "distsom.Dataset") -> str:
@@ -245,7 +245,7 @@ def _task(data: "distsom.Dataset") -> str:
 
 
 @_command(_RBF)
-def rbf(job: Job, data: Sequence[str], output: str, task: str | None, **options: Any) -> None:
+def rbf(call: Invocation, data: Sequence[str], output: str, task: str | None, **options: Any) -> None:
     """Fit an RBF network to a label.
 
     \b
@@ -256,4 +256,4 @@ def rbf(job: Job, data: Sequence[str], output: str, task: str | None, **options:
     def choose(dataset: "distsom.Dataset") -> "type[distsom.RBFClassifier | distsom.RBFRegressor]":
         return distsom.RBFClassifier if (task or _task(dataset)) == "classification" else distsom.RBFRegressor
 
-    _fit(job, data, output, options, choose, stand_in=distsom.RBFRegressor)
+    _fit(call, data, output, options, choose, stand_in=distsom.RBFRegressor)

@@ -101,7 +101,7 @@ _ENGINE: Flags = {
 }
 
 
-class Job:
+class Invocation:
     """The data and the engine that the shared options describe."""
 
     def __init__(self, data: dict[str, Any], engine: dict[str, Any], quiet: bool) -> None:
@@ -149,11 +149,11 @@ def reads_data(command: Command) -> Command:
     @flags(_DATA | _ENGINE)
     @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
     @functools.wraps(command)
-    def with_job(quiet: bool, **options: object) -> None:
+    def with_invocation(quiet: bool, **options: object) -> None:
         data, engine = (given({name: options.pop(name) for name in table}) for table in (_DATA, _ENGINE))
-        command(Job(data, engine, quiet), **options)
+        command(Invocation(data, engine, quiet), **options)
 
-    return with_job
+    return with_invocation
 
 
 data_argument = click.argument("data", nargs=-1, required=True)

@@ -9,7 +9,17 @@ import click
 import distsom
 
 from .._urls import safe_url
-from .options import MODEL_SUFFIXES, Job, all_names, check_output, data_argument, given, output, reads_data, sides
+from .options import (
+    MODEL_SUFFIXES,
+    Invocation,
+    all_names,
+    check_output,
+    data_argument,
+    given,
+    output,
+    reads_data,
+    sides,
+)
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -20,17 +30,17 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @_json
 @click.option("--sigma", type=float, help="For a map: the radius of the distortion.")
 @reads_data
-def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: float | None) -> None:
+def evaluate(call: Invocation, model: str, data: Sequence[str], as_json: bool, sigma: float | None) -> None:
     """Print a model's quality on some data.
 
     \b
     Example:
       distsom evaluate som.npz events/ --label kind --json
     """
-    fitted = job.load(model)
+    fitted = call.load(model)
     if sigma is not None and type(fitted) is not distsom.SOM:
         raise click.UsageError("--sigma applies to a map only.")
-    with job.open(data, fitted) as dataset:
+    with call.open(data, fitted) as dataset:
         quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
     click.echo(json.dumps(quality.to_dict()) if as_json else quality)
 
@@ -43,7 +53,7 @@ def evaluate(job: Job, model: str, data: Sequence[str], as_json: bool, sigma: fl
 @click.option("--bands", multiple=True, callback=all_names, help="For .tif: the results to write, such as probability.")
 @click.option("--keep", multiple=True, callback=all_names, help="Further columns to put beside the results.")
 @reads_data
-def predict(job: Job, model: str, data: Sequence[str], output: str, **options: object) -> None:
+def predict(call: Invocation, model: str, data: Sequence[str], output: str, **options: object) -> None:
     """Write a result for every row, in the order of the data.
 
     \b
@@ -52,11 +62,11 @@ def predict(job: Job, model: str, data: Sequence[str], output: str, **options: o
       distsom predict som.npz fcs/ -o labelled/ --format fcs
       distsom predict som.npz scene.tif -o classes.tif
     """
-    fitted = job.load(model)
-    check_output(output, model, *data, job.sheet)
-    with job.open(data, fitted) as dataset:
+    fitted = call.load(model)
+    check_output(output, model, *data, call.sheet)
+    with call.open(data, fitted) as dataset:
         fitted.predict_to(dataset, output, **options)
-    job.say(f"Wrote {safe_url(output)}")
+    call.say(f"Wrote {safe_url(output)}")
 
 
 @click.command()
@@ -66,27 +76,27 @@ def predict(job: Job, model: str, data: Sequence[str], output: str, **options: o
 @click.option("--by", multiple=True, callback=all_names, help="Columns whose values are compared, such as sample_id.")
 @click.option("--image-shape", callback=sides, help="Show the nodes or centres as images, such as 28x28 or 8x8x3.")
 @reads_data
-def report(job: Job, model: str, data: Sequence[str], output: str, **options: Any) -> None:
+def report(call: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write one page about a model on some data.
 
     \b
     Example:
       distsom report som.npz events/ -o report.html --label kind
     """
-    fitted = job.load(model)
-    check_output(output, model, *data, job.sheet)
-    with job.open(data, fitted) as dataset:
+    fitted = call.load(model)
+    check_output(output, model, *data, call.sheet)
+    with call.open(data, fitted) as dataset:
         distsom.write_report(fitted, dataset, output, **options)
-    job.say(f"Wrote {safe_url(output)}")
+    call.say(f"Wrote {safe_url(output)}")
 
 
 def _has_model_suffix(path: str) -> bool:
     return safe_url(path).lower().endswith(MODEL_SUFFIXES)
 
 
-def _is_model(job: Job, paths: Sequence[str]) -> bool:
+def _is_model(call: Invocation, paths: Sequence[str]) -> bool:
     is_model = len(paths) == 1 and _has_model_suffix(paths[0])
-    if is_model and (unused := [*job.data, *job.engine]):
+    if is_model and (unused := [*call.data, *call.engine]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to data, and this is a model.")
     return is_model
 
@@ -96,7 +106,7 @@ def _is_model(job: Job, paths: Sequence[str]) -> bool:
 @output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a model, .cod, .npz or .nc.")
 @click.option("--lossy", is_flag=True, help="Write a .cod file even if rows would match other nodes there.")
 @reads_data
-def convert(job: Job, data: Sequence[str], output: str, lossy: bool) -> None:
+def convert(call: Invocation, data: Sequence[str], output: str, lossy: bool) -> None:
     """Write data as Zarr or Parquet, or a model in another format.
 
     \b
@@ -110,29 +120,29 @@ def convert(job: Job, data: Sequence[str], output: str, lossy: bool) -> None:
     is_netcdf, has_field = output.lower().endswith(".nc"), len(data) > 1 and _has_model_suffix(data[0])
     if has_field and not is_netcdf:
         raise click.UsageError("A model and a field are converted to patterns, so the output must end in .nc.")
-    is_model = has_field or _is_model(job, data)
+    is_model = has_field or _is_model(call, data)
     if lossy and (is_netcdf or not is_model):
         raise click.UsageError("--lossy applies to a map that is written as .cod.")
-    check_output(output, *data, job.sheet)
+    check_output(output, *data, call.sheet)
     if has_field:
-        with job.open(data[1:], model := distsom.load_model(data[0])) as dataset:
+        with call.open(data[1:], model := distsom.load_model(data[0])) as dataset:
             write_patterns(model, dataset, output)
     elif is_model and is_netcdf:
         write_patterns(distsom.load_model(data[0]), None, output)
     elif is_model:
         distsom.load_model(data[0]).save(output, lossy=lossy)
     else:
-        with job.open(data) as dataset:
-            job.say(dataset)
-            dataset.write(output, verbose=job.verbose)
-    job.say(f"Wrote {safe_url(output)}")
+        with call.open(data) as dataset:
+            call.say(dataset)
+            dataset.write(output, verbose=call.verbose)
+    call.say(f"Wrote {safe_url(output)}")
 
 
 @click.command()
 @click.argument("path", metavar="MODEL|DATA...", nargs=-1, required=True)
 @_json
 @reads_data
-def info(job: Job, path: Sequence[str], as_json: bool) -> None:
+def info(call: Invocation, path: Sequence[str], as_json: bool) -> None:
     """Describe a model, or data and how it is read.
 
     \b
@@ -141,10 +151,10 @@ def info(job: Job, path: Sequence[str], as_json: bool) -> None:
     """
     from .._passes.results import plain
 
-    if _is_model(job, path):
+    if _is_model(call, path):
         facts = _model_facts(path[0])
     else:
-        with job.open(path) as dataset:
+        with call.open(path) as dataset:
             facts = dataset.info()
     if as_json:
         click.echo(json.dumps(plain(facts)))
@@ -162,14 +172,14 @@ def _model_facts(path: str) -> dict[str, object]:
 
     fitted = fitted_value(distsom.load_model(path))
     facts: dict[str, object] = {
-        "model": fitted.origin.model,
+        "model": fitted.setup.model,
         "n_features": fitted.n_features,
         "feature_names": fitted.feature_names,
         "arguments": {
-            name: shown(value) if np.ndim(value) > 1 else value for name, value in fitted.origin.arguments.items()
+            name: shown(value) if np.ndim(value) > 1 else value for name, value in fitted.setup.arguments.items()
         },
     }
-    extras = {"recipe": fitted.origin.recipe.arguments(), "roles": fitted.origin.roles}
+    extras = {"recipe": fitted.setup.recipe.arguments(), "roles": fitted.setup.roles}
     facts |= {name: value for name, value in extras.items() if value}
     for name, value in fitted.attributes().items():
         if name not in ("n_features_in_", "feature_names_in_", "history_", "sigmas_"):

@@ -43,12 +43,12 @@ from .._passes.series import run_together
 from .._passes.statistic import Statistic
 from .._passes.training import Outcome, Trainer, training
 from .._quantizer.feature_weights import plain_weights, resolve_weights
-from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import PerRow, parse_normalization
 from .._quantizer.quantizer import Arguments
 from .._store.archive import write_archive
 from .._store.checkpoint import CheckpointFile
-from .._store.model_file import encode_model, pickled_origin, unpickled_origin
+from .._store.model_file import encode_model, pickled_setup, unpickled_setup
 from .._store.upgrade import upgrade_pickle
 from .held import Held
 from .starts import STARTS, carried_over, earlier_model, in_feature_order
@@ -99,11 +99,11 @@ def unsupervised(y: "Data | None") -> str | None:
 
 
 class Model(BaseEstimator, ABC, Generic[FittedValue]):
-    """A fit leaves its arrays in public attributes, which may be changed, and all else in its frozen `_origin`."""
+    """A fit leaves its arrays in public attributes, which may be changed, and all else in its frozen `_setup`."""
 
     _task_prefix: ClassVar[str]
     _fitted_type: ClassVar[type[Fitted]]
-    _origin: Origin | None = None
+    _setup: Setup | None = None
     random_state: RandomState
     n_features_in_: int
 
@@ -148,24 +148,24 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
                 setattr(twin, name, copy.copy(start))
         return twin
 
-    def _new_origin(self, selection: Selection | None = None) -> Origin:
+    def _new_setup(self, selection: Selection | None = None) -> Setup:
         """What the arguments, and the data if there is any, settle before the first pass."""
         arguments = self._arguments(selection)
         features = selection.features if selection else getattr(self, "n_features_in_", 0)
-        origin = Origin(
+        setup = Setup(
             model=public_base(type(self)).__name__,
             arguments=arguments,
             normalization=parse_normalization(arguments.get("normalization", "none"))(),
             feature_weights=resolve_weights(arguments.get("feature_weights"), features),
         )
         if selection is None:
-            return origin
+            return setup
         dims = {"sample_dims": own} if isinstance(own := selection.table.details.get("sample_dims"), list) else {}
-        return carried_over(replace(origin, recipe=selection.table.recipe, roles=selection.role_names | dims))
+        return carried_over(replace(setup, recipe=selection.table.recipe, roles=selection.role_names | dims))
 
     def _training_rows(
         self, X: Data, y: "Data | None", weight: "Data | None", checkpoint: PathLike | None, options: StorageOptions
-    ) -> tuple[Selection, Origin]:
+    ) -> tuple[Selection, Setup]:
         if options and checkpoint is None and not is_path(X):
             raise InputError("storage_options applies to a URL only, and this fit has none.")
         check_arguments(self)
@@ -173,10 +173,10 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
             selection = matching_rows(earlier, X, y, weight, options)
         else:
             selection = select(X, y, weight, options)
-        return selection, self._new_origin(selection)
+        return selection, self._new_setup(selection)
 
     @abstractmethod
-    def _trainer(self, selection: Selection, origin: Origin) -> tuple[Trainer, Blocks]:
+    def _trainer(self, selection: Selection, setup: Setup) -> tuple[Trainer, Blocks]:
         """The algorithm, and the blocks that it reads."""
 
     def fit(
@@ -190,16 +190,16 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
     ) -> Self:
         """Train the model. With a `checkpoint` path, the same call resumes a fit that was cut off."""
         y = y if self.__sklearn_tags__().target_tags.required else unsupervised(y)
-        selection, origin = self._training_rows(X, y, sample_weight, checkpoint, storage_options)
-        (trainer, blocks), seed, file = self._trainer(selection, origin), draw_seed(self.random_state), None
+        selection, setup = self._training_rows(X, y, sample_weight, checkpoint, storage_options)
+        (trainer, blocks), seed, file = self._trainer(selection, setup), draw_seed(self.random_state), None
         if checkpoint is not None:
-            at, arguments = Location.of(checkpoint, storage_options), self._resolved(origin.arguments)
-            file = CheckpointFile(at, origin.model, type(self).__name__, arguments, blocks, seed)
+            at, arguments = Location.of(checkpoint, storage_options), self._resolved(setup.arguments)
+            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, blocks, seed)
         selection.warn_of_guesses()
         try:
             blocks = blocks.keep()
             with Progress(is_verbose(self)) as progress:
-                [outcome] = run_together(blocks, [training(trainer, blocks, origin, seed, file, progress)], progress)
+                [outcome] = run_together(blocks, [training(trainer, blocks, setup, seed, file, progress)], progress)
         except LostCluster as error:
             resumes = (
                 f"The same call resumes from the checkpoint {at}." if file else "With checkpoint, a fit can resume."
@@ -216,7 +216,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
             attributes["_codebook"] = attributes.pop("codebook_")
         if outcome.labels is not None:
             attributes["labels_"] = outcome.labels
-        self.__dict__.update(attributes, _origin=outcome.fitted.origin)
+        self.__dict__.update(attributes, _setup=outcome.fitted.setup)
         return self
 
     def _fitted(self) -> FittedValue:
@@ -227,18 +227,18 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         attributes |= {"codebook_": self.__dict__["_codebook"]} if "_codebook" in vars(self) else {}
         live = {name: vars(self)[name] for name in _FOLLOW_SET_PARAMS if name in vars(self)}
         held = _HELD.get(self)
-        if held is None or not held.is_current(self._origin, attributes | live):
-            origin = self._origin or self._new_origin()  # None, if every attribute was set by hand.
-            arguments = {name: live.get(name, value) for name, value in origin.arguments.items()}
-            fitted = self._fitted_type.from_attributes(replace(origin, arguments=arguments), attributes)
-            held = _HELD[self] = Held.of(fitted, self._origin, attributes | live)
+        if held is None or not held.is_current(self._setup, attributes | live):
+            setup = self._setup or self._new_setup()  # None, if every attribute was set by hand.
+            arguments = {name: live.get(name, value) for name, value in setup.arguments.items()}
+            fitted = self._fitted_type.from_attributes(replace(setup, arguments=arguments), attributes)
+            held = _HELD[self] = Held.of(fitted, self._setup, attributes | live)
         return cast(FittedValue, held.fitted)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds plain values alone, so that it depends on no private class."""
-        state, origin = dict(super().__getstate__()), self._origin
-        if origin is not None:
-            state["_origin"] = pickled_origin(origin, _with_estimators(origin.arguments))
+        state = dict(super().__getstate__())
+        if (setup := state.pop("_setup", None)) is not None:
+            state["_origin"] = pickled_setup(setup, _with_estimators(setup.arguments))
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -247,9 +247,9 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         stored = state.pop("_origin", None)
         super().__setstate__(state)
         if stored is not None:
-            origin = unpickled_origin(name, stored)
-            starts = {key: value._fitted() for key, value in origin.arguments.items() if isinstance(value, Model)}
-            self._origin = replace(origin, arguments={**origin.arguments, **starts})
+            setup = unpickled_setup(name, stored)
+            starts = {key: value._fitted() for key, value in setup.arguments.items() if isinstance(value, Model)}
+            self._setup = replace(setup, arguments={**setup.arguments, **starts})
 
     def _quality(self, X: Data, y: "Data | None", sample_weight: "Data | None") -> Any:
         selection = matching_rows(self._fitted(), X, y, sample_weight)
@@ -258,7 +258,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
     def _per_row(self, X: Data, function: Callable[[FittedValue, Rows], Array], task: str) -> ArrayResult:
         fitted = self._fitted()
         check = RowCheck(fitted)
-        if not fitted.origin.recipe and (block := plain_block(X, fitted.n_features)):
+        if not fitted.setup.recipe and (block := plain_block(X, fitted.n_features)):
             with serial_blas():
                 found = function(fitted, rows := Rows(block, fitted.quantizer))
                 check.finalize(check.chunk(rows))
@@ -292,7 +292,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """Whether its prototypes are in the units of its features."""
         fitted = self._fitted()
         return (
-            not isinstance(fitted.origin.normalization, PerRow) and not fitted.quantizer.matching.distance.ignores_scale
+            not isinstance(fitted.setup.normalization, PerRow) and not fitted.quantizer.matching.distance.ignores_scale
         )
 
     def prototypes(self) -> Array:
@@ -398,7 +398,7 @@ def fitted_type(name: str) -> type[Fitted]:
 
 
 def from_fitted(fitted: Fitted) -> Any:
-    model = model_class(fitted.origin.model)(**_with_estimators(copy.deepcopy(fitted.origin.arguments)))
+    model = model_class(fitted.setup.model)(**_with_estimators(copy.deepcopy(fitted.setup.arguments)))
     check_arguments(model)
     return model._adopt(Outcome(fitted))
 
@@ -410,7 +410,7 @@ def check_arguments(model: Model[FittedValue]) -> None:
     model._parse(arguments)
 
 
-def origin_of_fit(model: Model[FittedValue], data: Data) -> Origin:
+def setup_of_fit(model: Model[FittedValue], data: Data) -> Setup:
     """What a fit to this data settles before its first pass."""
     return model._training_rows(data, None, None, None, None)[1]
 

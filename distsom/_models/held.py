@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._quantizer.fitted import Attributes, Fitted, Origin
+from .._quantizer.fitted import Attributes, Fitted, Setup
 
 
 def _is_same(before: object, now: object) -> bool:
@@ -18,18 +18,18 @@ class Held(NamedTuple):
     """A user may assign to an attribute or edit its array in place, so the values themselves are compared."""
 
     fitted: Fitted
-    origin: Origin | None
+    setup: Setup | None
     attributes: Attributes
 
     @classmethod
-    def of(cls, fitted: Fitted, origin: Origin | None, attributes: Attributes) -> "Held":
+    def of(cls, fitted: Fitted, setup: Setup | None, attributes: Attributes) -> "Held":
         own = fitted.attributes()  # These are copies already, so a large model is not copied once more.
         return cls(
-            fitted, origin, {name: own[name] if name in own else copy.copy(now) for name, now in attributes.items()}
+            fitted, setup, {name: own[name] if name in own else copy.copy(now) for name, now in attributes.items()}
         )
 
-    def is_current(self, origin: Origin | None, attributes: Attributes) -> bool:
-        """A model that has no origin follows its live arguments, and is made anew each time."""
-        if origin is None or origin is not self.origin or attributes.keys() != self.attributes.keys():
+    def is_current(self, setup: Setup | None, attributes: Attributes) -> bool:
+        """A model that has no setup follows its live arguments, and is made anew each time."""
+        if setup is None or setup is not self.setup or attributes.keys() != self.attributes.keys():
             return False
         return all(_is_same(before, attributes[name]) for name, before in self.attributes.items())

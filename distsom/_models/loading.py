@@ -15,7 +15,7 @@ from .base import (
     Model,
     fitted_type,
     from_fitted,
-    origin_of_fit,
+    setup_of_fit,
 )
 from .som.estimator import adopt_foreign
 from .som.exchange import SOM_PAK_FILE, ForeignMap, check_fits_som_pak, read_amber, read_som_pak
@@ -53,4 +53,4 @@ def model_file_kind(target: Location) -> FileKind:
 def check_can_be_saved(model: Model[FittedValue], data: Data, target: Location) -> None:
     """Refuse now a model that `save` would refuse once it had been fitted to this data."""
     if target.suffix in FOREIGN_SUFFIXES:
-        check_fits_som_pak(origin_of_fit(model, data), target, lossy=False)
+        check_fits_som_pak(setup_of_fit(model, data), target, lossy=False)

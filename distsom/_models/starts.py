@@ -7,7 +7,7 @@ import numpy as np
 from .._data.readers.objects import as_frame
 from .._data.selection import Selection
 from .._errors import InputError, listing
-from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import Normalization
 from .._quantizer.quantizer import Arguments
 
@@ -37,30 +37,30 @@ def earlier_model(arguments: Arguments) -> Fitted | None:
     return next((arguments[name] for name in STARTS if isinstance(arguments.get(name), Fitted)), None)
 
 
-def carried_over(origin: Origin) -> Origin:
+def carried_over(setup: Setup) -> Setup:
     """With the normalisation of the model that the fit starts from, and its feature weights unless there are others."""
-    earlier = earlier_model(origin.arguments)
+    earlier = earlier_model(setup.arguments)
     if earlier is None:
-        return origin
-    own, learnt = origin.normalization, earlier.origin.normalization
+        return setup
+    own, learnt = setup.normalization, earlier.setup.normalization
     if type(own) not in (Normalization, type(learnt)):
         raise InputError(
             f"The model to start from has normalization={learnt.name!r}, which carries over, so this one cannot have "
             f"{own.name!r}. Leave it out."
         )
-    weights = earlier.origin.feature_weights if origin.feature_weights is None else origin.feature_weights
-    return replace(origin, normalization=learnt, feature_weights=weights)
+    weights = earlier.setup.feature_weights if setup.feature_weights is None else setup.feature_weights
+    return replace(setup, normalization=learnt, feature_weights=weights)
 
 
-def with_points(origin: Origin) -> Arguments:
+def with_points(setup: Setup) -> Arguments:
     """The arguments for a trainer, in which a model to start from has become its nodes, in this fit's units."""
-    earlier = earlier_model(origin.arguments)
+    earlier = earlier_model(setup.arguments)
     if earlier is None:
-        return origin.arguments
+        return setup.arguments
     nodes = earlier.quantizer.nodes
-    if origin.feature_weights is not None and origin.feature_weights is not earlier.origin.feature_weights:
-        plain = [replace(each, normalization=Normalization()).scaling for each in (earlier.origin, origin)]
+    if setup.feature_weights is not None and setup.feature_weights is not earlier.setup.feature_weights:
+        plain = [replace(each, normalization=Normalization()).scaling for each in (earlier.setup, setup)]
         nodes = plain[1](plain[0].invert(nodes))
-    if "shape" in origin.arguments:  # A map takes its shape from another map.
+    if "shape" in setup.arguments:  # A map takes its shape from another map.
         nodes = nodes.reshape(earlier.prototypes().shape)
-    return {name: nodes if value is earlier else value for name, value in origin.arguments.items()}
+    return {name: nodes if value is earlier else value for name, value in setup.arguments.items()}

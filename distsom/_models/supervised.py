@@ -48,7 +48,7 @@ def judging_predictions(
     fitted: Fitted, predictor: Predictor, selection: Selection, skip_unlabelled: bool, others: Sequence[Statistic] = ()
 ) -> Judging[ClassificationQuality | RegressionQuality]:
     classes = predictor.classes
-    layout = labelled_rows(fitted.origin.model, selection, fitted.quantizer.matching.missing, classes is not None)
+    layout = labelled_rows(fitted.setup.model, selection, fitted.quantizer.matching.missing, classes is not None)
     layout = replace(layout, unlabelled="skip") if skip_unlabelled else layout
     scores: Statistic
     if classes is None:

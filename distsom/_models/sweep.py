@@ -82,15 +82,15 @@ def _fit_and_judge(
     first = models[0]
     selection, _ = first._training_rows(data, y, weight, None, None)
     selection.warn_of_guesses()
-    origins = [model._new_origin(selection) for model in models]
+    setups = [model._new_setup(selection) for model in models]
     trainers, every = zip(
-        *(model._trainer(selection, origin) for model, origin in zip(models, origins, strict=True)), strict=True
+        *(model._trainer(selection, setup) for model, setup in zip(models, setups, strict=True)), strict=True
     )
     blocks = every[0].keep()
     with Progress(is_verbose(first)) as progress:
         jobs = [
-            training(trainer, blocks, origin, draw_seed(model.random_state), None, progress)
-            for model, trainer, origin in zip(models, trainers, origins, strict=True)
+            training(trainer, blocks, setup, draw_seed(model.random_state), None, progress)
+            for model, trainer, setup in zip(models, trainers, setups, strict=True)
         ]
         for model, outcome in zip(models, run_together(blocks, jobs, progress), strict=True):
             model._adopt(outcome)

@@ -25,10 +25,10 @@ def _is_field(X: Data) -> bool:
 
 def open_for(fitted: Fitted, X: Data, options: Mapping[str, Any]) -> Dataset:
     """`open_dataset` with these options. Text is parsed only once, so it is told now what the model will want of it."""
-    origin, dims = fitted.origin, fitted.origin.roles.get("sample_dims")
-    hints = {role: names for role, names in origin.roles.items() if role in _COLUMN_ROLES}
+    setup, dims = fitted.setup, fitted.setup.roles.get("sample_dims")
+    hints = {role: names for role, names in setup.roles.items() if role in _COLUMN_ROLES}
     try:
-        data = open_source(X, options, origin.recipe, hints, fitted.feature_names)
+        data = open_source(X, options, setup.recipe, hints, fitted.feature_names)
         # A cube opens without its sample dimensions too, as a few very wide rows.
         is_cube = dims and dims[0].isdecimal() and len(selection_of(data).features) > fitted.n_features
         if not is_cube or options.get("sample_dims"):
@@ -36,12 +36,12 @@ def open_for(fitted: Fitted, X: Data, options: Mapping[str, Any]) -> Dataset:
     except NeedsSampleDims:
         if not dims or options.get("sample_dims"):
             raise
-    return open_source(X, {**options, "sample_dims": dims}, origin.recipe, hints, fitted.feature_names)
+    return open_source(X, {**options, "sample_dims": dims}, setup.recipe, hints, fitted.feature_names)
 
 
 def _recalled_roles(fitted: Fitted, selection: Selection, roles: Collection[str]) -> dict[str, Sequence[str]]:
     """Those of the model's roles that the data has the columns for, and has not given to others."""
-    stored = {role: names for role, names in fitted.origin.roles.items() if role in roles and not selection.role(role)}
+    stored = {role: names for role, names in fitted.setup.roles.items() if role in roles and not selection.role(role)}
     return {role: names for role, names in stored.items() if not absent_names(selection.table, names)}
 
 
@@ -52,13 +52,13 @@ def _with_roles(fitted: Fitted, selection: Selection) -> Selection:
 
 
 def _is_prepared_alike(fitted: Fitted, done: Recipe) -> bool:
-    wanted, names = fitted.origin.recipe, set(fitted.feature_names or ())
+    wanted, names = fitted.setup.recipe, set(fitted.feature_names or ())
     return done == wanted and done.levels == wanted.levels and names & {*done.spared} == names & {*wanted.spared}
 
 
 def through_recipe(fitted: Fitted, data: Dataset) -> Selection:
     selection, opened, names = selection_of(data), opened_of(data), fitted.feature_names
-    recipe, done, model = fitted.origin.recipe, selection.table.recipe, f"This {fitted.origin.model}"
+    recipe, done, model = fitted.setup.recipe, selection.table.recipe, f"This {fitted.setup.model}"
     if opened.is_for_model:
         return selection
     if not recipe:
@@ -93,9 +93,9 @@ def matching_rows(
     storage_options: StorageOptions = None,
 ) -> Selection:
     """New data, with the features that the model was fitted on."""
-    origin = fitted.origin
-    is_flat = not _is_field(X) or (getattr(X, "ndim", 0) == 2 and not origin.recipe)
-    if is_path(X) or (not is_flat and "sample_dims" in origin.roles):
+    setup = fitted.setup
+    is_flat = not _is_field(X) or (getattr(X, "ndim", 0) == 2 and not setup.recipe)
+    if is_path(X) or (not is_flat and "sample_dims" in setup.roles):
         options = {
             "label": y if isinstance(y, str) else None,
             "storage_options": storage_options if is_path(X) else None,
@@ -105,6 +105,6 @@ def matching_rows(
     selection = with_arguments(through_recipe(fitted, data), y, sample_weight)
     if selection.table.named or len(selection.features) > fitted.n_features:  # An array may have the features alone.
         selection = _with_roles(fitted, selection)
-    selection = selection.matching(fitted.feature_names, fitted.n_features, origin.model)
+    selection = selection.matching(fitted.feature_names, fitted.n_features, setup.model)
     check_rescaling(fitted, opened_of(data), selection)
     return selection

@@ -14,7 +14,7 @@ from .._execution.progress import Progress
 from .._numerics import Array
 from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
-from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.layer import LabelLayer
 from .._quantizer.normalizations import Normalization
 from .._quantizer.quantizer import Matching, Quantizer
@@ -44,7 +44,7 @@ class Job:
     """What is known of a fit once its rows have been surveyed."""
 
     census: Census
-    origin: Origin
+    setup: Setup
     matching: Matching
     base_seed: int
     progress: Progress
@@ -57,7 +57,7 @@ class Job:
     def sample(self, count: int) -> tuple[Array, Array]:
         """Normalised rows, and weights that make them stand for all rows."""
         rows, _, *labels = self.census.drawn(count)
-        rows = self.origin.scaling(rows)
+        rows = self.setup.scaling(rows)
         return self.layer.joined(rows, *labels) if self.layer else rows, self.weights(count)
 
     def weights(self, count: int) -> Array:
@@ -66,9 +66,9 @@ class Job:
 
     def quantizer(self, nodes: Array) -> Quantizer:
         if self.layer:  # A row without a label is one with missing cells.
-            quantizer = Quantizer.of(nodes, self.origin.scaling, replace(self.matching, missing="allow"))
+            quantizer = Quantizer.of(nodes, self.setup.scaling, replace(self.matching, missing="allow"))
             return replace(quantizer, layer=self.layer)
-        return Quantizer.of(nodes, self.origin.scaling, self.matching)
+        return Quantizer.of(nodes, self.setup.scaling, self.matching)
 
     def points(self, count: int) -> tuple[Array, Array]:
         """The sample as places where centres could lie: complete, and in the form that the distance averages."""
@@ -126,8 +126,8 @@ def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
 
 
 def _warn_of_one_column(job: Job, names: Sequence[str], n_rows: int) -> None:
-    origin = job.origin
-    if "normalization" not in origin.arguments or origin.normalization.name != "none" or job.census.n_rows < 20:
+    setup = job.setup
+    if "normalization" not in setup.arguments or setup.normalization.name != "none" or job.census.n_rows < 20:
         return
     variance = moments(*job.sample(n_rows)).variance[0]
     if np.count_nonzero(variance) > 1 and (share := variance.max() / variance.sum()) > _NEARLY_ALL:
@@ -156,13 +156,13 @@ def training_blocks(layout: Layout) -> Blocks:
 def training(
     trainer: Trainer,
     blocks: Blocks,
-    origin: Origin,
+    setup: Setup,
     seed: int,
     checkpoint: Checkpoint | None,
     progress: Progress,
 ) -> Series[Outcome]:
     """Survey the rows, learn the normalisation, and hand over to the trainer."""
-    kind, names = type(origin.normalization), blocks.layout.features.names
+    kind, names = type(setup.normalization), blocks.layout.features.names
     saved: State = {}
     if checkpoint is None:
         census = yield Ask(_survey(trainer, blocks, kind, seed))
@@ -171,10 +171,10 @@ def training(
         census, checksum = yield Ask(Together(_survey(trainer, blocks, kind, seed), checkpoint.checksum))
         saved = checkpoint.resume(checksum, progress)
     warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
-    is_learnt = len(origin.normalization.center) > 0  # It is, if it has carried over from another model.
-    normalization = origin.normalization if is_learnt else kind.learn(census.profile(names))
-    origin = replace(origin, normalization=normalization, empty_features=_empty_features(census, blocks))
-    job, saving = Job(census, origin, Matching.parse(origin.arguments), seed, progress), trainer.saving
+    is_learnt = len(setup.normalization.center) > 0  # It is, if it has carried over from another model.
+    normalization = setup.normalization if is_learnt else kind.learn(census.profile(names))
+    setup = replace(setup, normalization=normalization, empty_features=_empty_features(census, blocks))
+    job, saving = Job(census, setup, Matching.parse(setup.arguments), seed, progress), trainer.saving
     _warn_of_one_column(job, names, _n_checked(blocks))
 
     def after_pass(state: State) -> None:
@@ -189,7 +189,7 @@ def training(
     blocks.check_unchanged()
     rows, weights = job.sample(_n_checked(blocks))
     weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
-    origin = replace(
-        fitted.origin, usual_distance=distance / weight, training_rows=(blocks.n_rows or 0, census.counts.fingerprint)
+    setup = replace(
+        fitted.setup, usual_distance=distance / weight, training_rows=(blocks.n_rows or 0, census.counts.fingerprint)
     )
-    return Outcome(replace(fitted, origin=origin, feature_names=names if blocks.table.named else None), labels)
+    return Outcome(replace(fitted, setup=setup, feature_names=names if blocks.table.named else None), labels)

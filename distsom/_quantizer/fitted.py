@@ -47,7 +47,7 @@ def with_gaps(values: Array, places: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Origin:
+class Setup:
     """What a fit settles beside the model's arrays. `set_params` does not reach it."""
 
     model: str  # The name of the class. A subclass goes by that of its base.
@@ -71,7 +71,7 @@ class Origin:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fitted(ABC):
     levels: ClassVar[tuple[str, ...]] = ("cluster",)  # What a row of a summary may stand for, the default first.
-    origin: Origin
+    setup: Setup
     feature_names: Sequence[str] | None = None
     quantizer: Quantizer
     groups: Array | None = None  # For a map, the group of each node.
@@ -79,7 +79,7 @@ class Fitted(ABC):
 
     def __post_init__(self) -> None:
         """Kernels check no bounds, so arrays that do not agree in shape are refused here."""
-        normalization = self.origin.normalization
+        normalization = self.setup.normalization
         if isinstance(normalization, PerColumn) and not len(normalization.center):
             raise InputError(
                 f"normalization={normalization.name!r} is learnt from data, so it cannot come with a codebook alone. "
@@ -90,9 +90,9 @@ class Fitted(ABC):
             normalization.scale <= 0
         ).any():
             raise InputError("The model's normalisation does not fit its features.")
-        if len(self.names) != self.n_features or any(not 0 <= i < self.n_features for i in self.origin.empty_features):
+        if len(self.names) != self.n_features or any(not 0 <= i < self.n_features for i in self.setup.empty_features):
             raise InputError("The model's feature names do not fit its features.")
-        weights = self.origin.feature_weights
+        weights = self.setup.feature_weights
         if weights is not None and (
             weights.shape != (self.n_features,) or not 0 <= weights.min() < weights.sum() + weights.max() < np.inf
         ):
@@ -104,7 +104,7 @@ class Fitted(ABC):
         return self
 
     def __str__(self) -> str:
-        return f"a fitted {self.origin.model} of {len(self.quantizer.nodes):,} nodes"
+        return f"a fitted {self.setup.model} of {len(self.quantizer.nodes):,} nodes"
 
     @property
     def n_features(self) -> int:
@@ -116,7 +116,7 @@ class Fitted(ABC):
         return Numbered("", range(self.n_features)) if self.feature_names is None else self.feature_names
 
     def prototypes(self) -> Array:
-        return self.origin.scaling.invert(self.quantizer.nodes)
+        return self.setup.scaling.invert(self.quantizer.nodes)
 
     def labels(self) -> dict[str, Array | None]:
         """For each of its per-row results that is a label, the values that it may have."""
@@ -125,7 +125,7 @@ class Fitted(ABC):
     @functools.cached_property
     def usual_distance(self) -> float:
         """From a training row to its node. 0 stands for unknown, or for a model with a node on every row."""
-        usual = self.origin.usual_distance
+        usual = self.setup.usual_distance
         return usual if usual and usual > 1e-6 * np.ptp(self.quantizer.nodes, axis=0).max() else 0.0
 
     @abstractmethod
@@ -139,19 +139,19 @@ class Fitted(ABC):
 
     @classmethod
     @abstractmethod
-    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]: ...
+    def _own_fields(cls, setup: Setup, attributes: Attributes) -> dict[str, Any]: ...
 
     @classmethod
-    def from_attributes(cls, origin: Origin, attributes: Attributes) -> Self:
+    def from_attributes(cls, setup: Setup, attributes: Attributes) -> Self:
         """The arrays are checked and copied."""
         names, limits = attributes.get("feature_names_in_"), attributes.get("outlier_limits_")
         return cls(
-            origin=origin,
+            setup=setup,
             feature_names=None if names is None else [str(name) for name in names],
             outlier_limits=None if limits is None else np.array(limits, np.float64).ravel(),
-            **cls._own_fields(origin, attributes),
+            **cls._own_fields(setup, attributes),
         )
 
 
-def quantizer_of(origin: Origin, nodes: Array) -> Quantizer:
-    return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), origin.scaling, Matching.parse(origin.arguments))
+def quantizer_of(setup: Setup, nodes: Array) -> Quantizer:
+    return Quantizer.of(nodes.reshape(-1, nodes.shape[-1]), setup.scaling, Matching.parse(setup.arguments))

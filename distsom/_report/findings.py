@@ -90,7 +90,7 @@ class _MeasuredByNode(Statistic):
 
 
 def _about_the_rows(fitted: Fitted) -> dict[str, Statistic]:
-    known = fitted.origin.training_rows
+    known = fitted.setup.training_rows
     return {"summary": Summary()} | ({"mark": Fingerprint(known[0], fitted.n_features)} if known else {})
 
 
@@ -140,7 +140,7 @@ def find(model: Model[Any], data: Selection, by: Names | None, verbose: bool) ->
             assert isinstance(fitted, FittedClusters)
             quality, labels, results = judging_clusters(fitted, layout, list(wanted.values())).run(verbose)
     found = dict(zip(wanted, results, strict=True))
-    is_training = fitted.origin.training_rows == (quality.n_samples, found.pop("mark")) if "mark" in found else None
+    is_training = fitted.setup.training_rows == (quality.n_samples, found.pop("mark")) if "mark" in found else None
     if keyed_by:
         found["samples"] = _samples(found["samples"], keyed_by, len(fitted.quantizer.nodes))
     if found.get("measured"):

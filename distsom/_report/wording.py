@@ -66,7 +66,7 @@ def _setting(value: object) -> str:
 
 def settings(fitted: Fitted) -> dict[str, str]:
     """What the fit made of its arguments. One that played no part is left out."""
-    used = {name: value for name, value in fitted.origin.arguments.items() if name != "verbose"}
+    used = {name: value for name, value in fitted.setup.arguments.items() if name != "verbose"}
     if isinstance(fitted, FittedMap):
         used["shape"] = " × ".join(map(str, fitted.grid.shape))
         if fitted.history:
@@ -82,12 +82,12 @@ def settings(fitted: Fitted) -> dict[str, str]:
         used["random_state"] = str(used["random_state"])
     used = {name: _UNSET.get(name) if value is None else value for name, value in used.items()}
     return {
-        name: _setting(value) for name, value in (used | fitted.origin.recipe.arguments()).items() if value is not None
+        name: _setting(value) for name, value in (used | fitted.setup.recipe.arguments()).items() if value is not None
     }
 
 
 def _is_narrow(fitted: Fitted) -> bool:
-    return (fitted.origin.arguments.get("sigma_end") or 1) < _NARROW
+    return (fitted.setup.arguments.get("sigma_end") or 1) < _NARROW
 
 
 def _what_was_fitted(fitted: Fitted) -> str:
@@ -111,11 +111,11 @@ def _which_rows(fitted: Fitted, found: Findings, source: str) -> str:
     text = f"It is judged here on all {number(getattr(found.quality, 'n_samples', 0))} rows of {source}. "
     if n_empty := getattr(found.quality, "n_unassigned", 0):
         text += f"Of those, {number(n_empty)} lack the values to have a node. "
-    if fitted.origin.training_rows is None:
+    if fitted.setup.training_rows is None:
         return text + "The model does not record which rows it was fitted on."
     if found.is_training:
         return text + "These are the training rows, so expect somewhat worse figures on new ones."
-    return text + f"These are not the same as its {number(fitted.origin.training_rows[0])} training rows."
+    return text + f"These are not the same as its {number(fitted.setup.training_rows[0])} training rows."
 
 
 def _grade(share: float, words: tuple[str, str, str]) -> str:
@@ -172,7 +172,7 @@ def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Se
     found = []
     if isinstance(quality, MapQuality):
         # Fewer rows than the map was fitted on leave nodes empty by chance, which says nothing against it.
-        is_part = fitted.origin.training_rows is not None and quality.n_samples < fitted.origin.training_rows[0]
+        is_part = fitted.setup.training_rows is not None and quality.n_samples < fitted.setup.training_rows[0]
         by_chance = np.exp(-quality.n_samples / quality.hits.size) if is_part else 0
         if (empty := np.mean(quality.hits == 0)) > 0.3 + by_chance:
             found.append(
@@ -184,12 +184,12 @@ def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Se
                 f"The topographic error is high: for {quality.topographic_error:.0%} of the rows, the two nearest "
                 "nodes are not neighbours, so nearness on the map can mislead. Try more epochs or a larger sigma_end."
             )
-    variance = fitted.origin.scaling.variance(summary.moments.variance[0])
-    if len(variance) > 1 and not isinstance(fitted.origin.normalization, PerColumn):
+    variance = fitted.setup.scaling.variance(summary.moments.variance[0])
+    if len(variance) > 1 and not isinstance(fitted.setup.normalization, PerColumn):
         top = int(variance.argmax())
         if variance[top] > 0.5 * variance.sum() and variance[top] > 10 * np.delete(variance, top).mean():
             remedy = (
-                'fit with normalization="zscore"' if "normalization" in fitted.origin.arguments else "scale the columns"
+                'fit with normalization="zscore"' if "normalization" in fitted.setup.arguments else "scale the columns"
             )
             found.append(
                 f"The column “{names[top]}” dominates the distance: it has {variance[top] / variance.sum():.0%} of all "

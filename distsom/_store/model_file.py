@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.recipe import Recipe
-from .._quantizer.fitted import Fitted, Origin
+from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import Normalization, parse_normalization
 from .._quantizer.quantizer import Arguments
 from .archive import Content
@@ -17,21 +17,21 @@ def _encode_normalization(normalization: Normalization) -> Content:
     return {"kind": normalization.name, "center": normalization.center, "scale": normalization.scale}
 
 
-def _encode_extras(origin: Origin) -> Content:
+def _encode_extras(setup: Setup) -> Content:
     extras = {
-        "roles": {role: list(names) for role, names in origin.roles.items()} or None,
-        "usual_distance": origin.usual_distance,
-        "training_rows": origin.training_rows and list(origin.training_rows),
-        "feature_weights": origin.feature_weights,
-        "recipe": origin.recipe.encode() if origin.recipe else None,
+        "roles": {role: list(names) for role, names in setup.roles.items()} or None,
+        "usual_distance": setup.usual_distance,
+        "training_rows": setup.training_rows and list(setup.training_rows),
+        "feature_weights": setup.feature_weights,
+        "recipe": setup.recipe.encode() if setup.recipe else None,
     }
     return {key: value for key, value in extras.items() if value is not None}
 
 
-def _decode_origin(model: str, arguments: Arguments, stored: Content) -> Origin:
+def _decode_setup(model: str, arguments: Arguments, stored: Content) -> Setup:
     normalizer = stored["normalizer"]
     weights, usual, rows = map(stored.get, ("feature_weights", "usual_distance", "training_rows"))
-    return Origin(
+    return Setup(
         model=model,
         arguments=arguments,
         normalization=parse_normalization(normalizer["kind"])(normalizer["center"], normalizer["scale"]),
@@ -52,14 +52,14 @@ def _encode_argument(value: object) -> object:
 
 
 def encode_model(fitted: Fitted) -> Content:
-    origin = fitted.origin
+    setup = fitted.setup
     return {
-        "model": origin.model,
-        "arguments": {name: _encode_argument(value) for name, value in origin.arguments.items()},
+        "model": setup.model,
+        "arguments": {name: _encode_argument(value) for name, value in setup.arguments.items()},
         "fitted": fitted.attributes(),
-        "normalizer": _encode_normalization(origin.normalization),
-        "empty_features": list(origin.empty_features),
-        **_encode_extras(origin),
+        "normalizer": _encode_normalization(setup.normalization),
+        "empty_features": list(setup.empty_features),
+        **_encode_extras(setup),
     }
 
 
@@ -71,15 +71,15 @@ def decode_model(content: Content, fitted_type: Callable[[str], type[Fitted]]) -
 
     content = upgrade_model(content)
     arguments = {name: decoded(value) for name, value in content["arguments"].items()}
-    origin = _decode_origin(content["model"], arguments, content)
-    return fitted_type(origin.model).from_attributes(origin, content["fitted"])
+    setup = _decode_setup(content["model"], arguments, content)
+    return fitted_type(setup.model).from_attributes(setup, content["fitted"])
 
 
-def pickled_origin(origin: Origin, arguments: Arguments) -> tuple[object, ...]:
-    """`arguments` are the origin's, with an estimator for any model to start from."""
-    return arguments, _encode_normalization(origin.normalization), origin.empty_features, _encode_extras(origin)
+def pickled_setup(setup: Setup, arguments: Arguments) -> tuple[object, ...]:
+    """A pickle has this under `_origin`. `arguments` are the setup's, with an estimator for any model to start from."""
+    return arguments, _encode_normalization(setup.normalization), setup.empty_features, _encode_extras(setup)
 
 
-def unpickled_origin(model: str, stored: Sequence[Any]) -> Origin:
+def unpickled_setup(model: str, stored: Sequence[Any]) -> Setup:
     arguments, normalizer, empty_features, extras = stored
-    return _decode_origin(model, arguments, {"normalizer": normalizer, "empty_features": empty_features, **extras})
+    return _decode_setup(model, arguments, {"normalizer": normalizer, "empty_features": empty_features, **extras})

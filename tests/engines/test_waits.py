@@ -12,7 +12,7 @@ import pytest
 
 import distsom
 from distsom._execution.connection import current_engine
-from distsom._execution.engines import vigil
+from distsom._execution.engines import waiting as waiting
 from tests.engines import jobs
 from tests.support import before_each_pass, bits, free_port, refused, wait_for
 
@@ -66,9 +66,9 @@ def test_another_clients_task_that_waits_for_a_resource_is_left_alone(inputs, on
 
 
 def test_the_warning_comes_after_the_timeout_and_then_once_a_minute(monkeypatch):
-    watch, warned = vigil.Vigil(30), []
+    watch, warned = waiting.WaitTimer(30), []
     for second in range(1, 260):
-        monkeypatch.setattr(vigil.time, "monotonic", lambda second=second: second)
+        monkeypatch.setattr(waiting.time, "monotonic", lambda second=second: second)
         warned += [second] * (watch.overdue(second != 200) is not None)
     assert warned == [31, 91, 151, 231]
 

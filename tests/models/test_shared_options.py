@@ -29,7 +29,7 @@ each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(mod
 @pytest.mark.parametrize("name", NORMALIZATIONS)
 def test_k_means_normalises_as_a_map_does(name, n_passes):
     som = SOM((1, 1), normalization=name).fit(X)
-    prepared = som._fitted().origin.normalization(X)
+    prepared = som._fitted().setup.normalization(X)
     found = KMeans(6, normalization=name, n_passes=n_passes, random_state=0).fit(ragged(X))
     expected = KMeans(6, n_passes=n_passes, random_state=0).fit(prepared)
     np.testing.assert_allclose(found.cluster_centers_, expected.cluster_centers_, atol=1e-9)

@@ -166,7 +166,7 @@ def test_a_constant_column_is_not_blown_up(normalization):
 def test_quartiles_of_many_rows_are_close(rng, monkeypatch):
     monkeypatch.setattr("distsom._passes.survey.exact_quartile_rows", lambda *_: 20_000)
     X = np.sort(rng.random((200_000, 1)), axis=0)
-    learnt = SOM((1, 1), n_epochs=1, normalization="robust").fit(X)._origin.normalization
+    learnt = SOM((1, 1), n_epochs=1, normalization="robust").fit(X)._setup.normalization
     median, spread = learnt.center, learnt.scale
     assert median == pytest.approx(0.5, abs=0.014) and spread == pytest.approx(0.5, abs=0.028)
 

@@ -17,7 +17,7 @@ from ..._urls import safe_message, safe_url
 from .base import TIMEOUT, Capacity, Engine, Event, Graph, Watch, free_memory
 from .crew import Crew
 from .dask_cluster import Cluster
-from .dask_job import Job
+from .dask_submission import Submission
 
 # Below the 60% at which a worker starts to spill, with room for the tasks that are running.
 _CACHED_SHARE = 0.3
@@ -125,23 +125,23 @@ class DaskEngine(Engine):
     def run(
         self, graph: Graph, keys: list[Hashable], watch: Watch, places: Mapping[Hashable, str] | None = None
     ) -> list[Any]:
-        job = Job(self.cluster, keys, watch)
+        submission = Submission(self.cluster, keys, watch)
         try:
             with self.cluster.explaining_failures():
-                job.start(graph, places)
-                return job.results()
+                submission.start(graph, places)
+                return submission.results()
         finally:
-            job.release()
+            submission.release()
 
     def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
-        job = Job(self.cluster, keys, {})
+        submission = Submission(self.cluster, keys, {})
         try:
             with self.cluster.explaining_failures():
-                job.start(graph)
+                submission.start(graph)
         except BaseException:
-            job.release()
+            submission.release()
             raise
-        return job.futures
+        return submission.futures
 
     def span(self, name: str) -> AbstractContextManager[object]:
         return distributed.span(name)

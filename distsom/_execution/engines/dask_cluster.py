@@ -15,7 +15,7 @@ from dask.utils import format_bytes
 from ..._errors import InputError, LostCluster
 from ..._urls import safe_url
 from .internals import adaptive_clusters, wake_stranded_tasks
-from .vigil import TICK, Vigil
+from .waiting import TICK, WaitTimer
 
 Workers: TypeAlias = dict[str, dict[str, Any]]  # What the scheduler knows of each, by its address.
 
@@ -33,7 +33,7 @@ class Cluster:
     def __init__(self, client: distributed.Client, timeout: float) -> None:
         self.client = client
         self._address = safe_url(getattr(client.scheduler, "address", ""))
-        self._absence, self._pause = Vigil(timeout), Vigil(timeout)
+        self._absence, self._pause = WaitTimer(timeout), WaitTimer(timeout)
         self._workers: Workers = {}
         self._asked = -math.inf
         self._met: set[str] = set()

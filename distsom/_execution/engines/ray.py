@@ -24,7 +24,7 @@ from .crew import Crew, crew_of
 from .internals import as_tasks, only_needed, ray_switch_off
 from .ray_cluster import Cluster, answers
 from .ray_worker import Inputs, answer, execute, set_gauges
-from .vigil import TICK
+from .waiting import TICK
 
 _TASKS_PER_CREW = 4
 _CACHED_SHARE = 0.5  # of the object stores

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import ray
 
 from ..._errors import LostCluster
-from .vigil import Vigil
+from .waiting import WaitTimer
 
 _MOST_CREWS = 64  # Up to so many, the driver keeps up with tasks for each of them.
 
@@ -28,7 +28,7 @@ def answers(address: str, timeout: float) -> bool:
 
 class Cluster:
     def __init__(self, timeout: float) -> None:
-        self.timeout, self._absence = timeout, Vigil(timeout)
+        self.timeout, self._absence = timeout, WaitTimer(timeout)
         self._can_run: dict[int, bool] = {1: True}
 
     def nodes(self) -> list[dict[str, Any]]:

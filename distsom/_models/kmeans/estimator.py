@@ -19,7 +19,7 @@ from ..._passes.recall import matching_rows
 from ..._passes.results import ClusterQuality
 from ..._passes.statistic import Statistic
 from ..._passes.training import training_blocks
-from ..._quantizer.fitted import Origin
+from ..._quantizer.fitted import Setup
 from ..._quantizer.quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, is_verbose, public, unsupervised
 from ..starts import with_points
@@ -114,8 +114,8 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         settings = self._parse(arguments)
         return {**arguments, "init": settings.init, "n_init": settings.n_init}
 
-    def _trainer(self, selection: Selection, origin: Origin) -> tuple[BestOfRuns, Blocks]:
-        settings = KMeansSettings.parse(with_points(origin))
+    def _trainer(self, selection: Selection, setup: Setup) -> tuple[BestOfRuns, Blocks]:
+        settings = KMeansSettings.parse(with_points(setup))
         blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
         return BestOfRuns(settings, blocks), blocks
 

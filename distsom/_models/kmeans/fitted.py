@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..._quantizer.fitted import Attributes, Fitted, History, Origin, checked_points, quantizer_of
+from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_points, quantizer_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,7 +17,7 @@ class FittedClusters(Fitted):
         return own if self.inertia is None else own | run
 
     @classmethod
-    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]:
+    def _own_fields(cls, setup: Setup, attributes: Attributes) -> dict[str, Any]:
         centers = checked_points("cluster_centers_", attributes["cluster_centers_"], attributes["n_features_in_"])
         history = tuple(attributes.get("history_", ()))
-        return {"quantizer": quantizer_of(origin, centers), "inertia": attributes.get("inertia_"), "history": history}
+        return {"quantizer": quantizer_of(setup, centers), "inertia": attributes.get("inertia_"), "history": history}

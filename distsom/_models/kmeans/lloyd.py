@@ -63,7 +63,7 @@ class Lloyd:
             centers = yield from self.start.centers(self.job, saved, save)
         now = Clustering(np.asarray(centers, np.float64), tuple(saved.get("history") or ()))
         while self._goes_on(now.history):
-            quantizer = Quantizer.after(search, now.centers, self.job.origin.scaling, self.job.matching)
+            quantizer = Quantizer.after(search, now.centers, self.job.setup.scaling, self.job.matching)
             if isinstance(self.start, StartOnSample):
                 now = yield from self._long_step(now, quantizer, error)
             else:

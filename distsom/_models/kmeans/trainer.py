@@ -48,7 +48,7 @@ class BestOfRuns(Trainer):
         if job.matching.distance.ignores_scale:
             return moments(*job.points(256)).variance
         assert job.census.counts.moments
-        return job.origin.scaling.variance(job.census.counts.moments.variance)
+        return job.setup.scaling.variance(job.census.counts.moments.variance)
 
     def _lloyd(self, job: Job, number: int) -> Lloyd:
         settings, k = self.settings, self.settings.n_clusters
@@ -92,5 +92,5 @@ class BestOfRuns(Trainer):
             labels = yield Ask(EveryNode(), quantizer)
         if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
             warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)
-        fitted = FittedClusters(origin=job.origin, quantizer=quantizer, inertia=best["inertia_"], history=history)
+        fitted = FittedClusters(setup=job.setup, quantizer=quantizer, inertia=best["inertia_"], history=history)
         return Outcome(fitted, labels)

@@ -18,7 +18,7 @@ from ..._passes.evaluation import Judging
 from ..._passes.rows import Rows
 from ..._passes.statistic import Statistic
 from ..._passes.training import training_blocks
-from ..._quantizer.fitted import Origin
+from ..._quantizer.fitted import Setup
 from ..._quantizer.quantizer import Arguments
 from ..starts import with_points
 from ..supervised import Supervised, judging_predictions, labelled_rows, warn_of_column_vector
@@ -57,8 +57,8 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNe
     def _parse(self, arguments: Arguments) -> RbfSettings:
         return RbfSettings.parse(arguments, self._classifies)
 
-    def _trainer(self, selection: Selection, origin: Origin) -> tuple[LeastSquaresRbf, Blocks]:
-        settings = self._parse(with_points(origin))
+    def _trainer(self, selection: Selection, setup: Setup) -> tuple[LeastSquaresRbf, Blocks]:
+        settings = self._parse(with_points(setup))
         layout = labelled_rows(type(self).__name__, selection, settings.matching.missing, settings.classifies)
         warn_of_column_vector(layout)
         blocks = training_blocks(layout)

@@ -9,7 +9,7 @@ import numpy as np
 from ..._errors import InputError
 from ..._numerics import Array
 from ..._numerics.basis import Basis
-from ..._quantizer.fitted import Attributes, Fitted, Origin, checked_points, quantizer_of, with_gaps
+from ..._quantizer.fitted import Attributes, Fitted, Setup, checked_points, quantizer_of, with_gaps
 from .network import Network
 
 
@@ -40,7 +40,7 @@ class FittedNetwork(Fitted):
     def network(self) -> Network:
         basis = Basis(self.quantizer.nodes, self.sigmas, self.quantizer.matching.missing == "allow")
         return Network(
-            self.origin.scaling, basis, self.weights, self.temperature or 1.0, self.classes, self.target_names
+            self.setup.scaling, basis, self.weights, self.temperature or 1.0, self.classes, self.target_names
         )
 
     def _own_attributes(self) -> Attributes:
@@ -56,10 +56,10 @@ class FittedNetwork(Fitted):
         }
 
     @classmethod
-    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]:
+    def _own_fields(cls, setup: Setup, attributes: Attributes) -> dict[str, Any]:
         centers = checked_points("centers_", attributes["centers_"], attributes["n_features_in_"])
         return {
-            "quantizer": quantizer_of(origin, centers),
+            "quantizer": quantizer_of(setup, centers),
             **{name: np.array(attributes[f"{name}_"], np.float64) for name in ("sigmas", "weights")},
             **{
                 name: np.array(attributes[f"{name}_"])

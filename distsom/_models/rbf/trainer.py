@@ -81,7 +81,7 @@ class LeastSquaresRbf(Trainer):
         targets = labels if classes is None else np.searchsorted(classes, labels)[:, None] == np.arange(len(classes))
         # The best ridge does not depend on the number of rows, so each sampled row weighs what a real one does.
         weights = weights * (job.census.counts.weight / job.census.n_rows / weights.mean())
-        return tune(self._basis(centers, 1.0, job), job.origin.scaling(rows), targets, weights, self.settings.ridge)
+        return tune(self._basis(centers, 1.0, job), job.setup.scaling(rows), targets, weights, self.settings.ridge)
 
     def _gram_sums(self, job: Job, basis: Basis, classes: Array | None) -> GramSums:
         if job.census.counts.targets is None:
@@ -94,7 +94,7 @@ class LeastSquaresRbf(Trainer):
         assert sums.classes is not None
         rows, weights, labels = job.census.drawn(_CALIBRATION_ROWS)
         truth, own_weights = np.searchsorted(sums.classes, labels), job.census.sample.fields[1][: len(rows)]
-        features = sums.basis.features(job.origin.scaling(rows))
+        features = sums.basis.features(job.setup.scaling(rows))
         scores = solution.left_out(features, truth[:, None] == np.arange(len(sums.classes)), own_weights)
         return softmax_temperature(scores, truth, weights)
 
@@ -123,7 +123,7 @@ class LeastSquaresRbf(Trainer):
             else:
                 weights[-1] += sums.offset
         fitted = FittedNetwork(
-            origin=job.origin,
+            setup=job.setup,
             quantizer=quantizer,
             sigmas=basis.sigmas,
             weights=weights,

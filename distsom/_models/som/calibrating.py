@@ -71,10 +71,10 @@ def calibrated_copy(fitted: FittedMap, selection: Selection, task: str | None, v
     layout = partly_labelled("calibrate", selection, fitted.quantizer.matching.missing, classifies)
     blocks = Blocks.of(layout)
     fitted = replace(fitted, calibration=run(calibrating(fitted, blocks), blocks, verbose))
-    roles = {role: names for role, names in fitted.origin.roles.items() if role != "label"}
+    roles = {role: names for role, names in fitted.setup.roles.items() if role != "label"}
     roles |= {role: names for role, names in selection.role_names.items() if role == "label"}
-    arguments = {"label_weight": 0, **fitted.origin.arguments}
+    arguments = {"label_weight": 0, **fitted.setup.arguments}
     if arguments["n_passes"] is not None:  # Fitting it anew takes these passes too.
         arguments["n_passes"] += CALIBRATION_PASSES[classifies]
     model = "SOMClassifier" if classifies else "SOMRegressor"
-    return replace(fitted, origin=replace(fitted.origin, model=model, arguments=arguments, roles=roles))
+    return replace(fitted, setup=replace(fitted.setup, model=model, arguments=arguments, roles=roles))

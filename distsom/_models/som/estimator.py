@@ -27,7 +27,7 @@ from ..._passes.results import MapQuality, NodeStatistics
 from ..._passes.rows import Rows
 from ..._passes.statistic import Statistic
 from ..._passes.training import training_blocks
-from ..._quantizer.fitted import Origin, checked_points, quantizer_of
+from ..._quantizer.fitted import Setup, checked_points, quantizer_of
 from ..._quantizer.quantizer import Arguments
 from ..base import (
     FeatureWeights,
@@ -155,8 +155,8 @@ class SOM(Unsupervised[FittedMap]):
     def codebook_(self, codebook: ArrayLike) -> None:
         self._codebook = checked_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
         self.n_features_in_, self.history_ = self._codebook.shape[2], []
-        self._origin = replace(
-            self._origin or self._new_origin(), empty_features=(), usual_distance=None, training_rows=None
+        self._setup = replace(
+            self._setup or self._new_setup(), empty_features=(), usual_distance=None, training_rows=None
         )
         for stale in [name for name in vars(self) if name.startswith(("labels_", "node_", "outlier_"))]:
             self.__dict__.pop(stale, None)
@@ -172,8 +172,8 @@ class SOM(Unsupervised[FittedMap]):
             raise InputError(f"shape={som.shape} does not match a codebook of shape {nodes.shape}.")
         return som
 
-    def _trainer(self, selection: Selection, origin: Origin) -> tuple[BatchSom, Blocks]:
-        settings = self._parse(with_points(origin))
+    def _trainer(self, selection: Selection, setup: Setup) -> tuple[BatchSom, Blocks]:
+        settings = self._parse(with_points(setup))
         blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
         return BatchSom(settings, blocks), blocks
 
@@ -199,7 +199,7 @@ class SOM(Unsupervised[FittedMap]):
         fitted = self._fitted()
         if fitted.quantizer.matching.missing != "allow":
             raise InputError('impute needs a map with missing="ignore".')
-        if empty := [fitted.names[place] for place in fitted.origin.empty_features]:
+        if empty := [fitted.names[place] for place in fitted.setup.empty_features]:
             warn(f"These features had no value in any training row, so their cells stay NaN: {listing(empty)}.")
         return self._per_row(X, _imputed, "impute")
 
@@ -271,7 +271,7 @@ def _imputed(fitted: FittedMap, given: Rows) -> Array:
     rows = normalization(given.block.rows)
     node = search.nearest(rows).node
     estimates = normalization.invert(search.estimate(rows, node), given.block.rows)
-    estimates[:, list(fitted.origin.empty_features)] = np.nan
+    estimates[:, list(fitted.setup.empty_features)] = np.nan
     return np.where(np.isnan(given.block.rows) & (node >= 0)[:, None], estimates, given.block.rows).astype(rows.dtype)
 
 
@@ -279,6 +279,6 @@ def adopt_foreign(foreign: ForeignMap) -> SOM:
     """Another program's map as one of ours."""
     codebook = checked_points("The codebook", foreign.codebook, None, (3,))
     arguments = {**default_arguments(SOM), "shape": codebook.shape[:2], **foreign.arguments}
-    origin = Origin(model="SOM", arguments=arguments, normalization=foreign.normalization)
-    quantizer, grid = quantizer_of(origin, codebook), parse_grid(arguments, codebook.shape[:2])
-    return from_fitted(FittedMap(origin=origin, feature_names=foreign.feature_names, quantizer=quantizer, grid=grid))
+    setup = Setup(model="SOM", arguments=arguments, normalization=foreign.normalization)
+    quantizer, grid = quantizer_of(setup, codebook), parse_grid(arguments, codebook.shape[:2])
+    return from_fitted(FittedMap(setup=setup, feature_names=foreign.feature_names, quantizer=quantizer, grid=grid))

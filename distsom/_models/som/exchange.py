@@ -12,7 +12,7 @@ from ..._data.replacing import FileKind
 from ..._data.staging import written_whole
 from ..._errors import InputError, warn
 from ..._numerics import Array
-from ..._quantizer.fitted import Origin
+from ..._quantizer.fitted import Setup
 from ..._quantizer.normalizations import Normalization, PerColumn, parse_normalization
 from ..._quantizer.quantizer import Arguments
 from ..._store.archive import MAX_UNPACKED
@@ -29,15 +29,15 @@ class ForeignMap(NamedTuple):
     feature_names: list[str] | None = None
 
 
-def check_fits_som_pak(origin: Origin, target: Location, lossy: bool) -> None:
+def check_fits_som_pak(setup: Setup, target: Location, lossy: bool) -> None:
     """Refuse a map whose rows would match other nodes in that file."""
-    if not origin.model.startswith("SOM") or target.suffix != ".cod":
-        raise InputError(f"Cannot write a {origin.model} to {target}. Use .npz, or for a map .cod.")
+    if not setup.model.startswith("SOM") or target.suffix != ".cod":
+        raise InputError(f"Cannot write a {setup.model} to {target}. Use .npz, or for a map .cod.")
     settings = {
-        f"normalization={origin.normalization.name!r}": origin.normalization.name != "none",
-        f"distance={origin.arguments['distance']!r}": origin.arguments["distance"] != "euclidean",
-        "feature_weights": origin.feature_weights is not None,
-        "the recipe's rescaling or compensation": origin.recipe.changes_units,
+        f"normalization={setup.normalization.name!r}": setup.normalization.name != "none",
+        f"distance={setup.arguments['distance']!r}": setup.arguments["distance"] != "euclidean",
+        "feature_weights": setup.feature_weights is not None,
+        "the recipe's rescaling or compensation": setup.recipe.changes_units,
     }
     if (lost := [name for name, is_used in settings.items() if is_used]) and not lossy:
         raise InputError(
@@ -48,11 +48,11 @@ def check_fits_som_pak(origin: Origin, target: Location, lossy: bool) -> None:
 
 def write_som_pak(fitted: FittedMap, target: Location, lossy: bool) -> None:
     """A SOM_PAK codebook holds prototypes in the original units, and of the settings only the grid."""
-    check_fits_som_pak(fitted.origin, target, lossy)
-    arguments = fitted.origin.arguments
+    check_fits_som_pak(fitted.setup, target, lossy)
+    arguments = fitted.setup.arguments
     parts = {
         "that its edges wrap": fitted.grid.toroidal,
-        "its recipe": bool(fitted.origin.recipe),
+        "its recipe": bool(fitted.setup.recipe),
         "its predictions": fitted.calibration is not None,
         "its limits for outliers": fitted.outlier_limits is not None,
     }

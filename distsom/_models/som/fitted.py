@@ -10,7 +10,7 @@ import pandas as pd
 from ..._errors import InputError, check_choice
 from ..._numerics import Array
 from ..._numerics.grid import Grid
-from ..._quantizer.fitted import Attributes, Fitted, History, Origin, checked_points, quantizer_of
+from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_points, quantizer_of
 from ..._quantizer.quantizer import Arguments
 from .calibration import Calibration
 
@@ -50,7 +50,7 @@ class FittedMap(Fitted):
 
     @property
     def distortion_sigma(self) -> float:
-        return max(self.origin.arguments["sigma_start"] or default_sigma(self.grid.shape), 1)
+        return max(self.setup.arguments["sigma_start"] or default_sigma(self.grid.shape), 1)
 
     def prototypes(self) -> Array:
         return super().prototypes().reshape(self.codebook.shape)
@@ -69,11 +69,11 @@ class FittedMap(Fitted):
         )
 
     @classmethod
-    def _own_fields(cls, origin: Origin, attributes: Attributes) -> dict[str, Any]:
+    def _own_fields(cls, setup: Setup, attributes: Attributes) -> dict[str, Any]:
         codebook = checked_points("codebook_", attributes["codebook_"], attributes["n_features_in_"], (3,))
         return {
-            "quantizer": quantizer_of(origin, codebook),
-            "grid": parse_grid(origin.arguments, codebook.shape[:2]),
+            "quantizer": quantizer_of(setup, codebook),
+            "grid": parse_grid(setup.arguments, codebook.shape[:2]),
             "history": tuple(attributes.get("history_", ())),
             "calibration": Calibration.from_attributes(attributes, codebook[..., 0].size),
             "groups": np.array(attributes["node_groups_"]) if "node_groups_" in attributes else None,

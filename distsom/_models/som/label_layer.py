@@ -28,6 +28,6 @@ def label_layer(job: Job, label_weight: float) -> LabelLayer:
         variance = counts.targets.variance[0] * np.count_nonzero(counts.targets.variance)
     if not labelled > 0:
         raise InputError(NO_LABELS)
-    wanted = label_weight * job.origin.scaling.variance(counts.moments.variance).sum()
+    wanted = label_weight * job.setup.scaling.variance(counts.moments.variance).sum()
     emphasis = max(_LABELLED_ODDS * (counts.weight - labelled) / labelled, 1)
     return LabelLayer(classes, center, np.sqrt(divide(wanted, variance, 0.0)), float(emphasis))

@@ -19,7 +19,7 @@ from ..._passes.evaluation import Judging
 from ..._passes.rows import Rows
 from ..._passes.statistic import Statistic
 from ..._passes.training import training_blocks
-from ..._quantizer.fitted import Origin, with_gaps
+from ..._quantizer.fitted import Setup, with_gaps
 from ..._quantizer.quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, public
 from ..starts import with_points
@@ -123,8 +123,8 @@ class PredictingMap(Supervised[FittedMap], SOM):  # type: ignore[misc]
     def _parse(self, arguments: Arguments) -> SomSettings:
         return SomSettings.parse(arguments, CALIBRATION_PASSES[self._classifies])
 
-    def _trainer(self, selection: Selection, origin: Origin) -> tuple[BatchSom, Blocks]:
-        settings = self._parse(with_points(origin))
+    def _trainer(self, selection: Selection, setup: Setup) -> tuple[BatchSom, Blocks]:
+        settings = self._parse(with_points(setup))
         layout = partly_labelled(type(self).__name__, selection, settings.matching.missing, self._classifies)
         warn_of_column_vector(layout)
         blocks = training_blocks(layout)

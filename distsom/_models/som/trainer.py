@@ -125,8 +125,8 @@ class BatchSom(Trainer):
             replace(job, layer=label_layer(job, weight)) if weight else job, saved, save
         )
         quantizer = job.quantizer(nodes[:, : len(self.blocks.layout.features)])  # Any labels have done their work.
-        origin = job.origin if self.given is None else replace(job.origin, empty_features=())
-        fitted = FittedMap(origin=origin, quantizer=quantizer, grid=self.grid, history=history)
+        setup = job.setup if self.given is None else replace(job.setup, empty_features=())
+        fitted = FittedMap(setup=setup, quantizer=quantizer, grid=self.grid, history=history)
         if self.settings.n_reserved:
             calibration = yield from calibrating(fitted, self.blocks, in_two_passes=self.settings.n_passes is not None)
             return Outcome(replace(fitted, calibration=calibration))

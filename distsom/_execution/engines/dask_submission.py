@@ -16,10 +16,10 @@ from .base import Graph, Opaque, Watch, in_order
 from .crew import crew_of
 from .dask_cluster import Cluster
 from .internals import PLACED_BY
-from .vigil import TICK
+from .waiting import TICK
 
 
-class Job:
+class Submission:
     def __init__(self, cluster: Cluster, keys: list[Hashable], watch: Watch) -> None:
         self.cluster, self.keys, self.watch = cluster, keys, watch
         self.futures: dict[Hashable, distributed.Future] = {}  # Those of `keys`, and those that have yet to end.

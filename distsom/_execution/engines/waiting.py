@@ -8,7 +8,7 @@ TICK = 1.0  # The seconds after which an engine that waits looks at its cluster.
 _REPEAT = 60.0
 
 
-class Vigil:
+class WaitTimer:
     """Times a spell of trouble, over the looks that an engine takes."""
 
     def __init__(self, timeout: float) -> None:
