@@ -71,8 +71,7 @@ def test_our_output_stays_once_the_user_has_added_to_it(path, addition):
     assert_refused_and_untouched("other files", MODEL.predict_to, FRAME, path)
 
 
-@pytest.mark.parametrize("ending", [".zarr", "-parts/"])
-@pytest.mark.parametrize("first_release", [False, True])
+@pytest.mark.parametrize(("ending", "first_release"), [(".zarr", False), ("-parts/", False), (".zarr", True)])
 def test_only_output_of_the_same_kind_is_replaced(ending, first_release):
     writers = {"converted": open_dataset(FRAME).write, "results": lambda path: MODEL.predict_to(FRAME, path)}
     for kind, other in (("converted", "results"), ("results", "converted")):

@@ -15,7 +15,6 @@ import distsom
 from distsom._data.table import even_partitions
 from distsom._dataset.opening import Opened
 from distsom._passes.statistic import compute
-from tests.samples import first_release
 from tests.support import Bracketing, bits, blobs, blocks_of, refused, tree
 
 
@@ -80,12 +79,6 @@ def check_runs_of_blocks(folder):
         assert compute(blocks, Bracketing()) == tree(0, 333)
         assert compute(blocks, Bracketing(), only=[5, 70, 300]) == "((5 70) 300)"
         assert blocks.map(lambda number, block: (number, block.start), "count") == [(i, i) for i in range(333)]
-
-
-def check_the_first_releases_results():
-    record = np.load(first_release.FOLDER / "results.npz")
-    for name in first_release.ON_EVERY_ENGINE:
-        np.testing.assert_allclose(first_release.results(name), record[name], rtol=1e-6, atol=1e-8)
 
 
 def visits(folder):

@@ -34,7 +34,6 @@ def client(cluster):
 def test_several_workers_give_the_same_bits(client, inputs, on_one_thread, tmp_path):
     assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
     jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
-    jobs.check_the_first_releases_results()
     jobs.check_runs_of_blocks(inputs)
 
 

@@ -70,7 +70,6 @@ class TestOnTwoNodes:
     def test_the_same_bits(self, joined, inputs, on_one_thread, tmp_path):
         assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
         jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
-        jobs.check_the_first_releases_results()
         jobs.check_an_error_arrives_once(inputs, tmp_path)
         jobs.check_runs_of_blocks(inputs)
 

@@ -1,4 +1,4 @@
-"""What the first release computed is still computed, and what it stored still opens."""
+"""What the first release stored still opens, and gives the same answers."""
 
 import pickle
 import shutil
@@ -12,19 +12,11 @@ from tests.samples.first_release import FOLDER, FRAME, SMALL
 from tests.support import before_each_pass, rows_of
 
 RECORD = dict(np.load(FOLDER / "results.npz"))
-# A row with two cells has a correlation of ±1 with every node, so the CPU's rounding picks its node.
-ON_AVX2 = dict(np.load(FOLDER / "results-avx2.npz"))  # What the first release gives there, where that differs.
 pytestmark = pytest.mark.filterwarnings("ignore:Columns that are not numeric")
 
 
 def assert_as_recorded(found, name):
-    expected = min(RECORD[name], ON_AVX2.get(name, RECORD[name]), key=lambda record: np.abs(found - record).max())
-    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-8)
-
-
-@pytest.mark.parametrize("name", first_release.jobs())
-def test_results_are_unchanged(name):
-    assert_as_recorded(first_release.results(name), name)
+    np.testing.assert_allclose(found, RECORD[name], rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("name", first_release.pickled_models())

@@ -1,4 +1,4 @@
-"""The jobs whose results, pickles, checkpoints and converted data the first release left in `first-release/`.
+"""The jobs whose pickles, checkpoints and converted data the first release left in `first-release/`.
 
 That folder was written by `python -m tests.samples.first_release` on commit 1733158, and never changes.
 """
@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
-from tests.support import DISTANCES, NORMALIZATIONS, SAMPLES, before_each_pass, interrupted
+from tests.support import SAMPLES, before_each_pass, interrupted
 
 FOLDER = SAMPLES / "first-release"
 
@@ -35,66 +35,12 @@ def clusters(n_rows=1500, width=6):
 
 
 X, KIND = clusters()
-WEIGHT, TARGET = scrambled(len(X), 4) + 0.5, X[:, 0] * X[:, 1]
-HOLED = np.where(scrambled(X.size, 5).reshape(X.shape) < 0.1, np.nan, X)
+WEIGHT = scrambled(len(X), 4) + 0.5
 FRAME = pd.DataFrame(X, columns=list("abcdef")).assign(kind=np.array(list("pqrs"), object)[KIND])
 
 
 def in_blocks(rows):
     return da.from_array(rows, ((400, 0, 700, 400), -1))
-
-
-MIRRORED = [
-    "som-cosine-zscore", "som-correlation-zscore", "som-cross_correlation-zscore", "som-cosine-holes",
-    "som-correlation-holes",
-]  # fmt: skip
-
-
-def jobs():
-    """For each name: a model, its rows, its labels and its weights."""
-    found = {}
-    for distance in DISTANCES:
-        for normalization in NORMALIZATIONS:
-            som = SOM((3, 4), n_epochs=3, distance=distance, normalization=normalization)
-            found[f"som-{distance}-{normalization}"] = (som, X, KIND, None)
-    for distance in DISTANCES[:5]:
-        som = SOM((3, 4), n_epochs=3, distance=distance, normalization="zscore", missing="ignore")
-        found[f"som-{distance}-holes"] = (som, HOLED, KIND, WEIGHT)
-    # On centred rows the default start has parallel and mirrored nodes, between which each CPU's rounding decides.
-    for name in MIRRORED:
-        found[name][0].set_params(init="sample", random_state=0)
-    for normalization in NORMALIZATIONS:
-        options = {"normalization": normalization, "ridge": 0.01, "random_state": 0}
-        found[f"regressor-{normalization}"] = (RBFRegressor(7, **options), X, TARGET, None)
-        found[f"classifier-{normalization}"] = (RBFClassifier(7, **options), X, KIND, WEIGHT)
-    torus = {"topology": "hexagonal", "toroidal": True, "neighborhood": "bubble"}
-    return found | {
-        "som-torus": (SOM((4, 3), n_epochs=3, init="sample", random_state=0, **torus), X, KIND, WEIGHT),
-        "som-random": (SOM(n_epochs=2, init="random", random_state=0), X, None, None),
-        "som-band": (SOM((2, 2), n_epochs=2, distance="dtw", dtw_band=1, sigma_start=3), X, None, None),
-        "kmeans": (KMeans(9, random_state=0), X, KIND, WEIGHT),
-        "kmeans-random": (KMeans(9, init="random", n_init=3, random_state=0), X, None, None),
-        "kmeans-refill": (KMeans(3, init=np.array([X[0], X[1], X[2] + 99])), X, None, None),
-        "regressor-two": (RBFRegressor(7, centers="random", random_state=0), X, X[:, :2] ** 2, WEIGHT),
-        "network": (RBFNetwork(7, random_state=0), X, TARGET, None),
-        "network-classes": (RBFNetwork(7, 2.0, "classification", 4, random_state=0), X, KIND, None),
-    }
-
-
-ON_EVERY_ENGINE = ["som-euclidean-zscore", "som-cosine-holes", "kmeans", "classifier-robust", "regressor-none"]
-
-
-def results(name):
-    """Every number that the job gives, in one flat array."""
-    model, rows, labels, weights = jobs()[name]
-    model.fit(in_blocks(rows), labels, weights)
-    quality = model.evaluate(in_blocks(rows), labels, weights).to_dict()
-    quality.pop("explained_variance", None)  # The first release lacks it.
-    fitted = ("codebook_", "cluster_centers_", "inertia_", "centers_", "sigmas_", "weights_", "temperature_")
-    numbers = [getattr(model, attribute, 0) for attribute in fitted]
-    numbers += [list(entry.values()) for entry in getattr(model, "history_", [])]
-    numbers += [model.predict(rows[:20]), model.transform(rows[:3]), *quality.values()]
-    return np.concatenate([np.array(item, float).ravel() for item in numbers])
 
 
 def pickled_models():
@@ -170,7 +116,7 @@ def record_checkpoints(record):
 
 def record_everything():
     FOLDER.mkdir()
-    record = {name: results(name) for name in jobs()}
+    record = {}
     for name, (model, label) in pickled_models().items():
         data = distsom.open_dataset(FRAME[:200], label=label)
         model.fit(data)

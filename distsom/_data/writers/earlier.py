@@ -12,12 +12,6 @@ from ..readers.parquet import read_footer
 from ..replacing import check_is_not_protected
 
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
-# The first release put no notes into Parquet results, so those are known by their last columns.
-_FIRST_RESULTS = re.compile(
-    r"(.*\0)?(node\0row\0column\0distance(\0group)?|cluster\0distance"
-    r"|prediction(\0probability_[^\0]*)*|prediction_[^\0]*(\0prediction_[^\0]*)+)",
-    re.DOTALL,
-)
 
 
 def _attributes(metadata: Location) -> dict[str, Any]:
@@ -53,8 +47,6 @@ def _part_kind(folder: Location, path: str) -> OutputKind | None:
         footer = read_footer(folder / part_name(int(number[1])))
     except InputError:
         return None
-    if footer.notes.kind is None and footer.pandas_index is None and _FIRST_RESULTS.fullmatch("\0".join(footer.types)):
-        return "results"
     return footer.notes.kind
 
 
