@@ -11,8 +11,8 @@ import click
 from tests.isolation import isolate
 
 USUAL = [
-    "som", "kmeans", "passes", "rbf", "distances", "startup", "reading", "scaling", "limits", "summaries", "cluster",
-    "scale",
+    "som", "kmeans", "passes", "rbf", "distances", "latency", "startup", "reading", "scaling", "limits", "summaries",
+    "cluster", "scale",
 ]  # fmt: skip
 ON_REQUEST = ["published", "billion", "formats"]
 
