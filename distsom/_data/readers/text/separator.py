@@ -85,7 +85,7 @@ def _without_quoted_marks(lines: list[str]) -> list[str]:
 
 
 def find_separator(lines: list[str], file: object) -> str:
-    lines = _without_quoted_marks(lines)[:_LINES_LOOKED_AT]
+    lines = _without_quoted_marks(lines[:_LINES_LOOKED_AT])
     text = "".join(lines)
     splits = [_Split.of(lines, mark) for mark in _SEPARATORS if mark in text or mark == BLANKS]
     possible = {split.separator: split for split in splits if split.is_possible}

@@ -9,7 +9,7 @@ from ...columns import check_names
 from .cells import MISSING, UNKNOWN, looks_numeric, mostly_numeric
 from .header import Header, HeaderSearch
 from .lines import BLANKS
-from .sample import QUOTED_CELL, Row, body_of, filled_rows
+from .sample import PREAMBLE, QUOTED_CELL, Row, body_of, filled_rows
 from .separator import find_separator
 from .words import quotes_only_words
 
@@ -94,6 +94,8 @@ def find_shape(
     body = body_of(rows)
     width = len(body[0])
     check_names([str(i) for i in range(width)], file)
+    early = rows[: 2 * PREAMBLE]
+    lines = lines[: early[-1].stop]
     if header is not False and _starts_with_quoted_names(lines, rows, width):
         cells, first = rows[0].cells, 1
     else:
@@ -111,6 +113,6 @@ def find_shape(
         top.stop if cells else top.start,  # An empty row below the header is a row of missing cells.
         named=bool(cells),
         aside=aside,
-        starts_with_words=separator != BLANKS and mostly_numeric(row.cells[0] for row in rows[first:]) is False,
+        starts_with_words=separator != BLANKS and mostly_numeric(row.cells[0] for row in early[first:]) is False,
         quotes_words=quotes_only_words(lines[top.start :]),
     )

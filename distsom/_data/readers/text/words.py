@@ -18,6 +18,7 @@ from .sample import QUOTED_CELL
 QUOTED_NA = "NA\0"
 MAY_BE_WORDS = ("NA", "na", "None", QUOTED_NA)
 _BARE_CELL = re.compile(r"[^\t;|, \r\n]+")
+_BARE_WORD = re.compile(r"(?<![^\t;|, \r\n])[^\t;|, \r\n\d+.-][^\t;|, \r\n]*")
 _NO_WORDS = {*MISSING, "TRUE", "FALSE", "true", "false", "Inf", "inf"}
 _CODES = {"NA": re.compile(r"[A-Z]{2}"), "na": re.compile(r"[a-z]{2}")}
 
@@ -25,9 +26,9 @@ _CODES = {"NA": re.compile(r"[A-Z]{2}"), "na": re.compile(r"[a-z]{2}")}
 def quotes_only_words(lines: list[str]) -> bool:
     """Whether every word is in quotes, and some other cells are not. Dates count as no words."""
     rest, n_quoted = QUOTED_CELL.subn(" ", "".join(lines))
-    if not n_quoted or not _BARE_CELL.search(rest):
-        return False
-    return all(cell[0] in _NO_WORDS or cell[0][0] in "+-.0123456789" for cell in _BARE_CELL.finditer(rest))
+    return bool(n_quoted and _BARE_CELL.search(rest)) and all(
+        cell[0] in _NO_WORDS for cell in _BARE_WORD.finditer(rest)
+    )
 
 
 def mark_quoted_na(text: str, separator: str) -> str:
