@@ -206,7 +206,9 @@ class TestFits(ReaderSuite):
         Table(columns).write(path)
 
     def read(self, path):
-        return {name: cells.tolist() for name, cells in Table.read(path).items()}
+        """Empty text is the standard's null, and what Astropy writes for a masked word."""
+        columns = {name: cells.tolist() for name, cells in Table.read(path).items()}
+        return {name: [None if cell == "" else cell for cell in cells] for name, cells in columns.items()}
 
 
 class TestGeoTiff(ReaderSuite):
