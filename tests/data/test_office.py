@@ -54,6 +54,8 @@ def test_the_only_sheet_that_fits_is_taken():
     workbook("a.xlsx", hidden=["old"], notes=[["Made in"], [2020]], data=TABLE, empty=[], old=TABLE[:3])
     Path("a.xlsx").rename("a.download")
     assert distsom.open_dataset("a.download").info()["table"] == "data"
+    with pytest.warns(UserWarning, match=r"left out by a guess: 'notes \(another sheet\)'\."):
+        distsom.KMeans(1, missing="ignore").fit("a.download")
     assert distsom.open_dataset("a.download", table="old").n_samples == 2
     with refused(r"b\.xlsx holds several tables.*'first'.*'second'"):
         distsom.open_dataset(workbook("b.xlsx", first=TABLE, second=TABLE))

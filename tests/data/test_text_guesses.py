@@ -182,6 +182,10 @@ def test_a_number_with_a_sign_is_written_as_it_is():
     assert pd.read_csv("out.csv", dtype=str).id.tolist() == ["+4930123", "-5", "'-5+3"]
 
 
+def test_one_year_beside_an_index_declares_no_som_pak_file():
+    assert opened("\t1960\n0\t5.5\n1\t7.5\n").feature_names == ["1960"]
+
+
 def test_a_label_of_som_pak_is_any_text():
     data = opened('1 rect\n1 "A\n2 B\n3 C"\n4 NA\n')
     assert columns_of(data, ["label"])["label"] == ['"A', "B", 'C"', "NA"]

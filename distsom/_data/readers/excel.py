@@ -53,6 +53,10 @@ def _fits(sheet: Any, request: Request) -> bool:
     return sum(any(type(cell) in (int, float) for cell in row) for row in rows) > 1
 
 
+def _is_used(sheet: Any) -> bool:
+    return any(cell is not None for row in itertools.islice(_rows(sheet), _LOOKED_AT) for cell in row)
+
+
 def _write_text(sheet: Any, copy: Location) -> None:
     """Empty columns at the left and empty rows at the end are dropped, and short rows are filled up."""
     first, width, n_rows = 2**20, 0, 0
@@ -71,7 +75,8 @@ def _write_text(sheet: Any, copy: Location) -> None:
             csv.writer(out).writerows((row + [""] * (width - len(row)))[first:] for row in rows)
 
 
-def _as_text_file(file: Location, request: Request) -> tuple[Location, str]:
+def _as_text_file(file: Location, request: Request) -> tuple[Location, str, list[str]]:
+    """The copy, the name of its sheet, and the other sheets with anything in them, unless this one was asked for."""
     openpyxl, copy = import_extra("openpyxl", "Reading Excel", "excel"), StandIn.new(file, "sheet", request.scratch)
     with reading(file, "an Excel workbook"), warnings.catch_warnings(action="ignore"), file.open() as stream:
         is_large = sum(member.file_size for member in zipfile.ZipFile(stream).infolist()) > _SMALL
@@ -81,14 +86,16 @@ def _as_text_file(file: Location, request: Request) -> tuple[Location, str]:
         fitting = shown if len(shown) == 1 else [name for name in shown if _fits(sheets[name], request)]
         name = choose_table(file, request.table, dict.fromkeys(sheets, "a sheet"), fitting)
         _write_text(sheets[name], copy)
-    return copy, name
+        others = [other for other in shown if other != name and request.table is None and _is_used(sheets[other])]
+    return copy, name, others
 
 
 class Excel(Format):
     name, suffixes, options = "Excel", (".xlsx", ".xlsm"), ("table", "header", "words", "scratch")
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        copies, names = zip(*(_as_text_file(file, request) for file in files), strict=True)
+        copies, names, others = zip(*(_as_text_file(file, request) for file in files), strict=True)
         table = TextTable(str(at), list(copies), replace(request, separator=",", decimal=".", encoding=None))
         table.details = {"format": "Excel", "files": len(files), "table": names[0], "header": table.named}
+        table.unread = dict.fromkeys(itertools.chain(*others), "another sheet")
         return table

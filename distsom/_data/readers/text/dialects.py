@@ -27,7 +27,7 @@ def som_pak_shape(lines: list[str], file: object) -> Shape | None:
     """The first line is the dimension. Words past it are labels and qualifiers. `x` is missing; nothing is quoted."""
     content = [(i, line.strip()) for i, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]
     declared = SOM_PAK_HEADER.fullmatch(content[0][1]) if content else None
-    if not declared:
+    if not declared or (not declared[2] and lines[content[0][0]].startswith("\t")):  # That is a header's empty cell.
         return None
     width, rows = int(declared[1]), [line.split() for _, line in content[1:]]
     names = next((line.split()[1:] for line in lines if re.match(r"\s*#n\s", line)), [])
