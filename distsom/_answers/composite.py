@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.layout import Layout
 from .._data.readers.field import FieldTable, xr
+from .._dataset.arguments import Call
 from .._dataset.dataset import Data, open_dataset, selection_of
 from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
@@ -45,7 +46,7 @@ class _MeansByLabel(Statistic):
 
 def composite(fitted: Fitted, X: Data, field: object, verbose: bool) -> xr.DataArray | xr.Dataset:
     """The field is read in blocks. Only each sample's node and weight are held, beside the coordinates."""
-    selection = matching_rows(fitted, X)
+    selection = matching_rows(fitted, X, Call())
     dims = list(selection.table.coordinates)
     if not isinstance(selection.table.innermost, FieldTable):
         raise InputError(

@@ -12,7 +12,7 @@ from .._data.cells import Cells, absent_names
 from .._data.layout import Layout
 from .._data.selection import Selection
 from .._data.steps.prepared import require_columns
-from .._dataset.dataset import Names, as_names
+from .._dataset.opening import Names, as_names
 from .._errors import InputError, check_choice, listing, warn
 from .._execution.blocks import Blocks
 from .._execution.memory import driver_memory
@@ -31,6 +31,12 @@ from .._quantizer.fitted import Fitted
 _PLAIN = ("mean", "std", "min", "max")
 
 
+def columns_of_by(names: Names | None) -> list[str]:
+    """What a request must carry for them. `time.season` may be a column, or a part of the column `time`."""
+    given = () if names is None else as_names(names)
+    return [column for name in given for column in (name, name.rpartition(".")[0]) if column]
+
+
 def resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
     by, columns, table = [], {}, selection.table
     for name in dict.fromkeys(() if names is None else as_names(names)):
@@ -40,10 +46,11 @@ def resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dic
         require_columns(table, [column], "by")
         if part and part not in TIME_PARTS:
             raise InputError(f"by names {name!r}, but the parts of a time are {listing(TIME_PARTS, 20)}.")
-        cells, *others = selection.columns([column]).values()
+        cells, *others = selection.carried([column], "split").values()
         if others or (part and table.columns[cells.columns[0]].number_type is not None):
             raise InputError(f"by needs one {'time' if part else 'value'} in each row of {column!r}.")
-        columns[name] = replace(cells, table=table.with_classes(cells.columns[0]))
+        table.columns[cells.columns[0]].refuse_doubt()
+        columns[name] = cells
         by.append(By(name, part or None))
     return by, columns
 

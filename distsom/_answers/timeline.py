@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._data.block import Block, as_labels, as_numbers
 from .._data.cells import Cells
-from .._data.columns import INDEX, PLACE, Column, Columns, Values
+from .._data.columns import INDEX, PLACE, Column, Columns, Values, is_internal
 from .._data.layout import Layout
 from .._data.steps.prepared import require_columns
 from .._data.table import Table
@@ -152,7 +152,7 @@ def _time_columns(table: Table) -> list[str]:
     names = [INDEX] if isinstance(table.empty_index, pd.DatetimeIndex) else []
     for name, column in table.columns.items():
         is_named = column.number_type is None and _TIME_NAME.fullmatch(name)
-        if column.elements is None and (column.dtype.kind == "M" or is_named):
+        if column.elements is None and not is_internal(name) and (column.dtype.kind == "M" or is_named):
             names.append(name)
     return names
 

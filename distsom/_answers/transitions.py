@@ -9,7 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.columns import PLACE
-from .._dataset.dataset import Data, Names, with_places
+from .._dataset.arguments import Call
+from .._dataset.dataset import Data, with_places
+from .._dataset.opening import Names
 from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.sums import count_by_node, divide
@@ -20,7 +22,7 @@ from .._passes.results import Transitions, as_counts
 from .._passes.rows import Rows
 from .._passes.statistic import Statistic
 from .._quantizer.fitted import Fitted
-from .summaries import resolve_by
+from .summaries import columns_of_by, resolve_by
 from .timeline import Duration, TimeColumn, Timeline
 
 
@@ -106,7 +108,10 @@ class StepCounts(Statistic):
 def transitions(
     fitted: Fitted, X: Data, by: Names | None, time: TimeColumn, max_step: Duration, verbose: bool
 ) -> Transitions:
-    selection, n_nodes = matching_rows(fitted, with_places(X)), len(fitted.quantizer.nodes)
+    selection, n_nodes = (
+        matching_rows(fitted, with_places(X), Call(carried=columns_of_by(by))),
+        len(fitted.quantizer.nodes),
+    )
     require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
     keyed_by, columns = resolve_by(selection, by)
     timeline = Timeline.of(selection.table, time, max_step)

@@ -1,6 +1,7 @@
 """The commands that turn a model and data into answers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -26,22 +27,22 @@ TASKS = click.Choice(["classification", "regression"])
     "--statistics", multiple=True, callback=all_names, help="mean, std, min, max, median, q90.  [default: mean,std]"
 )
 @reads_data
-def summarize(call: Invocation, model: str, data: Sequence[str], output: str | None, **options: object) -> None:
+def summarize(invocation: Invocation, model: str, data: Sequence[str], output: str | None, **options: Any) -> None:
     """Write the count, share and statistics of each node, group or cluster.
 
     \b
     Example:
       distsom summarize som.npz cells/ -o table.csv --by file --level group --statistics median
     """
-    fitted, write = call.load(model), table_writer(output, model, *data, call.sheet)
+    fitted, write = invocation.load(model), table_writer(output, model, *data, invocation.sheet)
     if not hasattr(fitted, "summarize"):
         raise InputError(f"{safe_url(model)} holds an RBF network, and a summary needs a map or k-means.")
-    with call.open(data, fitted) as dataset:
+    with invocation.open(data, fitted, options["by"] or ()) as dataset:
         write(fitted.summarize(dataset, **given(options)))
 
 
-def _load_map(call: Invocation, path: str) -> "distsom.SOM":
-    if not isinstance(som := call.load(path), distsom.SOM):
+def _load_map(invocation: Invocation, path: str) -> "distsom.SOM":
+    if not isinstance(som := invocation.load(path), distsom.SOM):
         raise InputError(f"{safe_url(path)} holds a {type(som).__name__}, and this command needs a map.")
     return som
 
@@ -55,7 +56,7 @@ def _load_map(call: Invocation, path: str) -> "distsom.SOM":
 @click.option("--names", help="A table of two columns, group and name. Groups with one name are merged.")
 @reads_data
 def group(
-    call: Invocation,
+    invocation: Invocation,
     model: str,
     data: Sequence[str],
     output: str,
@@ -73,17 +74,19 @@ def group(
 
     if not n_groups and (method or not names):
         raise click.UsageError("--method needs --n-groups." if method else "Give --n-groups, --names or both.")
-    if not data and (unused := [name for name in [*call.data, *call.engine] if name != "encoding" or not names]):
+    if not data and (
+        unused := [name for name in [*invocation.data, *invocation.engine] if name != "encoding" or not names]
+    ):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to DATA, and none is given.")
-    som, hits = _load_map(call, model), None
-    check_output(output, model, *data, call.sheet, names, is_model=True)
-    naming = None if names is None else read_names(names, None if data else call.data.get("encoding"))
+    som, hits = _load_map(invocation, model), None
+    check_output(output, model, *data, invocation.sheet, names, is_model=True)
+    naming = None if names is None else read_names(names, None if data else invocation.data.get("encoding"))
     if data:
-        with call.open(data, som) as dataset:
+        with invocation.open(data, som) as dataset:
             hits = som.summarize(dataset, statistics=())["count"].to_numpy()
     regroup(som, n_groups, method or "ward", hits, naming)
     som.set_params(verbose=False).save(output)
-    call.say(f"Saved {safe_url(output)}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
+    invocation.say(f"Saved {safe_url(output)}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
 
 
 @click.command()
@@ -92,15 +95,15 @@ def group(
 @output("The model file to write.")
 @click.option("--task", type=TASKS, help="[default: regression for a label of decimals, else classification]")
 @reads_data
-def calibrate(call: Invocation, model: str, data: Sequence[str], output: str, task: str | None) -> None:
+def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: str, task: str | None) -> None:
     """Make a map predict the label of some rows.
 
     \b
     Example:
       distsom calibrate som.npz spectra.parquet --label redshift -o redshifts.npz
     """
-    som = _load_map(call, model)
-    check_output(output, model, *data, call.sheet, is_model=True)
-    with call.open(data, som) as dataset:
+    som = _load_map(invocation, model)
+    check_output(output, model, *data, invocation.sheet, is_model=True)
+    with invocation.open(data, som) as dataset:
         som.calibrate(dataset, task=task).set_params(verbose=False).save(output)
-    call.say(f"Saved {safe_url(output)}")
+    invocation.say(f"Saved {safe_url(output)}")

@@ -25,7 +25,7 @@ from .options import Invocation, all_names, data_argument, given, output, reads_
     help="[default: patterns for a field, populations for FCS, else landscape]",
 )
 @reads_data
-def explore(call: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
+def explore(invocation: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
     """Go from raw files to a map, its groups, their tables and a report.
 
     \b
@@ -33,5 +33,5 @@ def explore(call: Invocation, data: Sequence[str], output: str, **options: Any) 
       distsom explore table.csv -o findings
       distsom explore fcs/ -o findings --rescale "arcsinh(x / 5)" --by file
     """
-    with distsom.connect(**call.engine):
-        distsom.explore(list(data), output, verbose=call.verbose, **given(options), **call.data)
+    with distsom.connect(**invocation.engine):
+        distsom.explore(list(data), output, verbose=invocation.verbose, **given(options), **invocation.data)

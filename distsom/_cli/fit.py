@@ -152,7 +152,7 @@ def _command(options: Flags) -> Callable[[Command], click.Command]:
 
 
 def _fit(
-    call: Invocation,
+    invocation: Invocation,
     paths: Sequence[str],
     output: str,
     options: dict[str, Any],
@@ -168,11 +168,11 @@ def _fit(
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
     arguments, start_files = with_arrays(options)
     check_arguments((kind if isinstance(kind, type) else stand_in)(**arguments))
-    check_output(output, *paths, call.sheet, checkpoint, *start_files, is_model=True)
+    check_output(output, *paths, invocation.sheet, checkpoint, *start_files, is_model=True)
     start = arguments.get("init", arguments.get("centers"))
-    with call.open(paths, start if hasattr(start, "prototypes") else None) as data:
-        call.say(data)
-        model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=call.verbose)
+    with invocation.open(paths, start if hasattr(start, "prototypes") else None) as data:
+        invocation.say(data)
+        model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=invocation.verbose)
         check_can_be_saved(model, data, Location.of(output))
         model.fit(data, checkpoint=checkpoint)
         if finish:
@@ -180,12 +180,12 @@ def _fit(
         if quantile:
             model.fit_outliers(data, quantile)
         model.set_params(verbose=False).save(output)
-    call.say(f"Saved {safe_url(output)}")
+    invocation.say(f"Saved {safe_url(output)}")
 
 
 @_command(SOM_FLAGS | _AFTER_A_MAP | _OUTLIERS)
 def som(
-    call: Invocation,
+    invocation: Invocation,
     data: Sequence[str],
     output: str,
     n_groups: int | None,
@@ -216,18 +216,18 @@ def som(
         return distsom.SOMClassifier if (task or _task(dataset)) == "classification" else distsom.SOMRegressor
 
     predicts = task or options["label_weight"] is not None
-    _fit(call, data, output, options, choose if predicts else distsom.SOM, group, distsom.SOMClassifier)
+    _fit(invocation, data, output, options, choose if predicts else distsom.SOM, group, distsom.SOMClassifier)
 
 
 @_command(KMEANS_FLAGS | _OUTLIERS)
-def kmeans(call: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
+def kmeans(invocation: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
     """Find k-means clusters.
 
     \b
     Example:
       distsom fit kmeans pixels.zarr -o kmeans.npz --n-clusters 256 --engine dask
     """
-    _fit(call, data, output, options, distsom.KMeans)
+    _fit(invocation, data, output, options, distsom.KMeans)
 
 
 def _task(data: "distsom.Dataset") -> str:
@@ -245,7 +245,7 @@ def _task(data: "distsom.Dataset") -> str:
 
 
 @_command(_RBF)
-def rbf(call: Invocation, data: Sequence[str], output: str, task: str | None, **options: Any) -> None:
+def rbf(invocation: Invocation, data: Sequence[str], output: str, task: str | None, **options: Any) -> None:
     """Fit an RBF network to a label.
 
     \b
@@ -256,4 +256,4 @@ def rbf(call: Invocation, data: Sequence[str], output: str, task: str | None, **
     def choose(dataset: "distsom.Dataset") -> "type[distsom.RBFClassifier | distsom.RBFRegressor]":
         return distsom.RBFClassifier if (task or _task(dataset)) == "classification" else distsom.RBFRegressor
 
-    _fit(call, data, output, options, choose, stand_in=distsom.RBFRegressor)
+    _fit(invocation, data, output, options, choose, stand_in=distsom.RBFRegressor)

@@ -62,7 +62,9 @@ _DATA: Flags = {
     "weight": {"help": "The column of row weights."},
     "id": {"help": "The column that identifies a row in the results."},
     "sample_dims": {"callback": _names, "help": "For a gridded field: the dimensions that count samples."},
-    "table": {"help": "Which sheet, HDU, group, layer or data set to read, where a file holds several."},
+    "table": {
+        "help": "Which sheet, HDU, page, group, variable, layer or data set to read, where a file holds several."
+    },
     "samples": {"help": "A table with a row for each file, whose columns join that file's rows."},
     "missing_values": {
         "multiple": True,
@@ -89,7 +91,7 @@ _DATA: Flags = {
         "help": "For text: comma-separated spellings of a missing cell, such as NA, that are words here.",
     },
     "encoding": {"help": "For text and labels that are not UTF-8."},
-    "absent_chunks": {"type": click.Choice(["fill"]), "help": "For Zarr: read absent chunks as the fill value."},
+    "absent_chunks": {"type": click.Choice(["fill"]), "help": "Read absent Zarr or HDF5 chunks as the fill value."},
     "scratch": {"help": "The folder for parsed text and unpacked files. Workers must see it, but for plain text."},
 }
 _ENGINE: Flags = {
@@ -109,14 +111,15 @@ class Invocation:
         self.sheet: str | None = data.get("samples")
 
     @contextmanager
-    def open(self, paths: Sequence[str], model: Any = None) -> Iterator["distsom.Dataset"]:
-        """The data is opened as `model` needs it, if there is one."""
+    def open(self, paths: Sequence[str], model: Any = None, carried: Sequence[str] = ()) -> Iterator["distsom.Dataset"]:
+        """The data is opened as `model` needs it, if there is one, and so that text is parsed only once."""
         with distsom.connect(**self.engine):
             if model is not None:
+                from .._dataset.arguments import Call
                 from .._models.base import fitted_value
                 from .._passes.recall import open_for
 
-                yield open_for(fitted_value(model), list(paths), self.data)
+                yield distsom.Dataset(open_for(fitted_value(model), list(paths), self.data, Call(carried=carried)))
             else:
                 yield distsom.open_dataset(list(paths), **self.data)
 

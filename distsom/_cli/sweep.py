@@ -46,7 +46,7 @@ def _command(own: Flags) -> Callable[[Command], click.Command]:
 
 
 def _sweep(
-    call: Invocation, kind: type, data: Sequence[str], output: str | None, models: str | None, **options: Any
+    invocation: Invocation, kind: type, data: Sequence[str], output: str | None, models: str | None, **options: Any
 ) -> None:
     lists = {
         name: values if isinstance(values, list) else [values]
@@ -54,7 +54,7 @@ def _sweep(
         if values is not False
     }
     loaded = {name: [with_arrays({name: value}) for value in values] for name, values in lists.items()}
-    inputs = [*data, call.sheet, *(path for pairs in loaded.values() for _, paths in pairs for path in paths)]
+    inputs = [*data, invocation.sheet, *(path for pairs in loaded.values() for _, paths in pairs for path in paths)]
     values = {name: [arguments[name] for arguments, _ in pairs] for name, pairs in loaded.items()}
     choices = {name: each for name, each in values.items() if len(each) > 1}
     if not choices:
@@ -62,9 +62,9 @@ def _sweep(
     write, folder = table_writer(output, *inputs), (models or "").rstrip("/")
     for number in range(math.prod(map(len, choices.values())) if models else 0):
         check_output(f"{folder}/{number}.npz", *inputs, is_model=True)
-    model = kind(**{name: each[0] for name, each in values.items() if name not in choices}, verbose=call.verbose)
-    with call.open(data) as dataset:
-        call.say(dataset)
+    model = kind(**{name: each[0] for name, each in values.items() if name not in choices}, verbose=invocation.verbose)
+    with invocation.open(data) as dataset:
+        invocation.say(dataset)
         table = distsom.sweep(model, dataset, **choices)
     for number, fitted in enumerate(table.pop("model") if models else ()):
         fitted.set_params(verbose=False).save(f"{folder}/{number}.npz")
@@ -81,22 +81,22 @@ def _as_typed(value: object) -> str:
 
 
 @_command(SOM_FLAGS)
-def som(call: Invocation, **options: Any) -> None:
+def som(invocation: Invocation, **options: Any) -> None:
     """Sweep the settings of a map.
 
     \b
     Example:
       distsom sweep som events/ --shape 10x10,20x20 --sigma-end 0.2,0.7
     """
-    _sweep(call, distsom.SOM, **options)
+    _sweep(invocation, distsom.SOM, **options)
 
 
 @_command(KMEANS_FLAGS)
-def kmeans(call: Invocation, **options: Any) -> None:
+def kmeans(invocation: Invocation, **options: Any) -> None:
     """Sweep the settings of k-means.
 
     \b
     Example:
       distsom sweep kmeans events/ --n-clusters 5,10,20,40 --n-passes 6
     """
-    _sweep(call, distsom.KMeans, **options)
+    _sweep(invocation, distsom.KMeans, **options)

@@ -30,17 +30,17 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @_json
 @click.option("--sigma", type=float, help="For a map: the radius of the distortion.")
 @reads_data
-def evaluate(call: Invocation, model: str, data: Sequence[str], as_json: bool, sigma: float | None) -> None:
+def evaluate(invocation: Invocation, model: str, data: Sequence[str], as_json: bool, sigma: float | None) -> None:
     """Print a model's quality on some data.
 
     \b
     Example:
       distsom evaluate som.npz events/ --label kind --json
     """
-    fitted = call.load(model)
+    fitted = invocation.load(model)
     if sigma is not None and type(fitted) is not distsom.SOM:
         raise click.UsageError("--sigma applies to a map only.")
-    with call.open(data, fitted) as dataset:
+    with invocation.open(data, fitted) as dataset:
         quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
     click.echo(json.dumps(quality.to_dict()) if as_json else quality)
 
@@ -53,7 +53,7 @@ def evaluate(call: Invocation, model: str, data: Sequence[str], as_json: bool, s
 @click.option("--bands", multiple=True, callback=all_names, help="For .tif: the results to write, such as probability.")
 @click.option("--keep", multiple=True, callback=all_names, help="Further columns to put beside the results.")
 @reads_data
-def predict(call: Invocation, model: str, data: Sequence[str], output: str, **options: object) -> None:
+def predict(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write a result for every row, in the order of the data.
 
     \b
@@ -62,11 +62,11 @@ def predict(call: Invocation, model: str, data: Sequence[str], output: str, **op
       distsom predict som.npz fcs/ -o labelled/ --format fcs
       distsom predict som.npz scene.tif -o classes.tif
     """
-    fitted = call.load(model)
-    check_output(output, model, *data, call.sheet)
-    with call.open(data, fitted) as dataset:
+    fitted = invocation.load(model)
+    check_output(output, model, *data, invocation.sheet)
+    with invocation.open(data, fitted, options["keep"] or ()) as dataset:
         fitted.predict_to(dataset, output, **options)
-    call.say(f"Wrote {safe_url(output)}")
+    invocation.say(f"Wrote {safe_url(output)}")
 
 
 @click.command()
@@ -76,27 +76,27 @@ def predict(call: Invocation, model: str, data: Sequence[str], output: str, **op
 @click.option("--by", multiple=True, callback=all_names, help="Columns whose values are compared, such as sample_id.")
 @click.option("--image-shape", callback=sides, help="Show the nodes or centres as images, such as 28x28 or 8x8x3.")
 @reads_data
-def report(call: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
+def report(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write one page about a model on some data.
 
     \b
     Example:
       distsom report som.npz events/ -o report.html --label kind
     """
-    fitted = call.load(model)
-    check_output(output, model, *data, call.sheet)
-    with call.open(data, fitted) as dataset:
+    fitted = invocation.load(model)
+    check_output(output, model, *data, invocation.sheet)
+    with invocation.open(data, fitted, options["by"] or ()) as dataset:
         distsom.write_report(fitted, dataset, output, **options)
-    call.say(f"Wrote {safe_url(output)}")
+    invocation.say(f"Wrote {safe_url(output)}")
 
 
 def _has_model_suffix(path: str) -> bool:
     return safe_url(path).lower().endswith(MODEL_SUFFIXES)
 
 
-def _is_model(call: Invocation, paths: Sequence[str]) -> bool:
+def _is_model(invocation: Invocation, paths: Sequence[str]) -> bool:
     is_model = len(paths) == 1 and _has_model_suffix(paths[0])
-    if is_model and (unused := [*call.data, *call.engine]):
+    if is_model and (unused := [*invocation.data, *invocation.engine]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to data, and this is a model.")
     return is_model
 
@@ -106,7 +106,7 @@ def _is_model(call: Invocation, paths: Sequence[str]) -> bool:
 @output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a model, .cod, .npz or .nc.")
 @click.option("--lossy", is_flag=True, help="Write a .cod file even if rows would match other nodes there.")
 @reads_data
-def convert(call: Invocation, data: Sequence[str], output: str, lossy: bool) -> None:
+def convert(invocation: Invocation, data: Sequence[str], output: str, lossy: bool) -> None:
     """Write data as Zarr or Parquet, or a model in another format.
 
     \b
@@ -120,29 +120,29 @@ def convert(call: Invocation, data: Sequence[str], output: str, lossy: bool) -> 
     is_netcdf, has_field = output.lower().endswith(".nc"), len(data) > 1 and _has_model_suffix(data[0])
     if has_field and not is_netcdf:
         raise click.UsageError("A model and a field are converted to patterns, so the output must end in .nc.")
-    is_model = has_field or _is_model(call, data)
+    is_model = has_field or _is_model(invocation, data)
     if lossy and (is_netcdf or not is_model):
         raise click.UsageError("--lossy applies to a map that is written as .cod.")
-    check_output(output, *data, call.sheet)
+    check_output(output, *data, invocation.sheet)
     if has_field:
-        with call.open(data[1:], model := distsom.load_model(data[0])) as dataset:
+        with invocation.open(data[1:], model := distsom.load_model(data[0])) as dataset:
             write_patterns(model, dataset, output)
     elif is_model and is_netcdf:
         write_patterns(distsom.load_model(data[0]), None, output)
     elif is_model:
         distsom.load_model(data[0]).save(output, lossy=lossy)
     else:
-        with call.open(data) as dataset:
-            call.say(dataset)
-            dataset.write(output, verbose=call.verbose)
-    call.say(f"Wrote {safe_url(output)}")
+        with invocation.open(data) as dataset:
+            invocation.say(dataset)
+            dataset.write(output, verbose=invocation.verbose)
+    invocation.say(f"Wrote {safe_url(output)}")
 
 
 @click.command()
 @click.argument("path", metavar="MODEL|DATA...", nargs=-1, required=True)
 @_json
 @reads_data
-def info(call: Invocation, path: Sequence[str], as_json: bool) -> None:
+def info(invocation: Invocation, path: Sequence[str], as_json: bool) -> None:
     """Describe a model, or data and how it is read.
 
     \b
@@ -151,10 +151,10 @@ def info(call: Invocation, path: Sequence[str], as_json: bool) -> None:
     """
     from .._passes.results import plain
 
-    if _is_model(call, path):
+    if _is_model(invocation, path):
         facts = _model_facts(path[0])
     else:
-        with call.open(path) as dataset:
+        with invocation.open(path) as dataset:
             facts = dataset.info()
     if as_json:
         click.echo(json.dumps(plain(facts)))

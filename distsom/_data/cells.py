@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError, listing
-from .columns import ARRAY, PLACE, Numbered
+from .columns import ARRAY, Numbered, is_internal, shown_name
 from .table import Table
 
 
@@ -83,7 +83,10 @@ def absent_names(table: Table, names: Iterable[str]) -> list[str]:
 def cell_names(table: Table) -> list[str]:
     """The names of the columns and of the first elements of vectors, to choose a suggestion from."""
     elements = (element for column in table.columns.values() for element in (column.elements or ())[:1000])
-    return [*(name for name in table.columns if name not in (ARRAY, PLACE)), *itertools.islice(elements, 10_000)]
+    return [
+        *(name for name in table.columns if name != ARRAY and not is_internal(name)),
+        *itertools.islice(elements, 10_000),
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +99,8 @@ class Cells:
     def named(cls, table: Table, names: Sequence[str]) -> "Cells":
         runs = list(map(_Finder(table), names))
         if absent := [name for name, run in zip(names, runs, strict=True) if run is None]:
+            if reason := table.unread.get(absent[0]):
+                raise InputError(f"{absent[0]!r} of {table.name} is no column, since it is {reason}.")
             known = [name for name in table.visible if name] or cls.whole(table).names
             raise InputError(f"{table.name} has no column {listing(absent)}. It has {listing(known, 20)}.")
         return cls(table, _joined(run for run in runs if run is not None))
@@ -114,7 +119,7 @@ class Cells:
 
     def names_in(self, run: Run) -> Sequence[str]:
         if run.elements is None:
-            return [run.column or self.argument or "0"]
+            return [shown_name(run.column) or self.argument or "0"]
         return (self.table.columns[run.column].elements or ())[run.elements.start : run.elements.stop]
 
     @functools.cached_property

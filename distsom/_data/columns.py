@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, overload
+from typing import Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,24 @@ MAX_VECTOR = 10_000_000
 MAX_CLASSES = 10_000
 
 
+def twin_of(name: str, kind: Literal["spelt", "carried", "classes", "untouched"]) -> str:
+    """The name of a hidden column that holds the same cells in another form. A table has one only where that differs.
+
+    A reader offers them as they are "spelt", as they are "carried" through without loss, or as "classes" that are
+    kept apart. A recipe offers them "untouched" by its steps.
+    """
+    return f"{name}\0{kind}"
+
+
+def shown_name(name: str) -> str:
+    """That of the column itself, for a twin."""
+    return name if name in (INDEX, ROW, PLACE) else name.partition("\0")[0]
+
+
+def is_internal(name: str) -> bool:
+    return "\0" in name
+
+
 class Column(NamedTuple):
     dtype: np.dtype | pd.api.extensions.ExtensionDtype
     elements: Sequence[str] | None = None  # The names in a column of vectors.
@@ -33,6 +51,7 @@ class Column(NamedTuple):
     guessed: bool = False  # Whether that reason is our guess, and not something that the format says.
     problem: str | None = None  # Why it cannot be read as numbers after all.
     problem_row: int = 0  # Where that was met, so that of several problems the first is told.
+    doubt: str | None = None  # Why it cannot be read as classes until the user says what one of its words means.
     numeric_text: bool = False  # Whether a frame holds its numbers as text or as objects.
     hidden: bool = False  # Whether it appears only where it is named.
     made_by: str | None = None  # The expressions that give its values.
@@ -64,6 +83,11 @@ class Column(NamedTuple):
         """For a column that is read as it is. One of text may hold anything."""
         if self.problem and self.number_type is not None:
             raise InputError(self.problem)
+
+    def refuse_doubt(self) -> None:
+        """For a column on whose words a result depends. One that is only copied stays as it is spelt."""
+        if self.doubt:
+            raise InputError(self.doubt)
 
     def empty(self) -> Values:
         if self.elements is None and not isinstance(self.dtype, np.dtype):
@@ -101,6 +125,10 @@ class Numbered(Sequence[str]):
         if digits.isdecimal() and len(digits) < 19 and int(digits) in self.numbers and self._name(int(digits)) == name:
             return self.numbers.index(int(digits))
         return None
+
+
+def twin_column(dtype: np.dtype | pd.api.extensions.ExtensionDtype) -> Column:
+    return Column(dtype, aside="twin", hidden=True)
 
 
 def variables_of(names: Sequence[str]) -> tuple[list[str], Array]:

@@ -58,11 +58,12 @@ class Layout:
     def weighted(cls, selection: Selection, missing: MissingCells) -> "Layout":
         return cls(selection, missing, selection.role("weight"))
 
-    def with_classes(self, *, as_text: bool = False) -> "Layout":
-        """With the label as classes. Text keeps `01` and `1` apart, and `as_text` keeps any label as it is spelt."""
+    def with_classes(self) -> "Layout":
+        """With the label as classes. If the request has said so, text keeps `01` and `1` apart."""
         label = self.selection.role("label")
         if label and len(label) == 1:
-            label = replace(label, table=label.table.with_classes(label.columns[0], as_text=as_text))
+            label.table.columns[label.columns[0]].refuse_doubt()
+            label = self.selection.twin(label, "classes") or label
         return replace(self, classes=label)
 
     def with_any_labels(self) -> "Layout":

@@ -4,16 +4,20 @@ import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from .._errors import InputError, listing, warn
-from .cells import Cells, absent_names
-from .columns import ARRAY
+from .cells import Cells, Run, absent_names, whole_column
+from .columns import ARRAY, PLACE, twin_of
 from .inputs import Inputs
 from .table import Table
 
 _ROW_NUMBERS = re.compile(r"id|index|Unnamed: 0(\.\d+)?", re.IGNORECASE)
 NOT_NUMERIC = "not numeric"
+
+
+# How an output holds a vector: as a list in its source's own type, as a row of a matrix, or in a column for each cell.
+Vectors: TypeAlias = Literal["nested", "matrix", "split"]
 
 
 class Reason(NamedTuple):
@@ -42,15 +46,16 @@ class Selection:
     retired: tuple[Cells, ...] = ()  # Columns that have had a role. They never become features unasked.
 
     @classmethod
-    def of(cls, table: Table, features: Sequence[str] | None = None, **roles: Sequence[str]) -> "Selection":
-        """The roles that the format itself names apply unless `roles` replaces them."""
+    def of(
+        cls, table: Table, features: Sequence[str] | None, roles: Mapping[str, Sequence[str]], retired: Sequence[str]
+    ) -> "Selection":
         categories = [name for name in table.recipe.categorical if f"{name}=" in table.columns]
-        selection = cls(table, retired=(Cells.named(table, categories),) if categories else ())
+        selection = cls(table, retired=(Cells.named(table, [*categories, *retired]),))
         if features is not None:
             given = [*features, *(name for name in categories if name not in features)]
             selection = selection.with_features([f"{name}=" if name in categories else name for name in given])
-        for role, names in [*table.roles.items(), *roles.items()]:
-            selection = selection.with_role(role, Cells.named(selection.table, names))
+        for role, names in roles.items():
+            selection = selection.with_role(role, Cells.named(table, names))
         return selection
 
     def with_features(self, names: Sequence[str]) -> "Selection":
@@ -68,20 +73,7 @@ class Selection:
             return selection
         if both := [name for name in self.table.recipe.categorical if name in cells.names and role != "id"]:
             raise InputError(f"Column {both[0]!r} cannot be both the {role} and a categorical feature.")
-        return selection.moved_to(self.table.sparing(cells.names))
-
-    def moved_to(self, table: Table) -> "Selection":
-        """The same choices, in another table with the same columns."""
-
-        def moved(cells: Cells) -> Cells:
-            return replace(cells, table=table) if cells.table is self.table else cells
-
-        if table is self.table:
-            return self
-        roles = {role: moved(cells) for role, cells in self.roles.items()}
-        return Selection(
-            table, None if self.chosen is None else moved(self.chosen), roles, tuple(map(moved, self.retired))
-        )
+        return selection
 
     @property
     def role_names(self) -> dict[str, list[str]]:
@@ -156,20 +148,36 @@ class Selection:
             raise InputError(f"{model} was fitted on {listing(names)}, not on {listing(own)}.")
         return self.with_features(names)
 
-    def columns(self, names: Sequence[str]) -> dict[str, Cells]:
-        """Any columns, each cell on its own. One of numbers that has a bad cell is refused."""
-        cells = Cells.named(self.table, names)
-        for name in cells.columns:
-            self.table.columns[name].refuse_bad_cell()
-        found = cells.one_by_one()
-        asked = {own: name for name in names if (own := self.table.aliases.get(name))}
-        return {asked.get(name, name): cells for name, cells in found.items()}
+    def twin(self, cells: Cells, kind: Literal["carried", "classes", "untouched"]) -> Cells | None:
+        """The same cells of one column in another form, if the table has that."""
+        (run, *others), table = cells.runs, cells.table
+        if others or (name := twin_of(run.column, kind)) not in table.columns:
+            return None
+        if kind == "untouched":
+            return replace(cells, runs=(run._replace(column=name),))
+        return replace(cells, runs=(Run(name),)) if run == whole_column(table, run.column) else None
 
-    def identifying_columns(self) -> dict[str, Cells]:
+    def carried(self, names: Sequence[str], vectors: Vectors = "nested") -> dict[str, Cells]:
+        """Columns that the request has named as carried, with their source's type and spelling."""
+        found: dict[str, Cells] = {}
+        for name in names:
+            cells = Cells.named(self.table, [name])
+            is_vector = cells.runs and cells.runs[0].elements is not None
+            if cells:
+                own = None if is_vector and vectors != "nested" else self.twin(cells, "carried")
+                own = own or self.twin(cells, "untouched") or cells
+                own.table.columns[own.columns[0]].refuse_bad_cell()
+                found |= own.one_by_one() if len(own) > 1 and vectors == "split" else {name: own}
+        return found
+
+    def joining_columns(self) -> dict[str, Cells]:
         """What per-row results carry, so that they join back to their rows."""
-        carried = {}
+        table, found = self.table, {}
         if cells := self.role("id"):
             if cells.runs[0].elements is not None:
                 raise InputError(f"The id must be a column of its own, but {cells.names[0]!r} is part of an array.")
-            carried["id"] = cells
-        return carried | {name: Cells.whole(self.table, [name]) for name in self.table.coordinates}
+            [found["id"]] = self.carried(cells.columns).values()
+        found |= {name: Cells.whole(table, [name]) for name in table.coordinates}
+        if table.filters_rows and not found and table.innermost.n_rows is not None:
+            found["source_row"] = Cells.whole(table, [PLACE])
+        return found

@@ -137,10 +137,9 @@ def _copy_objects(stage: Location, target: Location, marker: str | None) -> None
 
 
 @contextmanager
-def written_whole(target: Location, kind: FileKind | None = None) -> Iterator[IO[bytes]]:
+def written_whole(target: Location, kind: FileKind) -> Iterator[IO[bytes]]:
     """A binary file that replaces `target` once it is complete and on disk."""
-    if kind:
-        check_may_replace(target, kind)
+    check_may_replace(target, kind)
     with beside(target) as stage:
         with writing(target), stage.open("wb") as file:
             shield(stage, target)
@@ -152,10 +151,9 @@ def written_whole(target: Location, kind: FileKind | None = None) -> Iterator[IO
 
 
 @contextmanager
-def written_locally(target: Location, kind: FileKind | None = None) -> Iterator[str]:
+def written_locally(target: Location, kind: FileKind) -> Iterator[str]:
     """For a library that writes only to local paths: a file that replaces `target` once it is complete."""
-    if kind:
-        check_may_replace(target, kind)
+    check_may_replace(target, kind)
     if target.local:
         with beside(target) as stage:
             with writing(target):

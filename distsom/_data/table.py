@@ -6,7 +6,7 @@ import functools
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from .recipe import Recipe, another_recipe
 from .spillover import Spillover
 from .stamps import Stamp
 from .units import check_same_units
+
+if TYPE_CHECKING:
+    from .request import Request
 
 _MOST_BYTES, _FEWEST_ROWS, _USUAL_BLOCKS = 32 * 2**20, 8192, 16
 _Result = TypeVar("_Result", covariant=True)
@@ -112,25 +115,13 @@ class Table(ABC):
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         """These columns of one partition."""
 
-    def with_classes(self, name: str, *, as_text: bool = False) -> "Table":
-        """The table in which a column is read as class labels, for formats where that differs from numbers."""
-        return self
-
-    def for_recipe(self, recipe: Recipe) -> "Table":
-        """The table that knows of a recipe's missing words and categories, for formats that guess columns' types."""
-        return self
-
-    def sparing(self, names: Sequence[str]) -> "Table":
-        """The table in which these columns, which have been given a role, are not rescaled with the measurements."""
+    def for_request(self, request: "Request") -> "Table":
+        """The same rows as a later request needs them, for a reader whose types or names depend on what is asked."""
         return self
 
     def files_in(self, number: int) -> tuple[Sequence[int], Sequence[int]] | None:
         """If a partition may span files: the place in `files` of each run of its rows, and the length of each."""
         return None
-
-    def for_features(self, names: Sequence[str]) -> "Table":
-        """The table that gives a model its features, for formats whose names or masks depend on which those are."""
-        return self
 
     def spillover(self, number: int) -> Spillover:
         """The matrix that the file of a partition holds."""
@@ -312,19 +303,14 @@ class Stacked(Table):
         read = table.read(own_number, names)
         return Read(_in_common_form, types, orders, read) if types or orders else read
 
-    def _with_parts(self, tables: Sequence[Table]) -> Table:
-        """These are other readings of its parts, with the same columns and partitions."""
+    def for_request(self, request: "Request") -> Table:
+        """Its parts then have the same columns and partitions as before."""
+        tables = [table.for_request(request) for table in self._tables]
         if all(new is old for new, old in zip(tables, self._tables, strict=True)):
             return self
         twin = copy.copy(self)
         twin._tables = tables  # noqa: SLF001
         return twin
-
-    def for_features(self, names: Sequence[str]) -> Table:
-        return self._with_parts([table.for_features(names) for table in self._tables])
-
-    def for_recipe(self, recipe: Recipe) -> Table:
-        return self._with_parts([table.for_recipe(recipe) for table in self._tables])
 
     def spillover(self, number: int) -> Spillover:
         part, own_number = self._places[number]
@@ -335,7 +321,7 @@ class Stacked(Table):
         return self._tables
 
 
-class Derived(Table):
+class Derived(Table, ABC):
     """A table that is made from the rows of another, each on its own. It starts out as that one."""
 
     def __init__(self, base: Table) -> None:
@@ -352,28 +338,8 @@ class Derived(Table):
         self.is_callers_chunks, self.filters_rows = base.is_callers_chunks, base.filters_rows
         self.empty_index, self.coordinates, self.aliases = base.empty_index, base.coordinates, base.aliases
 
-    @abstractmethod
-    def on(self, base: Table) -> Table:
-        """The same step, made from another reading of the same rows."""
-
-    def _after(self, base: Table) -> Table:
-        return self if base is self.base else self.on(base)
-
-    def with_classes(self, name: str, *, as_text: bool = False) -> Table:
-        is_raw = name in self.base.columns and not self.columns[name].made_by
-        return self._after(self.base.with_classes(name, as_text=as_text)) if is_raw else self
-
-    def for_recipe(self, recipe: Recipe) -> Table:
-        return self._after(self.base.for_recipe(recipe))
-
-    def for_features(self, names: Sequence[str]) -> Table:
-        return self._after(self.base.for_features(names))
-
     def spillover(self, number: int) -> Spillover:
         return self.base.spillover(number)
-
-    def sparing(self, names: Sequence[str]) -> Table:
-        return self._after(self.base.sparing(names))
 
     def latitudes(self, name: str) -> Array | None:
         return self.base.latitudes(self.made_like.get(name, name))

@@ -8,18 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._data.cells import absent_names
-from .._data.expression import parse
 from .._data.location import PathLike, StorageOptions
-from .._data.readers.format import TEXT_OPTIONS, Request
-from .._data.recipe import Recipe
+from .._data.request import Request
 from .._data.selection import Selection
 from .._data.table import Table
-from .._errors import InputError, check_choice, listing
-from .._execution.reading import counted, perform, scan
+from .._errors import InputError, listing
+from .._execution.reading import counted
 from .._numerics import Array
 from .convert import convert
-from .opening import Opened, open_raw, parse_recipe
+from .opening import Names, Opened, parse_request
 from .unstack import unstack_rows
 
 if TYPE_CHECKING:
@@ -27,9 +24,7 @@ if TYPE_CHECKING:
 
     from .._data.readers.field import FieldTable
 
-_NAMING = ("features", "label", "weight", "id", "sample_dims", "words")  # The options that hold names.
 
-Names: TypeAlias = str | Sequence[str]
 # Whatever holds rows: a dataset, a path, or any library's array or frame.
 Data: TypeAlias = "Dataset | PathLike | Sequence[PathLike] | ArrayLike | pd.DataFrame"
 
@@ -59,7 +54,7 @@ class Dataset:
         self._table = self._selection.table
 
     def _preparation(self) -> dict[str, object]:
-        recipe, where = self._table.recipe, self._opened.where
+        recipe, where = self._table.recipe, self._opened.request.where
         return ({"recipe": recipe.arguments()} if recipe else {}) | ({"where": where.text} if where else {})
 
     @property
@@ -93,7 +88,7 @@ class Dataset:
 
     def write(self, path: PathLike, *, verbose: bool = False, storage_options: StorageOptions = None) -> None:
         """Write every column as well-chunked `.zarr`, as one `.parquet` file, or as a folder of them (`name/`)."""
-        convert(self._selection, path, storage_options, verbose)
+        convert(self._opened, path, storage_options, verbose)
 
     def unstack_features(self, values: HasPrototypes | ArrayLike) -> "xr.Dataset | xr.DataArray":
         """For a gridded field: a model's prototypes as xarray patterns, with NaN in masked cells.
@@ -120,7 +115,7 @@ class Dataset:
         if left_out := [f"{name!r} ({reason})" for name, reason in self.left_out.items()]:
             text += "\n  left out: " + ", ".join(left_out[:20]) + ", …" * (len(left_out) > 20)
         text += f"\n  recipe: {self._table.recipe}" if self._table.recipe else ""
-        return text + (f"\n  where: {self._opened.where.text}" if self._opened.where else "")
+        return text + (f"\n  where: {self._opened.request.where.text}" if self._opened.request.where else "")
 
 
 def _field_of(table: Table) -> "FieldTable":
@@ -142,17 +137,13 @@ def opened_of(data: Dataset) -> Opened:
 
 def counted_once(data: Dataset) -> Dataset:
     """The same data with its raw rows counted, which takes a pass if it is a lazy frame."""
-    raw = data._opened.raw
-    return data if raw.n_rows is not None else Dataset(replace(data._opened, raw=counted(raw)))
+    source = data._opened.source
+    return data if source.n_rows is not None else Dataset(replace(data._opened, source=counted(source)))
 
 
 def with_places(data: Data) -> Data:
     """Data in which each row that `where` keeps knows its number among the raw rows."""
-    return counted_once(data) if isinstance(data, Dataset) and data._opened.where else data
-
-
-def as_names(value: Names | int | Sequence[int]) -> list[str]:
-    return [str(value)] if isinstance(value, str | int) else [str(name) for name in value]
+    return counted_once(data) if isinstance(data, Dataset) and data._opened.request.where else data
 
 
 def open_dataset(
@@ -200,7 +191,7 @@ def open_dataset(
     sample_dims
         For a gridded field, the dimensions that count samples. The others become features. In `.npy`, their numbers.
     table
-        Which sheet, HDU, group, array, layer or data set to read, where a file holds several.
+        Which sheet, HDU, page, group, array, variable, layer or data set to read, where a file holds several.
     samples
         A table with one row for each file, whose columns join that file's rows. One of them names the files.
     missing_values
@@ -226,7 +217,7 @@ def open_dataset(
     encoding
         For text that is not UTF-8, and for such labels in HDF5, FITS and AnnData.
     absent_chunks
-        `"fill"` reads the chunks that a Zarr array lacks as its fill value, however far that lies from the rest.
+        `"fill"` reads the chunks that a Zarr or HDF5 array lacks as its fill value, however far from the rest.
     scratch
         The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it,
         unless the data is plain text that they see.
@@ -234,41 +225,10 @@ def open_dataset(
         Passed to fsspec.
     """
     options = {name: value for name, value in locals().items() if name != "source"}
-    return open_source(source, options, Recipe(), {}, None)
+    return Dataset(open_source(source, parse_request(options), options))
 
 
-def open_source(
-    source: Data,
-    options: Mapping[str, Any],
-    stored: Recipe,
-    recalled: Mapping[str, Sequence[str]],
-    model_features: Sequence[str] | None,
-) -> Dataset:
-    """`open_dataset`, for a model that has a `stored` recipe, and roles that are `recalled` if their columns exist."""
-    names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
-    roles: dict[str, Sequence[str]] = {role: names[role] for role in ("label", "weight", "id") if role in names}
-    check_choice("absent_chunks", options.get("absent_chunks"), (None, "fill"))
-    recipe = parse_recipe(options)
-    where = None if options.get("where") is None else parse(options["where"], "where")
-    request = Request(
-        scan=scan,
-        perform=perform,
-        recipe=stored or recipe,
-        needed=[*(stored or recipe).needed, *(where.columns if where else ())],
-        features=names.get("features"),
-        roles={**recalled, **roles},
-        model_features=model_features,
-        sample_dims=names.get("sample_dims"),
-        table=options.get("table"),
-        absent_chunks=options.get("absent_chunks"),
-        words=names.get("words"),
-        **{name: options[name] for name in TEXT_OPTIONS if name in options and name != "words"},
-    )
+def open_source(source: Data, request: Request, options: Mapping[str, Any]) -> Opened:
     samples = options.get("samples")
-    sheet = selection_of(samples).table if isinstance(samples, Dataset) else samples
-    raw = open_raw(source, request, sheet, options.get("storage_options"))
-    raw = raw.for_features(model_features) if model_features else raw
-    if raw.named:
-        roles = {role: own for role, own in recalled.items() if not absent_names(raw, own)} | roles
-    opened = Opened(raw, recipe, where, request.features, roles, prepared_alike=bool(options.get("prepared_alike")))
-    return Dataset(opened.for_model(stored, model_features) if stored else opened)
+    sheet = samples._opened if isinstance(samples, Dataset) else samples
+    return Opened.of(source, request, sheet, options.get("storage_options"))

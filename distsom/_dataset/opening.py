@@ -1,23 +1,33 @@
-"""From a source to a selection: the raw table, its files' columns, the recipe, and the roles."""
+"""From a source and a request to a selection: the files, the sample sheet, the recipe and the roles, in that order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 from .._data.cells import absent_names
-from .._data.expression import Expression
+from .._data.expression import parse
 from .._data.location import Location, StorageOptions
 from .._data.readers import is_path, open_table
-from .._data.readers.format import TEXT_OPTIONS, Request
 from .._data.readers.text.matrix import read_matrix
 from .._data.recipe import OPTIONS, Recipe, another_recipe
+from .._data.request import TEXT_OPTIONS, Request
 from .._data.selection import Selection
 from .._data.spillover import Spillover, is_keyword
 from .._data.steps.categories import with_categories
 from .._data.steps.files import FilesTable, Sheet, file_name_test
 from .._data.steps.prepared import PreparedTable
 from .._data.table import Table
-from .._errors import InputError, listing
+from .._errors import InputError, check_choice, listing
 from .._execution.reading import perform, scan, scan_here
+
+_NAMING = ("features", "label", "weight", "id", "sample_dims", "words")  # The options that hold names.
+COLUMN_ROLES = ("label", "weight", "id")
+
+Names: TypeAlias = str | Sequence[str]
+
+
+def as_names(value: Names | int | Sequence[int]) -> list[str]:
+    return [str(value)] if isinstance(value, str | int) else [str(name) for name in value]
 
 
 def parse_recipe(options: Mapping[str, object]) -> Recipe:
@@ -28,79 +38,121 @@ def parse_recipe(options: Mapping[str, object]) -> Recipe:
     return Recipe.parse(**given)
 
 
-def _sheet_table(samples: object, request: Request, data: Table, storage_options: StorageOptions) -> Table:
-    """Beside text, a sheet shares only its encoding. Beside any other format, all text options are the sheet's."""
-    if isinstance(samples, Table):
-        return samples
-    own = Request(scan=scan, perform=perform, names_a_file=file_name_test(data.files))
-    if is_path(samples):
-        own = replace(own, encoding=request.encoding, scratch=request.scratch)
-        if data.details.get("format") not in ("text", "SOM_PAK", "ESOM", "Excel"):
-            own = replace(own, **{name: getattr(request, name) for name in TEXT_OPTIONS})
-    is_remote = is_path(samples) and "://" in str(samples)
-    return open_table(samples, own, storage_options if is_remote else None)
-
-
-def open_raw(source: object, request: Request, samples: object = None, storage_options: StorageOptions = None) -> Table:
-    is_remote = "://" in str(samples)
-    sheet_file = Location.of(samples, storage_options if is_remote else None) if is_path(samples) else None
-    table = open_table(source, request, storage_options, sheet_file)
-    if samples is None:
-        return FilesTable(table) if table.files else table
-    if not table.files:
-        raise InputError("samples has a row for each file, so the data must be given by its paths.")
-    return FilesTable(table, Sheet(_sheet_table(samples, request, table, storage_options), table.files, scan_here))
+def parse_request(options: Mapping[str, Any]) -> Request:
+    """From the options of `open_dataset`."""
+    names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
+    check_choice("absent_chunks", options.get("absent_chunks"), (None, "fill"))
+    plain = {name: options.get(name) for name in ("table", "absent_chunks", *TEXT_OPTIONS) if name not in _NAMING}
+    return Request(
+        recipe=parse_recipe(options),
+        where=None if options.get("where") is None else parse(options["where"], "where"),
+        features=names.get("features"),
+        roles={role: names[role] for role in COLUMN_ROLES if role in names},
+        prepared_alike=bool(options.get("prepared_alike")),
+        sample_dims=names.get("sample_dims"),
+        words=names.get("words"),
+        scan=scan,
+        perform=perform,
+        **plain,  # type: ignore[arg-type]
+    )
 
 
 @dataclass(frozen=True)
 class Opened:
-    """Raw data and what was asked of it. A model may ask for its own recipe and roles instead."""
+    """A source as its reader has opened it, and a request. A later call may put a further request to it."""
 
-    raw: Table
-    recipe: Recipe = field(default_factory=Recipe)
-    where: Expression | None = None
-    features: Sequence[str] | None = None
-    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    prepared_alike: bool = False  # Whether the user vouches that a model's own rows were rescaled as these are.
-    is_for_model: bool = False  # Whether the recipe is a model's, with what that learnt.
-    measured: Sequence[str] = ()  # That model's features.
+    source: Table
+    request: Request
+    sheet: Sheet | None = None
+    _scans: dict[Hashable, list[Any]] = field(default_factory=dict)  # So that no request repeats another's passes.
 
-    def _steps_left(self) -> Recipe:
-        """A converted file has been through its recipe. Only its levels may be other than a model's."""
-        done = self.raw.recipe
-        if not done:
-            return self.recipe
-        if self.recipe and self.recipe != done:
-            raise another_recipe(f"The converted data {self.raw.name}", done, "this job", self.recipe)
-        differs = self.recipe.levels and self.recipe.levels != done.levels
-        return Recipe(categorical=self.recipe.categorical, levels=self.recipe.levels) if differs else Recipe()
+    @classmethod
+    def of(cls, source: object, request: Request, samples: object = None, options: StorageOptions = None) -> "Opened":
+        """`samples` is a sample sheet, which may be `Opened` already."""
+        sheet_options = options if "://" in str(samples) and is_path(samples) else None
+        sheet_file = Location.of(samples, sheet_options) if is_path(samples) else None
+        table = open_table(source, replace(request, has_sheet=samples is not None), options, sheet_file)
+        if samples is None:
+            return cls(table, request)
+        if not table.files:
+            raise InputError("samples has a row for each file, so the data must be given by its paths.")
+        if not isinstance(samples, Opened):
+            samples = cls.of(samples, _request_of_sheet(samples, request, table), options=sheet_options)
+        return cls(table, request, Sheet(samples.carrying_all(), table.files, scan_here))
 
-    def table(self) -> Table:
-        steps, roles = self._steps_left(), {**self.raw.roles, **self.roles}
-        table, before = self.raw.for_recipe(steps) if steps else self.raw, replace(steps, categorical=())
-        if before or self.where:
-            spared = [name for names in roles.values() for name in names] + list(steps.categorical)
-            table = PreparedTable(table, before, self.where, scan, roles.get("id", ()), spared, self.measured)
-        return with_categories(table, steps, scan) if steps.categorical else table
+    def carrying_all(self) -> Table:
+        """For a small table that the driver reads."""
+        request = replace(self.request, features=None, scan=scan_here).carrying(self.source.visible)
+        return replace(self, request=request).selection().table
+
+    def _scan_once(self, table: Table, task_name: str, names: Sequence[str], function: Callable[..., Any]) -> list[Any]:
+        request = self.request
+        steps = (str(request.recipe), request.where and request.where.text, tuple(request.all_roles.get("id", ())))
+        key = (task_name, tuple(names), steps, self.source.n_rows)
+        if key not in self._scans:
+            self._scans[key] = scan(table, task_name, names, function)
+        return self._scans[key]
 
     def selection(self) -> Selection:
-        return Selection.of(self.table(), self.features, **self.roles)
+        request, table = replace(self.request, scan=self._scan_once), self.source.for_request(self.request)
+        table = FilesTable(table, self.sheet) if table.files else table
+        recipe, features = (
+            _under_model(request, table) if request.has_model_recipe else (request.recipe, request.features)
+        )
+        steps, roles = _steps_left(recipe, table), _roles(request, recipe, table)
+        if (before := replace(steps, categorical=())) or request.where:
+            table = PreparedTable(table, before, request, roles)
+        table = with_categories(table, steps, self._scan_once) if steps.categorical else table
+        replaced = [name for role, names in self.source.roles.items() if names != roles[role] for name in names]
+        return Selection.of(table, features, roles, [*replaced, *request.retired])
 
-    def for_model(self, recipe: Recipe, features: Sequence[str] | None) -> "Opened":
-        if self.recipe and self.recipe != recipe:
-            raise another_recipe("The model", recipe, self.raw.name, self.recipe)
-        if features is None:  # Columns then go by position, and other data may have others that are no features.
-            return replace(self, recipe=replace(recipe, spared=()), is_for_model=True)
-        known = {*features, *(name.partition("[")[0] for name in features), *recipe.categorical}
-        if foreign := [name for name in self.features or () if name not in {*known, *recipe.needed, *recipe.derive}]:
-            raise InputError(f"The model was fitted on {listing(features)}, not on {listing(foreign)}.")
-        opened = replace(self, recipe=recipe, features=None, is_for_model=True, measured=features)
-        if not self.raw.recipe:
-            return replace(opened, recipe=_without_idle_steps(recipe, known, self.raw))
-        # A converted file has features for its own levels, in whose place the model's are made.
-        ones = {f"{name}={level}" for name, levels in recipe.levels.items() for level in levels}
-        plain = [name for name in features if name not in ones]
-        return opened if recipe.levels == self.raw.recipe.levels else replace(opened, features=plain)
+
+def _request_of_sheet(samples: object, request: Request, data: Table) -> Request:
+    """Beside text, a sheet shares only its encoding. Beside any other format, all text options are the sheet's."""
+    is_beside_text = data.details.get("format") in ("text", "SOM_PAK", "ESOM", "Excel")
+    shared = () if not is_path(samples) else ("encoding", "scratch") if is_beside_text else TEXT_OPTIONS
+    own = parse_request({name: getattr(request, name) for name in shared})
+    return replace(own, names_a_file=file_name_test(data.files))
+
+
+def _roles(request: Request, recipe: Recipe, raw: Table) -> dict[str, Sequence[str]]:
+    """The user's come before those that the file names, and those before the ones that a model recalls."""
+    recalled = {
+        role: names
+        for role, names in request.recalled.items()
+        if raw.named and set(absent_names(raw, names)) <= recipe.derive.keys()
+    }
+    return {**recalled, **raw.roles, **request.roles}
+
+
+def _steps_left(recipe: Recipe, raw: Table) -> Recipe:
+    """A converted file has been through its recipe. Only its levels may be other than a model's."""
+    done = raw.recipe
+    if not done:
+        return recipe
+    if recipe and recipe != done:
+        raise another_recipe(f"The converted data {raw.name}", done, "this job", recipe)
+    differs = recipe.levels and recipe.levels != done.levels
+    return Recipe(categorical=recipe.categorical, levels=recipe.levels) if differs else Recipe()
+
+
+def _under_model(request: Request, raw: Table) -> tuple[Recipe, Sequence[str] | None]:
+    """The steps of a model's recipe that this table needs, and the features to choose before the model's own."""
+    recipe, features = request.recipe, request.model_features
+    if features is None:  # Columns then go by position, and other data may have others that are no features.
+        return replace(recipe, spared=()), request.features
+    if not raw.named and (named := [*recipe.needed, *{*recipe.spared} & {*features}]):
+        raise InputError(
+            f"The model has a recipe that needs columns by name, such as {listing(named)}. Pass a frame or a file."
+        )
+    known = {*features, *(name.partition("[")[0] for name in features), *recipe.categorical}
+    if foreign := [name for name in request.features or () if name not in {*known, *recipe.needed, *recipe.derive}]:
+        raise InputError(f"The model was fitted on {listing(features)}, not on {listing(foreign)}.")
+    if not raw.recipe:
+        return _without_idle_steps(recipe, known, raw), None
+    # A converted file has features for its own levels, in whose place the model's are made.
+    ones = {f"{name}={level}" for name, levels in recipe.levels.items() for level in levels}
+    return recipe, None if recipe.levels == raw.recipe.levels else [name for name in features if name not in ones]
 
 
 def _without_idle_steps(recipe: Recipe, features: set[str], raw: Table) -> Recipe:

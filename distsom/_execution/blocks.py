@@ -178,7 +178,8 @@ class Blocks:
             return reduce_in_tree(reduction, self._source, numbers, current)
 
     def _require_rows(self) -> None:
-        if self.n_rows == 0:
+        """A frame may be one batch of many, as in `map_partitions`, and some of those are empty."""
+        if self.n_rows == 0 and not (self.table.in_memory and self.table.empty_index is not None):
             raise InputError(f"{self.table.name} has no rows.")
 
     def mapping(

@@ -12,8 +12,9 @@ import pandas as pd
 from dask.task_spec import DataNode, GraphNode, Task
 
 from .._data.block import Block
-from .._data.columns import Columns, concatenate
+from .._data.columns import Columns, Values, concatenate
 from .._data.notes import Notes
+from .._data.writers.base import as_arrow
 from .._data.writers.output import Output
 from .._errors import InputError, warn
 from .._numerics import Array
@@ -99,11 +100,16 @@ def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: 
     return DaskArray(graph, name, (lengths, *((size,) for size in empty.shape[1:])), meta=empty)
 
 
+def _flat(cells: Values) -> Values:
+    """In a frame, a column of vectors holds a list in each cell."""
+    return pd.arrays.ArrowExtensionArray(as_arrow(cells)) if cells.ndim == 2 else cells
+
+
 def _frame(function: Callable[[Block], Columns], block: Block) -> pd.DataFrame:
     index = pd.RangeIndex(block.start, block.start + len(block.rows)) if block.index is None else block.index
     # pandas would choose a type for objects by their values, and so differently in an empty block.
     series = {
-        name: pd.Series(cells, dtype=object if cells.dtype == object else None)
+        name: pd.Series(_flat(cells), dtype=object if cells.dtype == object else None)
         for name, cells in function(block).items()
     }
     return pd.DataFrame(series).set_axis(index)

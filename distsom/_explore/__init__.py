@@ -9,13 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from .._answers.summaries import TableColumns
+from .._answers.summaries import TableColumns, columns_of_by
 from .._data.layout import Layout
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers import is_path
 from .._data.staging import written_whole
 from .._data.writers.output import Output
-from .._dataset.dataset import Data, Dataset, Names, as_names, counted_once, open_dataset, selection_of
+from .._dataset.arguments import Call, select
+from .._dataset.dataset import Data, Dataset, counted_once, open_dataset, selection_of
+from .._dataset.opening import Names, as_names
 from .._errors import InputError, NeedsSampleDims, check_choice, check_count
 from .._execution.hosts import require_shared
 from .._models.base import check_arguments
@@ -122,14 +124,15 @@ def explore(
     is_remote = "://" in str(output)
     folder = Location.of(output, storage_options if is_remote else None)
     data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
+    call = Call(classes="own", carried=columns_of_by(keys), carries_id=True)
     first = selection_of(data)
-    TableColumns.of(Layout(first, "allow"), keys, columns)  # A wrong name is refused before any pass.
+    TableColumns.of(Layout(select(data, call), "allow"), keys, columns)  # A wrong name is refused before any pass.
     check_folder(folder, first.inputs, with_summary=bool(keys))
     require_shared(folder / "rows.parquet")
 
     plan = choose(counted_once(data), keys, aim, shape, n_groups, verbose)
     say(*(f"{setting + ':':15}{reason}" for setting, reason in plan.reasons.items()))
-    selection, checkpoint = selection_of(plan.data), folder / _checkpoint_name(plan)
+    selection, checkpoint = select(plan.data, call), folder / _checkpoint_name(plan)
     folder_options = storage_options if is_remote else None
 
     def path(name: str) -> str:

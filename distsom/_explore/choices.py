@@ -53,7 +53,7 @@ def _identifiers(selection: Selection, summary: FeatureSummary, n_rows: int) -> 
 
 def _choose_features(plan: Plan, summary: FeatureSummary, n_rows: int, by: list[str]) -> None:
     selection = selection_of(plan.data)
-    left_out = dict(selection.guesses)
+    left_out, opened = dict(selection.guesses), opened_of(plan.data)
     if selection.chosen is None and selection.table.named:
         own = dict.fromkeys(_identifiers(selection, summary, n_rows), "an id")
         own |= {name: "in by" for name in by if name in selection.features.columns}
@@ -62,7 +62,7 @@ def _choose_features(plan: Plan, summary: FeatureSummary, n_rows: int, by: list[
         if own and (kept or categories):
             plan.features, left_out = kept, left_out | own
         if left_out:  # Listed features draw no warning about the others, which the reason below names.
-            plan.data = Dataset(replace(opened_of(plan.data), features=kept))
+            plan.data = Dataset(replace(opened, request=replace(opened.request, features=kept)))
     names = selection_of(plan.data).features.names
     plan.reasons["features"] = f"{len(names):,} ({listing(names, 6 if len(names) <= 100 else 1)})."
     if left_out:

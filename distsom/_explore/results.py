@@ -15,7 +15,7 @@ from .._data.writers.output import Output
 from .._execution.blocks import Blocks
 from .._execution.per_row import written_in_passing
 from .._execution.progress import Progress
-from .._models.base import fitted_value, identified_results, is_verbose, joining_columns
+from .._models.base import fitted_value, identified_results, is_verbose
 from .._models.som.estimator import SOM
 from .._passes.evaluation import weighted_rows
 from .._passes.rows import Rows
@@ -47,7 +47,7 @@ def tables_and_rows(
     som: SOM, data: Selection, by: list[str], values: list[str] | None, rows_file: Output
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The table of the groups and, with `by`, that of each sample and group."""
-    fitted, carried = fitted_value(som), joining_columns(data)
+    fitted, carried = fitted_value(som), data.joining_columns()
     columns = TableColumns.of(replace(weighted_rows(fitted, data), columns=carried), by, values)
     blocks = Blocks.of(columns.layout).counted()
     blocks = blocks.keep() if by else blocks

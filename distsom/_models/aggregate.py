@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from .._data.cells import Cells
-from .._data.columns import ARRAY, PLACE
+from .._data.columns import ARRAY, is_internal
 from .._data.layout import Layout
 from .._data.selection import Selection
-from .._dataset.arguments import select
-from .._dataset.dataset import Data, as_names
+from .._dataset.arguments import Call, select
+from .._dataset.dataset import Data
+from .._dataset.opening import as_names
 from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
@@ -23,9 +24,9 @@ def _columns(selection: Selection, statistics: Sequence[Statistic]) -> dict[str,
     """The columns that the statistics name or, for one that names none, all that are no features and can be read."""
     table, found = selection.table, {}
     if any(statistic.columns is None for statistic in statistics):
-        features = {*selection.features.columns, ARRAY, PLACE}
+        features = {*selection.features.columns, ARRAY}
         usable = [name for name, column in table.columns.items() if not column.problem or column.number_type is None]
-        found = {name: Cells.whole(table, [name]) for name in usable if name not in features}
+        found = {name: Cells.whole(table, [name]) for name in usable if name not in features and not is_internal(name)}
         roles = [cells for cells in selection.roles.values() if cells.argument is None]
         found |= {name: Cells.named(table, [name]) for cells in roles for name in cells.names}
     for statistic in statistics:
@@ -67,12 +68,13 @@ def aggregate(
         raise InputError(
             f"Expected an instance of a subclass of distsom.Statistic, or a list of them, not {statistic!r}."
         )
+    call = Call(y, sample_weight, classes="own")
     if model is None:
-        fitted, quantizer, selection = None, None, select(X, y, sample_weight)
+        fitted, quantizer, selection = None, None, select(X, call)
         selection.warn_of_guesses()
     else:
         fitted = fitted_value(model)
-        quantizer, selection = fitted.quantizer, matching_rows(fitted, X, y, sample_weight)
+        quantizer, selection = fitted.quantizer, matching_rows(fitted, X, call)
     layout = Layout.weighted(selection, quantizer.matching.missing if quantizer else "allow").with_any_labels()
     targets = None if layout.classes else selection.role("label")
     blocks = Blocks.of(replace(layout, targets=targets, columns=_columns(selection, parts)))

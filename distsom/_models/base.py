@@ -8,7 +8,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,8 +27,9 @@ from .._data.selection import Selection
 from .._data.writers.onto import OutputOntoRows, raw_format
 from .._data.writers.output import Output
 from .._data.writers.raw_rows import needing_codes
-from .._dataset.arguments import select
-from .._dataset.dataset import Data, Names, as_names, with_places
+from .._dataset.arguments import Call, select
+from .._dataset.dataset import Data, with_places
+from .._dataset.opening import Names, as_names
 from .._errors import InputError, LostCluster
 from .._execution.blocks import Blocks
 from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
@@ -163,16 +164,16 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         dims = {"sample_dims": own} if isinstance(own := selection.table.details.get("sample_dims"), list) else {}
         return carried_over(replace(setup, recipe=selection.table.recipe, roles=selection.role_names | dims))
 
-    def _training_rows(
-        self, X: Data, y: "Data | None", weight: "Data | None", checkpoint: PathLike | None, options: StorageOptions
-    ) -> tuple[Selection, Setup]:
-        if options and checkpoint is None and not is_path(X):
-            raise InputError("storage_options applies to a URL only, and this fit has none.")
+    def _call(self, y: "Data | None", weight: "Data | None", options: StorageOptions = None) -> Call:
+        """That of a fit."""
+        tags = self.__sklearn_tags__()
+        classes: Literal["own"] | None = "own" if tags.estimator_type == "classifier" else None
+        return Call(y if tags.target_tags.required else unsupervised(y), weight, options, classes)
+
+    def _training_rows(self, X: Data, call: Call) -> tuple[Selection, Setup]:
         check_arguments(self)
-        if earlier := earlier_model(self._arguments()):
-            selection = matching_rows(earlier, X, y, weight, options)
-        else:
-            selection = select(X, y, weight, options)
+        earlier = earlier_model(self._arguments())
+        selection = matching_rows(earlier, X, call) if earlier else select(X, call)
         return selection, self._new_setup(selection)
 
     @abstractmethod
@@ -189,8 +190,9 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         storage_options: StorageOptions = None,
     ) -> Self:
         """Train the model. With a `checkpoint` path, the same call resumes a fit that was cut off."""
-        y = y if self.__sklearn_tags__().target_tags.required else unsupervised(y)
-        selection, setup = self._training_rows(X, y, sample_weight, checkpoint, storage_options)
+        if storage_options and checkpoint is None and not is_path(X):
+            raise InputError("storage_options applies to a URL only, and this fit has none.")
+        selection, setup = self._training_rows(X, self._call(y, sample_weight, storage_options))
         (trainer, blocks), seed, file = self._trainer(selection, setup), draw_seed(self.random_state), None
         if checkpoint is not None:
             at, arguments = Location.of(checkpoint, storage_options), self._resolved(setup.arguments)
@@ -252,7 +254,8 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
             self._setup = replace(setup, arguments={**setup.arguments, **starts})
 
     def _quality(self, X: Data, y: "Data | None", sample_weight: "Data | None") -> Any:
-        selection = matching_rows(self._fitted(), X, y, sample_weight)
+        fitted = self._fitted()
+        selection = matching_rows(fitted, X, Call(y, sample_weight, classes=fitted.class_spelling))
         return judging(self, selection).run(is_verbose(self)).quality
 
     def _per_row(self, X: Data, function: Callable[[FittedValue, Rows], Array], task: str) -> ArrayResult:
@@ -263,13 +266,12 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
                 found = function(fitted, rows := Rows(block, fitted.quantizer))
                 check.finalize(check.chunk(rows))
             return found
-        blocks = Blocks.of(Layout(matching_rows(fitted, X), fitted.quantizer.matching.missing))
+        blocks = Blocks.of(Layout(matching_rows(fitted, X, Call()), fitted.quantizer.matching.missing))
         return map_to_array(blocks, functools.partial(_of_rows, function, fitted), f"{self._task_prefix}-{task}", check)
 
     def _identified(
-        self, selection: Selection, fitted: FittedValue, keep: Names | None, carried: dict[str, Cells]
+        self, selection: Selection, fitted: FittedValue, kept: dict[str, Cells], carried: dict[str, Cells]
     ) -> tuple[Blocks, Callable[[Block], Columns]]:
-        kept = selection.columns(() if keep is None else as_names(keep))
         layout = Layout(selection, fitted.quantizer.matching.missing, columns=carried, index=True)
         results = functools.partial(_beside_their_ids, self._row_results, fitted)
         if kept:
@@ -282,9 +284,9 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         return Blocks.of(replace(layout, columns=carried | kept)), results
 
     def _assign(self, X: Data, keep: Names | None) -> FrameResult:
-        fitted = self._fitted()
-        selection = matching_rows(fitted, X)
-        blocks, results = self._identified(selection, fitted, keep, joining_columns(selection))
+        fitted, kept = self._fitted(), [] if keep is None else as_names(keep)
+        selection = matching_rows(fitted, X, Call(carried=kept, carries_id=True))
+        blocks, results = self._identified(selection, fitted, selection.carried(kept), selection.joining_columns())
         return map_to_frame(blocks, results, f"{self._task_prefix}-assign", RowCheck(fitted))
 
     @property
@@ -316,15 +318,19 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """
         fitted, target = self._fitted(), Location.of(path, storage_options)
         own_format = raw_format(target, format, names := None if bands is None else as_names(bands))
-        selection = matching_rows(fitted, with_places(X), storage_options=storage_options)
+        kept = [] if keep is None else as_names(keep)
+        call = Call(storage_options=storage_options, carried=kept, carries_id=own_format is None)
+        selection = matching_rows(fitted, with_places(X), call)
         if own_format is None:
             output = Output.of(path, storage_options, ("parquet", "zarr", "csv", "nc", "tif"), selection.inputs)
-            blocks, results = self._identified(selection, fitted, keep, joining_columns(selection))
+            blocks, results = self._identified(
+                selection, fitted, selection.carried(kept, output.writer.vectors), selection.joining_columns()
+            )
         else:
             selection.inputs.check_output(target)
             output = OutputOntoRows.onto(target, own_format, selection.table, needing_codes(fitted.labels()))
             places = {PLACE: Cells.named(selection.table, [PLACE])} if selection.table.filters_rows else {}
-            blocks, results = self._identified(selection, fitted, keep, places)
+            blocks, results = self._identified(selection, fitted, selection.carried(kept, "split"), places)
             results = output.as_numbers(results, blocks.layout.empty_block(), names)
         map_to_file(blocks, results, output, Notes(kind="results", complete=True), is_verbose(self), RowCheck(fitted))
 
@@ -348,14 +354,6 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
 
 def _of_rows(function: Callable[[FittedValue, Rows], Array], fitted: FittedValue, block: Block) -> Array:
     return function(fitted, Rows(block, fitted.quantizer))
-
-
-def joining_columns(selection: Selection) -> dict[str, Cells]:
-    """Where rows were left out and nothing else tells the others apart, each has its number among the raw rows."""
-    table, carried = selection.table, selection.identifying_columns()
-    if table.filters_rows and not carried and table.innermost.n_rows is not None:
-        return {"source_row": Cells.whole(table, [PLACE])}
-    return carried
 
 
 def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:
@@ -412,7 +410,7 @@ def check_arguments(model: Model[FittedValue]) -> None:
 
 def setup_of_fit(model: Model[FittedValue], data: Data) -> Setup:
     """What a fit to this data settles before its first pass."""
-    return model._training_rows(data, None, None, None, None)[1]
+    return model._training_rows(data, Call())[1]
 
 
 def is_verbose(model: object) -> bool:

@@ -56,7 +56,6 @@ def judging_predictions(
         targets = _in_fitted_order(layout.targets, predictor.n_outputs, predictor.target_names)
         layout, scores = replace(layout, targets=targets), TargetScores(predictor)
     else:
-        layout = layout.with_classes(as_text=isinstance(classes[0], str))
         scores = ClassScores(predictor, classes, bool(layout.weight))
 
     def passes() -> Series[Evaluation[ClassificationQuality | RegressionQuality]]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from .._dataset.arguments import as_dataset
+from .._dataset.arguments import Call, as_dataset
 from .._dataset.dataset import Data, counted_once
 from .._errors import InputError, listing
 from .._execution.blocks import Blocks
@@ -57,7 +57,7 @@ def sweep(
     models = [clone(model).set_params(**setting) for setting in settings]
     for each in models:
         check_arguments(each)
-    data = counted_once(as_dataset(X, y))
+    data = counted_once(as_dataset(X, Call(y if isinstance(y, str) else None)))
     # Settings that differ in these read other blocks, and so cannot share a pass.
     kinds = [
         (getattr(each, "missing", None), getattr(each, "task", None), _starting_model(model, setting))
@@ -80,7 +80,7 @@ def _fit_and_judge(
     models: list[Model[FittedValue]], data: Data, y: "Data | None", weight: "Data | None"
 ) -> list[dict[str, object]]:
     first = models[0]
-    selection, _ = first._training_rows(data, y, weight, None, None)
+    selection, _ = first._training_rows(data, Call(y, weight, classes="own"))
     selection.warn_of_guesses()
     setups = [model._new_setup(selection) for model in models]
     trainers, every = zip(

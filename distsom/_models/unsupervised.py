@@ -7,13 +7,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._answers.outliers import outlier_limits
-from .._answers.summaries import summarize
+from .._answers.summaries import columns_of_by, summarize
 from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
 from .._data.location import PathLike, StorageOptions
 from .._data.readers import is_path
-from .._dataset.arguments import as_dataset
-from .._dataset.dataset import Data, Names
+from .._dataset.arguments import Call, as_dataset
+from .._dataset.dataset import Data, Dataset
+from .._dataset.opening import Names
 from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._passes.recall import matching_rows, open_for
@@ -60,9 +61,12 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
     ) -> ArrayResult:
         """`fit`, then `predict` on the same rows."""
         if is_path(X):  # It is opened once for both.
-            options = {"label": unsupervised(y), "storage_options": storage_options}
-            earlier = earlier_model(self._arguments())
-            X = open_for(earlier, X, options) if earlier else as_dataset(X, y, storage_options)
+            call, earlier = Call(unsupervised(y), storage_options=storage_options), earlier_model(self._arguments())
+            X = (
+                Dataset(open_for(earlier, X, {"storage_options": storage_options}, call))
+                if earlier
+                else as_dataset(X, call)
+            )
             storage_options = storage_options if checkpoint else None
         self.fit(X, y, sample_weight, checkpoint=checkpoint, storage_options=storage_options)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)
@@ -90,12 +94,20 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         features. Statistics are "mean", "std", "min", "max", "median" and percentiles such as "q90".
         """
         fitted = self._fitted()
-        return summarize(fitted, matching_rows(fitted, X), by, level, values, statistics, is_verbose(self))
+        return summarize(
+            fitted,
+            matching_rows(fitted, X, Call(carried=columns_of_by(by))),
+            by,
+            level,
+            values,
+            statistics,
+            is_verbose(self),
+        )
 
     def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
         """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""
         fitted = self._fitted()
-        limits = outlier_limits(fitted, matching_rows(fitted, X), quantile, is_verbose(self))
+        limits = outlier_limits(fitted, matching_rows(fitted, X, Call()), quantile, is_verbose(self))
         self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
         return self
 

@@ -71,11 +71,12 @@ def _why_unlike(fitted: Fitted, rescaled: _Fit, raw: _Fit | None) -> str | None:
 def check_rescaling(fitted: Fitted, opened: Opened, selection: Selection) -> None:
     """`selection` has the model's features. A converted file no longer has the raw rows to compare with."""
     recipe, raw = selection.table.recipe, None
-    if fitted.setup.recipe or not recipe.changes_units or opened.prepared_alike:
+    if fitted.setup.recipe or not recipe.changes_units or opened.request.prepared_alike:
         return
-    if not opened.raw.recipe:
+    if not opened.source.recipe:
         plain = replace(recipe, rescale_all=None, rescale={}, compensate=False, spillover=None)
-        raw = _fit_of(fitted, replace(opened, recipe=plain).selection().with_features(selection.features.names))
+        without = replace(opened, request=replace(opened.request, recipe=plain)).selection()
+        raw = _fit_of(fitted, without.with_features(selection.features.names))
     if reason := _why_unlike(fitted, _fit_of(fitted, selection), raw):
         raise InputError(
             f"This {fitted.setup.model} was fitted without a recipe, but these rows are rescaled ({recipe}), and "

@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -121,6 +121,12 @@ class Fitted(ABC):
     def labels(self) -> dict[str, Array | None]:
         """For each of its per-row results that is a label, the values that it may have."""
         return {}
+
+    @property
+    def class_spelling(self) -> Literal["own", "text"]:
+        """How new labels are read. A model whose classes are text takes `7` for the text, not the number."""
+        classes = self.labels().get("prediction")
+        return "text" if classes is not None and isinstance(classes[0], str) else "own"
 
     @functools.cached_property
     def usual_distance(self) -> float:

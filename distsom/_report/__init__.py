@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from .._answers.summaries import columns_of_by
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.replacing import check_may_replace
 from .._data.staging import written_whole
-from .._dataset.dataset import Data, Names
+from .._dataset.arguments import Call
+from .._dataset.dataset import Data
+from .._dataset.opening import Names
 from .._drawing import check_image_shape
 from .._errors import InputError
 from .._models.base import fitted_value, is_verbose
@@ -39,7 +42,7 @@ def write_report(
     if by is not None and isinstance(model, RBF):
         raise InputError("by applies to a map or k-means, not to an RBF network.")
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
-    data = matching_rows(fitted, X, y, sample_weight, storage_options)
+    data = matching_rows(fitted, X, Call(y, sample_weight, storage_options, fitted.class_spelling, columns_of_by(by)))
     target = Location.of(path, storage_options)
     data.inputs.check_output(target)
     check_may_replace(target, REPORT_FILE)

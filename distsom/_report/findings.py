@@ -13,7 +13,7 @@ from .._answers.timeline import Timeline
 from .._answers.transitions import StepCounts
 from .._data.layout import Layout
 from .._data.selection import Selection
-from .._dataset.dataset import Names
+from .._dataset.opening import Names
 from .._drawing.tables import MOST_NAMED
 from .._errors import InputError
 from .._models.base import Model, fitted_value, judging

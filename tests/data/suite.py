@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import distsom
 from distsom._data.block import as_labels
 from distsom._data.layout import Layout
-from distsom._dataset.dataset import selection_of
+from distsom._dataset.arguments import Call, select
 from distsom._execution.blocks import Blocks
 from tests.support import rows_of
 
@@ -65,8 +65,8 @@ def as_list(cells):
 
 def columns_of(data, names):
     """These columns of a dataset, each as a list."""
-    selection = selection_of(data)
-    blocks = Blocks.of(Layout(selection, "allow", columns=selection.columns(names)))
+    selection = select(data, Call(carried=names))
+    blocks = Blocks.of(Layout(selection, "allow", columns=selection.carried(names, "split")))
     found = blocks.map(lambda _, block: block.columns, "read")
     return {name: [cell for block in found for cell in as_list(as_labels(block[name]))] for name in names}
 

@@ -10,18 +10,19 @@ from ..._errors import InputError, listing, warn
 from ..faults import fetching
 from ..inputs import Inputs, glob_root, is_glob
 from ..location import Location, StorageOptions, common_folder
+from ..request import TEXT_OPTIONS, Request
 from ..table import Table
 from .anndata import AnnDataInMemory
 from .delta import LOG, Delta
 from .entries import Entries, find_entries
-from .format import TEXT_OPTIONS, Format, Request
+from .format import Format
 from .geotiff import GeoTiff
 from .objects import from_object, is_instance
 from .parquet import Parquet
 from .recognize import FORMATS, Recognized, once_unpacked, recognize, unpacked
 
 _APPLIES_TO = dict.fromkeys(TEXT_OPTIONS, "delimited text only, and this input is not text") | {
-    "encoding": "delimited text and the labels of HDF5, FITS and AnnData only",
+    "encoding": "delimited text, and the names and labels of FCS, HDF5, FITS and AnnData only",
     "absent_chunks": "Zarr and HDF5 only",
     "sample_dims": "xarray objects, NetCDF, Zarr and .npy only",
     "table": "AnnData, Excel, FCS, FITS, GeoTIFF, HDF5 and NetCDF only, and this input holds one table",
@@ -128,7 +129,7 @@ def open_table(
         files = [unpacked(file, packing, kind, request) for file, packing in found.items()]
         kind = once_unpacked(kind, files[0], request)
         _check_options(request, [*kind.options, *(TEXT_OPTIONS if sheet else ()), *["scratch"] * any(found.values())])
-        table = kind.open(at, files, replace(request, sources=sources, has_sheet=request.has_sheet or bool(sheet)))
+        table = kind.open(at, files, replace(request, sources=sources))
         table.inputs = Inputs(tuple(dict.fromkeys([*sources, *found])))
         table.files = table.files if isinstance(kind, Delta | GeoTiff) and table.files else list(found)
         table.details |= {"not_read": table.unread} if table.unread else {}
@@ -145,4 +146,4 @@ def open_table(
     if is_instance(source, "anndata", "AnnData"):
         return _from_anndata(source, request)
     _check_options(request, ("absent_chunks",) if is_instance(source, "zarr", "Array", "Group") else ())
-    return from_object(source, "the data", request.absent_chunks).for_recipe(request.recipe)
+    return from_object(source, "the data", request.absent_chunks)

@@ -14,13 +14,14 @@ from ..._errors import InputError, import_extra, listing, warn
 from ..columns import ARRAY, INDEX, Column, Columns, Numbered, check_width
 from ..location import Location, reading
 from ..notes import Notes
+from ..request import Request
 from ..table import Derived, Read, Table
 from .anndata_elements import SCANNED, SPARSE, length_of, read_element
-from .format import Format, Request, choose_table
+from .format import Format, choose_table
 from .hdf5 import open_hdf5
 from .hdf5_chunks import account_for_unwritten
 from .marks import NO_MARKS
-from .memory import frame_columns
+from .memory import cells_of
 from .ranges import RangeTable, as_rows, stack
 from .zarr_chunks import StoredChunks, check_up_to_date, open_zarr
 
@@ -184,8 +185,8 @@ class AnnDataInMemory(Derived):
             )
             measured = {_matrix_name(path): matrix._replace(elements=genes)}
         self._sources = dict(zip(measured, self.base.columns, strict=True))
-        observations = frame_columns(data.obs)
-        index = pd.Index(observations.pop(INDEX), dtype=object)
+        observations = {str(label): cells_of(series) for label, series in data.obs.items()}
+        index = pd.Index(data.obs.index, dtype=object)
         names = _describe(self, path, measured, {name: Column(cells.dtype) for name, cells in observations.items()})
         self._observations = {new: observations[old] for new, old in names.items()}
         self._observations |= {CELL_NAMES: index.to_numpy(), INDEX: index}

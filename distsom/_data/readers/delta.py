@@ -10,9 +10,10 @@ import pyarrow as pa
 from ..._errors import InputError, import_extra
 from ..._numerics import Array
 from ..location import Location, reading
+from ..request import Request
 from ..scratch import StandIn
 from ..table import Table
-from .format import Format, Request
+from .format import Format
 from .parquet import Footer, parquet_table, plain_type, read_footers
 
 LOG = "_delta_log"

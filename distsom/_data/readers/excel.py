@@ -11,9 +11,10 @@ from typing import Any
 
 from ..._errors import import_extra
 from ..location import Location, reading, writing
+from ..request import Request
 from ..scratch import StandIn
 from ..table import Table
-from .format import Format, Request, choose_table
+from .format import Format, choose_table
 from .text import TextTable
 
 _SMALL = 2**23  # Unpacked bytes. A larger workbook is streamed, which hides where cells are merged.

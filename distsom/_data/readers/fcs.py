@@ -9,11 +9,12 @@ import numpy as np
 from ..._errors import InputError, listing
 from ..columns import Column, Columns, check_names
 from ..location import Location, reading
+from ..request import Request
 from ..spillover import Spillover
 from ..table import Table
 from .fcs_file import Events, channel_names, read_data_sets
 from .fcs_keywords import Keywords
-from .format import Format, Request, choose_table
+from .format import Format, choose_table
 from .ranges import RangeTable, stack
 
 RESULTS_KEYWORD = "distsom_results"  # In our copies, the numbers of the channels that we added.

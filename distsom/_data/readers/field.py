@@ -13,10 +13,10 @@ import numpy as np
 from ..._errors import InputError, NeedsSampleDims, listing, missing_extra
 from ..._numerics import Array
 from ..columns import MAX_VECTOR, Column, Columns, check_width, concatenate
+from ..request import Request
 from ..stamps import Stamp, check_stamps
 from ..table import Chunk, Partition, Read, Table, even_partitions, rows_per_block
 from .descriptions import descriptions
-from .format import Request
 from .marks import Marks, decode, xarray_marks
 
 try:
@@ -144,7 +144,7 @@ class FieldTable(Table):
         dims = sample_dimensions(field, request.sample_dims, name)
         if isinstance(field, xr.DataArray):
             field = field.to_dataset(name=field.name or "value")
-        with_role = [key for names in request.roles.values() for key in names if key in field.variables]
+        with_role = [key for names in request.all_roles.values() for key in names if key in field.variables]
         needed = [key for key in request.needed if key in field.variables]
         features = None
         if request.features:
@@ -221,9 +221,10 @@ class FieldTable(Table):
         cells = self._all.read(number, [name for name in names if name not in self.axes])
         return Read(_unmasked, cells, names, self._all.starts[number], self._samples[number], self._cells, self.axes)
 
-    def for_features(self, names: Sequence[str]) -> Table:
+    def for_request(self, request: Request) -> Table:
         """It then has the model's cells, in its order, even one that is always masked here."""
-        if list(names) == [cell for key in self._cells for cell in self.columns[key].elements or ()]:
+        names = request.model_features or ()
+        if not names or list(names) == [cell for key in self._cells for cell in self.columns[key].elements or ()]:
             return self
         twin = copy.copy(self)
         twin.columns, twin._cells, twin._spellings = dict(self.columns), dict(self._cells), {}

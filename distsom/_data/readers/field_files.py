@@ -11,12 +11,12 @@ from ..._numerics import Array
 from ..location import Location, reading
 from ..notes import Notes
 from ..reopening import Reopening
+from ..request import Request
 from ..stamps import Stamp
 from ..units import check_same_units
 from .descriptions import descriptions, units_of
 from .field import FieldTable, Files, sample_dimensions, xr
 from .field_groups import choose_field, with_coordinates_decoded
-from .format import Request
 from .hdf5 import groups_of, open_hdf5
 from .marks import Marks, xarray_marks
 from .zarr_chunks import StoredChunks, check_up_to_date, open_zarr, zarr_store

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from ..._errors import listing
 from ..location import Location
+from ..request import Request
 from .field import xr
-from .format import Request, choose_table
+from .format import choose_table
 
 
 def _with_dates(field: xr.Dataset) -> xr.Dataset:

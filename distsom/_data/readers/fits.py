@@ -13,8 +13,9 @@ from ..._errors import InputError, import_extra
 from ..._numerics import Array
 from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
+from ..request import Request
 from ..table import Table
-from .format import Format, Request, choose_table
+from .format import Format, choose_table
 from .marks import NO_MARKS, Marks, decode, with_fills, with_packing
 from .mask_columns import apply_mask_columns
 from .ranges import RangeTable, as_rows, fill, native, stack

@@ -1,48 +1,14 @@
-"""What a file format must do, and what it is told."""
+"""What a file format must do."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from ..._errors import InputError
-from ..location import Location, PathLike
-from ..recipe import Recipe
-from ..table import Perform, Scan, Table
-
-TEXT_OPTIONS = ("separator", "decimal", "header", "words", "encoding", "scratch")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The arguments of `open_dataset` that matter to a reader, and ways to make a pass for those that need one."""
-
-    scan: Scan
-    perform: Perform
-    sources: Sequence[Location] = ()  # The files, folders and globs that were given.
-    recipe: Recipe = field(default_factory=Recipe)
-    needed: Sequence[str] = ()  # Further columns that will be read, if they exist.
-    features: Sequence[str] | None = None
-    model_features: Sequence[str] | None = None  # Those of the model that the data is opened for.
-    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    sample_dims: Sequence[str] | None = None
-    table: str | int | None = None
-    names_a_file: Callable[[str], bool] | None = None  # For a sample sheet, whether a cell is the name of a data file.
-    has_sheet: bool = False  # For the data, whether a sample sheet gives each of its files a row.
-    separator: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    words: Sequence[str] | None = None  # Spellings of a missing cell, such as NA, that are words in this file.
-    encoding: str | None = None
-    absent_chunks: str | None = None
-    scratch: PathLike | None = None
-
-    @property
-    def wanted(self) -> Sequence[str] | None:
-        """Every column that the job names, if it names its features."""
-        features = self.features or self.model_features
-        return features and [*features, *self.needed, *(name for names in self.roles.values() for name in names)]
+from ..location import Location
+from ..request import Request
+from ..table import Table
 
 
 class Format(ABC):

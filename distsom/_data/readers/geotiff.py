@@ -12,10 +12,10 @@ from ..._errors import InputError
 from ..columns import Column, Columns, check_names, check_width
 from ..inputs import glob_root
 from ..location import Location, reading
-from ..recipe import Recipe
+from ..request import Request
 from ..table import Table
 from .band_files import band_names, check_are_tiles
-from .format import Format, Request, choose_table
+from .format import Format, choose_table
 from .ranges import RangeTable, stack
 from .scene import Band, Georeference, band_of, band_type, open_scene, pages_of, read_bands
 
@@ -92,11 +92,8 @@ class GeoTiffTable(RangeTable):
         )
         return twin
 
-    def for_features(self, names: Sequence[str]) -> Table:
-        return self.measuring(names)
-
-    def for_recipe(self, recipe: Recipe) -> Table:
-        return self.measuring(recipe.needed)
+    def for_request(self, request: Request) -> Table:
+        return self.measuring([*(request.model_features or ()), *request.recipe.needed])
 
     def take_bands_of(self, tables: Sequence["GeoTiffTable"], scene: Location) -> None:
         """Become the scene of which each of these files is one band, and name each band after its file."""

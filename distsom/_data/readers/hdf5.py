@@ -12,9 +12,10 @@ from ..._errors import InputError, import_extra
 from ..._numerics import Array
 from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
+from ..request import Request
 from ..table import Table
 from .descriptions import descriptions, units_of
-from .format import Format, Request, choose_table
+from .format import Format, choose_table
 from .hdf5_chunks import account_for_unwritten
 from .marks import Marks, cf_marks, decode
 from .mask_columns import apply_mask_columns

@@ -1,8 +1,8 @@
 """The caller's lazy arrays and frames, each of whose runs of rows is a partition."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ from ..._errors import InputError
 from ..._numerics import Array
 from ..._numerics.sparse import SparseRows
 from ..columns import ARRAY, Columns, array_column
+from ..request import Request
 from ..table import Chunk, Partition, Read, Table
 from .marks import Marks, decode
-from .memory import describe_frame, frame_columns
+from .memory import FrameTable, may_hold_vectors
 
 
 class LazyArray(Protocol):
@@ -26,6 +27,8 @@ class LazyArray(Protocol):
 class LazyFrame(Protocol):
     npartitions: int
     _meta: pd.DataFrame
+
+    def __getitem__(self, labels: list[Hashable]) -> Any: ...
 
     def optimize(self) -> "LazyFrame": ...
 
@@ -61,15 +64,20 @@ class LazyArrayTable(Table):
         return Read(_whole_rows, self._marks, *(Chunk(self._array, number * across + i) for i in range(across)))
 
 
-class LazyFrameTable(Table):
+class LazyFrameTable(FrameTable):
     is_callers_chunks = True
 
     def __init__(self, frame: LazyFrame, name: str) -> None:
         super().__init__(name)
         self._frame = frame.optimize()  # This may change the number of partitions.
-        describe_frame(self, self._frame._meta)  # noqa: SLF001  (Dask documents this name.)
+        empty = self._frame._meta  # noqa: SLF001  (Dask documents this name.)
+        unknown = [label for label, dtype in empty.dtypes.items() if may_hold_vectors(dtype)]
+        self.describe(empty, self._frame[unknown].partitions[0].compute() if unknown else empty)
         self.partitions = [Partition(None, f"{name}, partition {number}") for number in range(self._frame.npartitions)]
         self.details = {"format": "Dask frame"}
 
+    def for_request(self, request: Request) -> Table:
+        return self.with_model_vectors(request)
+
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        return Read(frame_columns, Chunk(self._frame, number))
+        return self.reading(Chunk(self._frame, number), names, self.partitions[number])

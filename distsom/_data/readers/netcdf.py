@@ -3,8 +3,9 @@
 import re
 
 from ..location import Location
+from ..request import Request
 from ..table import Table
-from .format import Format, Request
+from .format import Format
 
 
 class NetCdf(Format):

@@ -13,9 +13,10 @@ from numpy.lib import format as npy
 from ..._errors import InputError
 from ..columns import ARRAY, Columns, array_column
 from ..location import Location, reading
+from ..request import Request
 from ..stamps import Stamp
 from ..table import Stacked, Table
-from .format import Format, Request
+from .format import Format
 from .ranges import RangeTable, as_rows, fill, native
 
 

@@ -15,7 +15,7 @@ from ..inputs import Inputs
 from ..table import Table
 from .lazy import LazyArrayTable, LazyFrameTable
 from .marks import NO_MARKS, decode, xarray_marks
-from .memory import MemoryTable
+from .memory import MemoryArray, MemoryFrame
 from .zarr import ZarrTable
 
 
@@ -50,7 +50,7 @@ def _table(data: Any, name: str, absent_chunks: str | None) -> Table:
     if is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
         if data.ndim != 2:
             raise InputError(f"{name} has shape {data.shape}. Reshape your data to (rows, features).")
-        return MemoryTable(SparseRows.of(data), name)
+        return MemoryArray(SparseRows.of(data), name)
     if is_instance(data, "polars", "LazyFrame"):
         raise InputError(f"{name} is a lazy polars frame. Collect it, or write it to Parquet and open that.")
     if is_instance(data, "dask.dataframe", "DataFrame"):
@@ -58,7 +58,7 @@ def _table(data: Any, name: str, absent_chunks: str | None) -> Table:
     if is_instance(data, "zarr", "Array", "Group"):
         return ZarrTable(data, name, None, absent_chunks)
     if (frame := as_frame(data)) is not None:
-        return MemoryTable(frame, name)
+        return MemoryFrame(frame, name)
     marks = NO_MARKS
     if is_instance(data, "xarray", "DataArray"):
         marks, data = xarray_marks(data), data.data
@@ -70,7 +70,7 @@ def _table(data: Any, name: str, absent_chunks: str | None) -> Table:
             raise InputError(f"{name} is not an array: {error}") from None
     if data.ndim > 2:
         raise InputError(f"{name} has shape {data.shape}. Reshape your data to (rows, features).")
-    return LazyArrayTable(data, name, marks) if lazy else MemoryTable(data, name)
+    return LazyArrayTable(data, name, marks) if lazy else MemoryArray(data, name)
 
 
 def from_object(data: object, name: str, absent_chunks: str | None = None) -> Table:

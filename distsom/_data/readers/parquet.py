@@ -14,21 +14,26 @@ import pyarrow.parquet as pq
 
 from ..._errors import InputError, listing
 from ..._numerics import Array
+from ..._urls import without_query
 from .. import notes
-from ..columns import Column, Columns, check_names, check_same_names
+from ..columns import Column, Columns, check_names, check_same_names, shown_name, twin_column, twin_of
 from ..inputs import glob_root, is_glob, matches_glob
 from ..location import Location, reading
+from ..request import Request
 from ..stamps import Stamp, unchanged
 from ..table import Partition, Read, Stacked, Table, rows_per_block, shared_names
-from .format import Format, Request
+from .format import Format
 from .memory import STORED_INDEX
-from .vectors import as_vectors, is_list, is_spark_vector, vector_column
+from .vectors import as_vectors, holds_vectors, is_list, vector_column
 
 
 @contextmanager
 def _opened(file: Location) -> Iterator[pq.ParquetFile]:
     with reading(file, "Parquet"), pa.OSFile(file.path) if file.local else file.open() as stream:
-        yield pq.ParquetFile(stream, pre_buffer=not file.local, page_checksum_verification=True)
+        # Spark's INT96 times may lie in any year, and nanoseconds reach only from 1677 to 2262.
+        yield pq.ParquetFile(
+            stream, pre_buffer=not file.local, page_checksum_verification=True, coerce_int96_timestamp_unit="us"
+        )
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
@@ -49,6 +54,7 @@ class Footer(NamedTuple):
     keys: dict[str, object]  # The columns that have one value in the whole file, as folders named key=value give.
     notes: notes.Notes
     pandas_index: list[str] | None  # The columns that pandas' metadata calls the index, if the file has such metadata.
+    schema: pa.Schema
     kept: Array | None = None  # Which rows count, if a table's log has deleted some.
 
     @property
@@ -68,11 +74,12 @@ def read_footer(file: Location, root: str = "") -> Footer:
     check_names(schema.names, file)
     groups = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
     types = {field.name: plain_type(field.type) for field in schema}
-    pairs = [unquote(folder).split("=", 1) for folder in file.path[len(root) :].split("/")[:-1] if "=" in folder]
+    below = (file.path if file.local else without_query(file.path))[len(root) :]
+    pairs = [unquote(folder).split("=", 1) for folder in below.split("/")[:-1] if "=" in folder]
     keys: dict[str, object] = {
         key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs if key not in types
     }
-    return Footer(stamp, types, groups, keys, own, index)
+    return Footer(stamp, types, groups, keys, own, index, schema)
 
 
 def read_footers(files: Sequence[Location], root: str | None = None) -> list[Footer]:
@@ -137,7 +144,7 @@ def _columns(footers: list[Footer], types: dict[str, pa.DataType], keys: Collect
     columns: dict[str, Column] = {}
     for name, kind in types.items():
         column = Column(pd.ArrowDtype(kind))
-        if is_spark_vector(kind) or (is_list(kind) and Column(pd.ArrowDtype(kind.value_type)).number_type is not None):
+        if holds_vectors(kind):
             column = vector_column(name, kind, _first_cells(footers, name), first.file)
             column = column._replace(elements=(None if columns else first.notes.feature_names) or column.elements)
         if name in keys:
@@ -145,6 +152,10 @@ def _columns(footers: list[Footer], types: dict[str, pa.DataType], keys: Collect
         elif name in (first.pandas_index or ()) or STORED_INDEX.fullmatch(name):
             column = column._replace(aside="row index")
         columns[name] = first.notes.applied(name, column)
+        if is_list(kind) or column.elements is not None:
+            stored = {footer.schema.field(name).type if name in footer.types else None for footer in footers}
+            own = stored.pop() if len(stored) == 1 else None
+            columns[twin_of(name, "carried")] = twin_column(pd.ArrowDtype(own or kind))
     return columns
 
 
@@ -157,11 +168,12 @@ def _read_groups(
     wanted: Mapping[str, pa.DataType | tuple[int, bool]],
 ) -> Columns:
     """`wanted` gives the type of each plain column, and for one of vectors its width and whether it is sparse."""
+    names = list(dict.fromkeys(shown_name(name) for name in wanted if name not in keys))
     with unchanged([stamp]), _opened(stamp.file) as parquet:
-        table = parquet.read_row_groups(groups, [name for name in wanted if name not in keys], use_threads=False)
+        table = parquet.read_row_groups(groups, names, use_threads=False)
         stored, columns = dict(zip(table.column_names, table.columns, strict=True)), {}
         for name, kind in wanted.items():
-            cells = pa.repeat(keys[name], table.num_rows) if name in keys else stored[name]
+            cells = pa.repeat(keys[name], table.num_rows) if name in keys else stored[shown_name(name)]
             cells = cells if kept is None else cells.filter(kept)
             if isinstance(kind, tuple):
                 columns[name] = as_vectors(cells, kind[0], kind[1], name, partition)

@@ -10,9 +10,9 @@ from ..._errors import listing, warn
 from ..._numerics import Array
 from ..columns import Column, Columns
 from ..location import Location, reading
+from ..request import Request
 from ..stamps import Stamp, unchanged
 from ..table import Partition, Read, Stacked, Table, rows_per_block
-from .format import Request
 
 # Gives these columns of the rows from a start to a stop. It goes to the workers, so it must be small and picklable.
 Reader: TypeAlias = Callable[[Location, int, int, Sequence[str]], Columns]

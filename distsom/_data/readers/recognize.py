@@ -11,12 +11,13 @@ from fsspec.utils import infer_compression
 
 from ..inputs import ZARR_MARKERS, is_zarr
 from ..location import Location, reading, writing
+from ..request import Request
 from ..scratch import StandIn
 from .anndata import AnnData
 from .excel import Excel
 from .fcs import Fcs
 from .fits import Fits
-from .format import Format, Request
+from .format import Format
 from .geotiff import GeoTiff
 from .hdf5 import Hdf5, open_hdf5
 from .netcdf import NetCdf

@@ -21,6 +21,10 @@ def is_spark_vector(kind: pa.DataType) -> bool:
     return pa.types.is_struct(kind) and [field.name for field in kind] == ["type", "size", "indices", "values"]
 
 
+def holds_vectors(kind: pa.DataType) -> bool:
+    return is_spark_vector(kind) or (is_list(kind) and Column(pd.ArrowDtype(kind.value_type)).number_type is not None)
+
+
 def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     return cells.storage if isinstance(cells, pa.ExtensionArray) else cells

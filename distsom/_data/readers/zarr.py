@@ -12,10 +12,11 @@ from ..._numerics import Array
 from .. import notes
 from ..columns import ARRAY, Column, Columns, array_column, check_names
 from ..location import Location, reading
+from ..request import Request
 from ..stamps import Stamp, unchanged
 from ..table import Read, Stacked, Table, even_partitions, rows_per_block
 from .descriptions import descriptions, units_of
-from .format import Format, Request
+from .format import Format
 from .marks import Marks, cf_marks, decode, zarr_attributes
 from .ranges import as_rows, native
 from .zarr_chunks import StoredChunks, is_plain, open_zarr, read_plain, up_to_date

@@ -78,7 +78,7 @@ class CategoricalTable(Derived):
     def __init__(self, base: Table, levels: Mapping[str, Sequence[Level]], warns: bool = False) -> None:
         """If it `warns`, each read does so of the levels that it does not know."""
         super().__init__(base)
-        self.view_type, self._warns = None, warns
+        self.view_type = None
         self._encodings: dict[str, _Encoding] = {}
         for name, known in levels.items():
             self._add(_Encoding(_reference(base, name), known, warns), is_prepared=name in base.recipe.categorical)
@@ -113,9 +113,6 @@ class CategoricalTable(Derived):
             start, stop = self.starts[number : number + 2]
             return Read(_encode, names, encodings, self.base.read_rows(start, stop, raw))
         return Read(_encode, names, encodings, self.base.read(number, raw))
-
-    def on(self, base: Table) -> "CategoricalTable":
-        return CategoricalTable(base, self.recipe.levels, self._warns)
 
 
 def _reference(table: Table, name: str) -> Reference:

@@ -61,6 +61,12 @@ class Reference(NamedTuple):
             if self.column.dtype.kind != "M":
                 return as_text(cells)
             return pd.to_datetime(pd.Series(cells).astype(object), utc=True).dt.tz_localize(None).to_numpy()
+        if dtype.kind in "iu" and np.ma.isMaskedArray(cells):
+            return cells
+        if dtype.kind in "iu" and (is_missing := pd.isna(cells)).any():  # As floats, long ids would be rounded.
+            return np.ma.masked_array(
+                pa.array(cells).cast(pa.from_numpy_dtype(dtype)).fill_null(0).to_numpy(), is_missing
+            )
         if dtype.kind == "f" or np.ma.is_masked(cells) or pd.isna(cells).any():
             numbers = as_floats(cells, float_type(self.column), self.name, partition)
             return numbers == 1 if dtype.kind == "b" else numbers

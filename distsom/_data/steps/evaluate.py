@@ -13,13 +13,17 @@ import pyarrow.compute as pc
 from ..._numerics import Array
 from ..expression import Expression, Step
 
-# Numbers, truth values and times are NumPy's, with one value or one vector for each row. Text is Arrow's.
+# Numbers, truth values and times are NumPy's, with one value or one vector for each row. Whole numbers with holes are
+# masked arrays. Text is Arrow's.
 Operand: TypeAlias = Array | pa.Array | float | str
 
 _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power, "negative": np.negative,
     "positive": np.positive, "abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log, "log10": np.log10,
     "log1p": np.log1p, "arcsinh": np.arcsinh, "clip": np.clip,
+}  # fmt: skip
+_EXACT: dict[str, Callable[..., int]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "**": operator.pow, "negative": operator.neg,
 }  # fmt: skip
 _LOGIC: dict[str, Callable[..., Array]] = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
 _COMPARISONS = {
@@ -39,7 +43,7 @@ def _as_float(value: Operand) -> Array | float:
     if kind_of(value) not in ("a number", "a condition"):
         raise ValueError(f"this needs numbers, but is given {kind_of(value)}.")
     if isinstance(value, np.ndarray) and value.ndim:
-        return value if value.dtype.kind == "f" else value.astype(np.float64)
+        return value if value.dtype.kind == "f" else np.ma.filled(value.astype(np.float64), np.nan)
     return float(value)
 
 
@@ -61,7 +65,7 @@ def _compare(sign: str, left: Operand, right: Operand) -> Array:
         )
     function, arrow_name = _COMPARISONS[sign]
     if not isinstance(left, pa.Array) and not isinstance(right, pa.Array):
-        return np.asarray(function(*_aligned([left, right])))
+        return np.ma.filled(function(*_aligned([left, right])), sign == "!=")
     return pc.call_function(arrow_name, [left, right]).fill_null(sign == "!=").to_numpy(zero_copy_only=False)
 
 
@@ -90,12 +94,19 @@ def _apply(step: Step, values: Sequence[Operand]) -> Operand:
             raise ValueError("the list is empty.")
         return functools.reduce(np.logical_or, (_compare("==", first, other) for other in others))
     if step.operation == "isnan":
-        return first.is_null().to_numpy(zero_copy_only=False) if isinstance(first, pa.Array) else pd.isna(first)
+        if isinstance(first, pa.Array):
+            return first.is_null().to_numpy(zero_copy_only=False)
+        return np.ma.getmaskarray(first) if np.ma.isMaskedArray(first) else pd.isna(first)
     if step.operation in _LOGIC:
         if wrong := [kind_of(value) for value in values if kind_of(value) != "a condition"]:
             raise ValueError(f"{step.operation!r} needs conditions such as a > 0, but is given {wrong[0]}.")
         return _LOGIC[step.operation](*_aligned(values))
-    return _ARITHMETIC.get(step.operation, _logicle)(*map(_as_float, _aligned(values)))
+    result = _ARITHMETIC.get(step.operation, _logicle)(*map(_as_float, _aligned(values)))
+    if step.operation in _EXACT and all(type(value) is int for value in values) and abs(result) <= 2**64:
+        return (
+            _EXACT[step.operation](*values) if abs(result) >= 1 else result
+        )  # Such as 2**60 + 1, which a float would round.
+    return result
 
 
 def evaluate(expression: Expression, columns: Mapping[str, Operand]) -> Operand:
@@ -121,7 +132,7 @@ def evaluate_numbers(
         raise expression.mistake(0, f"it gives {kind_of(result)}, and must give numbers.")
     numbers = np.empty(shape, dtype)
     with np.errstate(over="ignore"):
-        numbers[...] = result
+        numbers[...] = _as_float(result)
     numbers[np.isinf(numbers)] = np.nan
     return numbers
 

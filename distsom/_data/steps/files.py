@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..._errors import InputError, listing
 from ..._numerics import Array
 from ..._urls import safe_url, told_apart
-from ..columns import Column, Columns, concatenate
+from ..columns import Column, Columns, Values, concatenate, is_internal, twin_column, twin_of
 from ..location import Location, common_folder
 from ..table import Derived, Read, Scan, Table
 from .cells import as_text
@@ -54,8 +54,9 @@ def _whole_column(table: Table, name: str, scan: Scan) -> pd.Series:
 
 
 def column_texts(table: Table, name: str, scan: Scan) -> pa.Array:
-    """A whole column of a small table, as it is spelt."""
-    return as_text(_whole_column(table.with_classes(name, as_text=True), name, scan).array)
+    """A whole column of a small table that carries it, as it is spelt."""
+    spelt = twin_of(name, "spelt")
+    return as_text(_whole_column(table, spelt if spelt in table.columns else name, scan).array)
 
 
 class Sheet:
@@ -81,7 +82,15 @@ class Sheet:
             if name == self.key:
                 self.columns[name] = pd.arrays.ArrowExtensionArray(pa.array(map(safe_url, keys), pa.large_string()))
             elif not is_trace_of_separator:
-                self.columns[name] = _whole_column(table.with_classes(name), name, scan).array[order]
+                self._add(name, _whole_column(table, name, scan).array[order], texts[name].take(order))
+
+    def _add(self, name: str, cells: Values, texts: pa.Array) -> None:
+        """Numbers that lose their spelling get twins of text."""
+        self.columns[name] = cells
+        if twin_of(name, "carried") in self.table.columns:
+            self.columns[twin_of(name, "carried")] = spelt = pd.arrays.ArrowExtensionArray(texts)
+            if self.table.columns[name].problem or pd.Series(cells).nunique() < pd.Series(spelt).nunique():
+                self.columns[twin_of(name, "classes")] = spelt
 
     def _refuse_namesake(self, text: str, file: Location) -> None:
         """A sheet may have the paths of another machine. But one that leads to another file here means that file."""
@@ -139,7 +148,7 @@ def _repeated(names: Sequence[str], values: Columns, lengths: Array, *read: Colu
 class FilesTable(Derived):
     def __init__(self, base: Table, sheet: Sheet | None = None) -> None:
         super().__init__(base)
-        self._sheet, self._numbers = sheet, {str(file): number for number, file in enumerate(base.files)}
+        self._numbers = {str(file): number for number, file in enumerate(base.files)}
         self._values: Columns = {}
         if "file" not in base.columns:
             names = pa.array(names_below_common_folder(base.files), pa.large_string())
@@ -149,6 +158,9 @@ class FilesTable(Derived):
             return
         self.inputs += sheet.table.inputs
         for name, cells in sheet.columns.items():
+            if is_internal(name):
+                self._values[name], self.columns[name] = cells, twin_column(cells.dtype)
+                continue
             if name in base.columns:
                 raise InputError(f"The sample sheet {sheet.table.name} and {self.name} both have a column {name!r}.")
             if name != "file" or sheet.key != "file":
@@ -167,6 +179,3 @@ class FilesTable(Derived):
         files, lengths = self.base.files_in(number) or ([self._numbers[partition.origin]], [partition.n_rows or 0])
         values = {name: self._values[name].take(files) for name in names if name in self._values}
         return Read(_repeated, names, values, np.array(lengths, int), *([self.base.read(number, own)] if own else []))
-
-    def on(self, base: Table) -> "FilesTable":
-        return FilesTable(base, self._sheet)

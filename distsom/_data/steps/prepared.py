@@ -1,9 +1,8 @@
 """A table after `missing_values`, `compensate`, `derive`, `where` and `rescale`."""
 
-import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,13 @@ from ..._errors import InputError
 from ..._numerics.search.base import tiles
 from ..._numerics.sparse import SparseRows
 from ..cells import Cells, Run, absent_names, cell_names
-from ..columns import PLACE, ROW, Column, Columns, Numbered
+from ..columns import PLACE, ROW, Column, Columns, Numbered, is_internal, shown_name, twin_of
 from ..expression import Expression, nearest_name
 from ..recipe import Recipe
+from ..request import Request
 from ..selection import why_no_feature
 from ..spillover import Spillover
-from ..table import Derived, Partition, Read, Scan, Table
+from ..table import Derived, Partition, Read, Table
 from .cells import Reference, as_floats, float_type, marked_column, without_marks
 from .evaluate import evaluate_condition, evaluate_numbers
 
@@ -44,6 +44,7 @@ class Preparation:
     spillover: Spillover | None
     compensated: Mapping[str, np.dtype]
     derived: Mapping[str, tuple[Formula, np.dtype, tuple[int, ...]]]
+    untouched: Mapping[str, str]  # For each twin, its column.
     where: Formula | None
     rescaled: Mapping[str, tuple[np.dtype, list[tuple[Run, Expression]]]]
 
@@ -59,6 +60,7 @@ class Preparation:
         for name, ((expression, references), dtype, shape) in self.derived.items():
             operands = {reference.name: reference.operand(columns, partition) for reference in references}
             columns[name] = evaluate_numbers(expression, operands, (n_rows, *shape), dtype)
+        columns |= {twin: raw[name] if name in raw else columns[name] for twin, name in self.untouched.items()}
         if self.where:
             operands = {reference.name: reference.operand(columns, partition) for reference in self.where.references}
             kept = np.flatnonzero(evaluate_condition(self.where.expression, operands, n_rows))
@@ -103,20 +105,11 @@ def require_columns(table: Table, names: Sequence[str], argument: str) -> None:
 
 
 class PreparedTable(Derived):
-    """`spared` are the columns with a role, and `measured` are known to be measurements whatever their names say."""
+    """`roles` has the columns of each role. `recipe` has those of the request's steps that are still to be done."""
 
-    def __init__(
-        self,
-        base: Table,
-        recipe: Recipe,
-        where: Expression | None,
-        scan: Scan,
-        ids: Collection[str] = (),
-        spared: Collection[str] = (),
-        measured: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, base: Table, recipe: Recipe, request: Request, roles: Mapping[str, Sequence[str]]) -> None:
         super().__init__(base)
-        self._steps, self._scan, self._ids, self._measured, self.view_type = recipe, scan, ids, measured, None
+        self._steps, self._ids, self.view_type, where = recipe, roles.get("id", ()), None, request.where
         self._marked: dict[str, Column] = {}
         self._derived: dict[str, Formula] = {}
         if recipe.missing_numbers or recipe.missing_words:
@@ -132,20 +125,25 @@ class PreparedTable(Derived):
             self.columns[PLACE] = Column(np.dtype(np.int64), aside="row index", hidden=True)
         self._unscaled = self.columns
         require_columns(self, list(recipe.rescale), "rescale")
-        self.plan_rescaling([*ids, *spared])
+        spared = [*(name for names in roles.values() for name in names), *request.retired, *request.recipe.categorical]
+        self._plan_rescaling(spared, request.model_features or () if request.has_model_recipe else ())
+        for name in self._existing(request.carried).columns:
+            source = base.columns[name] if name in base.columns else self._unscaled[name]
+            self.columns[twin_of(name, "untouched")] = source._replace(aside="twin", hidden=True)
         self._try_on_no_rows()
         if where:
             self.filters_rows = True
             self.partitions = [partition._replace(n_rows=None) for partition in base.partitions]
             if not base.is_callers_chunks:
-                counts = scan(self, "count-rows", [ROW], _n_kept)
+                counts = request.scan(self, "count-rows", [ROW], _n_kept)
                 self.partitions = [p._replace(n_rows=count) for p, count in zip(base.partitions, counts, strict=True)]
 
     def _mark_missing_values(self) -> None:
         for name, column in self.base.columns.items():
             reason = why_no_feature(self.base, name)
             is_number_of_row = reason is not None and reason.text in ("row index", "coordinate", "file", "key")
-            if name not in self._ids and not is_number_of_row:
+            is_twin = is_internal(name) and name != twin_of(shown_name(name), "classes")
+            if name not in self._ids and not is_number_of_row and not is_twin:
                 if column.density is not None and 0 in self._steps.missing_numbers:
                     raise InputError(f"The zeros of the sparse rows of {self.name} cannot be missing values.")
                 self._marked[name], self.columns[name] = (
@@ -197,17 +195,21 @@ class PreparedTable(Derived):
         absent = set(absent_names(self, names))
         return Cells.named(self, [name for name in names if name not in absent])
 
-    def plan_rescaling(self, spared: Sequence[str]) -> None:
-        """Settle which cells are rescaled. This is for a table that is not yet in use."""
-        recipe, self._spared, self.columns = self._steps, spared, dict(self._unscaled)
+    def _plan_rescaling(self, spared: Sequence[str], model_features: Sequence[str]) -> None:
+        """Columns with a role are `spared`, and a model's features are measurements whatever their names say."""
+        recipe, self.columns = self._steps, dict(self._unscaled)
         pairs = [(run, text) for name, text in recipe.rescale.items() for run in Cells.named(self, [name]).runs]
         if recipe.rescale_all:
             numeric = Cells.whole(
                 self,
-                [name for name, column in self.columns.items() if column.number_type is not None and name != PLACE],
+                [
+                    name
+                    for name, column in self.columns.items()
+                    if column.number_type is not None and not is_internal(name)
+                ],
             )
             aside = Cells.whole(self, [name for name in numeric.columns if why_no_feature(self, name)])
-            known = self._existing(self._measured)
+            known = self._existing(model_features)
             doubtful = [cells.without([known]) for cells in (aside, self._existing([*_NOT_MEASURED, *spared]))]
             measured = numeric.without([*doubtful, self._existing([*recipe.spared, *recipe.categorical])])
             pairs = [(run, recipe.rescale_all) for run in measured.runs]
@@ -231,7 +233,9 @@ class PreparedTable(Derived):
 
     def _preparation(self, names: Sequence[str], number: int | None = None) -> tuple[Preparation, list[str]]:
         """The steps for these columns of a partition, and the raw columns that they need."""
-        needed = dict.fromkeys([*names, *(self._where.sources if self._where else ())])
+        untouched = {name: shown_name(name) for name in names if name == twin_of(shown_name(name), "untouched")}
+        wanted = [untouched.get(name, name) for name in names]
+        needed = dict.fromkeys([*wanted, *(self._where.sources if self._where else ())])
         for name, formula in reversed(self._derived.items()):
             needed |= dict.fromkeys(formula.sources if name in needed else ())
         compensated = {name: self._compensated[name] for name in needed if name in self._compensated}
@@ -245,6 +249,7 @@ class PreparedTable(Derived):
             spillover=spillover,
             compensated=compensated,
             derived={n: (self._derived[n], float_type(c), c.empty().shape[1:]) for n, c in made.items()},
+            untouched=untouched,
             where=self._where,
             rescaled={n: (float_type(self.columns[n]), self._rescaled[n]) for n in names if n in self._rescaled},
         )
@@ -259,17 +264,6 @@ class PreparedTable(Derived):
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         preparation, raw = self._preparation(names, number)
         return Read(preparation, self.base.partitions[number], self.base.starts[number], self.base.read(number, raw))
-
-    def on(self, base: Table) -> "PreparedTable":
-        where = self._where.expression if self._where else None
-        return PreparedTable(base, self._steps, where, self._scan, self._ids, self._spared, self._measured)
-
-    def sparing(self, names: Sequence[str]) -> Self:
-        if not self._steps.rescale_all or set(names) <= set(self._spared):
-            return self
-        twin = copy.copy(self)
-        twin.plan_rescaling([*self._spared, *names])
-        return twin
 
 
 def _renamed(source: str, elements: Sequence[str], name: str) -> Sequence[str]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ..columns import Columns, Values
 from ..location import Location
 from ..notes import KEY, Notes
+from ..selection import Vectors
 from ..staging import move_into_place
 
 
@@ -21,6 +22,7 @@ class Writer(ABC):
     task_name: ClassVar[str]
     is_folder: ClassVar[bool] = False
     needs_equal_blocks: ClassVar[bool] = False
+    vectors: ClassVar[Vectors] = "nested"
     marker: str | None = None  # The object of a folder that goes into an object store last.
 
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:

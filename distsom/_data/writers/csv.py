@@ -10,6 +10,7 @@ from pyarrow import csv
 from ..._errors import InputError
 from ..columns import Columns
 from ..location import Location
+from ..replacing import CSV_FILE
 from ..staging import written_whole
 from .base import Writer, as_arrow_table
 
@@ -45,14 +46,14 @@ def write_csv(columns: Columns, file: IO[bytes], with_header: bool = True) -> No
 class CsvFile(Writer):
     """One file, which the driver joins from the workers' parts."""
 
-    task_name = "write-csv"
+    task_name, vectors = "write-csv", "split"
 
     def write(self, number: int, columns: Columns) -> None:
         with (self.stage / str(number)).open("wb") as file:
             write_csv(columns, file, with_header=number == 0)
 
     def finish(self, target: Location) -> None:
-        with written_whole(target) as file:
+        with written_whole(target, CSV_FILE) as file:
             for number in range(self.n_blocks):
                 with (self.stage / str(number)).open() as part:
                     shutil.copyfileobj(part, file)

@@ -6,6 +6,7 @@ from ..._errors import InputError
 from ..location import Location
 from ..readers.geotiff import GeoTiffTable
 from ..readers.scene import Georeference, gdal, rasterio
+from ..replacing import GEOTIFF_FILE
 from ..staging import written_locally
 from ..table import Table
 from .raw_rows import NO_CODE, Results
@@ -38,7 +39,7 @@ def write_geotiff(raw: Table, results: Results, target: Location) -> None:
     bands = {"count": len(results.types), "dtype": dtype, "nodata": nodata, "interleave": "band"}
     layout = {"tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "compress": "deflate", "bigtiff": "if_safer"}
     with (
-        written_locally(target) as path,
+        written_locally(target, GEOTIFF_FILE) as path,
         gdal(),
         rasterio().open(path, "w", "GTiff", **place.profile(), **bands, **layout) as scene,
     ):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._errors import InputError, import_extra
 from ..location import Location
+from ..replacing import NETCDF_FILE
 from ..staging import written_locally
 from ..table import Table
 from .raw_rows import Results
@@ -20,14 +21,14 @@ def grid_of(raw: Table) -> Any:
 
 
 def save_netcdf(data: Any, target: Location) -> None:
-    with written_locally(target) as path:
+    with written_locally(target, NETCDF_FILE) as path:
         data.to_netcdf(path, engine="h5netcdf")
 
 
 def write_netcdf(raw: Table, results: Results, target: Location) -> None:
     """xarray encodes the coordinates, in whatever calendar, and the results follow block by block."""
     grid, (_, *inner) = grid_of(raw), map(len, raw.axes.values())
-    with written_locally(target) as path:
+    with written_locally(target, NETCDF_FILE) as path:
         grid.to_netcdf(path, engine="h5netcdf")
         with import_extra("h5netcdf", "Writing NetCDF", "xarray").File(path, "a") as file:
             variables, step = {}, 0

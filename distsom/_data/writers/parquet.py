@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from ..columns import Columns
 from ..location import Location
 from ..notes import PARQUET_MARKER, Notes, part_name
+from ..replacing import PARQUET_FILE
 from ..staging import written_whole
 from .base import Writer, as_arrow_table
 
@@ -50,7 +51,7 @@ class ParquetFile(Writer):
         _write_part(self.stage / part_name(number), columns, self.notes)
 
     def finish(self, target: Location) -> None:
-        with written_whole(target) as file, ExitStack() as closing:
+        with written_whole(target, PARQUET_FILE) as file, ExitStack() as closing:
             writer = None
             for number in range(self.n_blocks):
                 with (self.stage / part_name(number)).open() as part:

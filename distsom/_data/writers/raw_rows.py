@@ -37,7 +37,10 @@ class AsNumbers:
             raise InputError(f"This format holds only numbers, and the column {name!r} has others. Write Parquet.")
         if cells.dtype.kind in "biu" and name not in self.kept:
             return np.asarray(cells, np.int32)
-        return as_numbers(cells, np.float64)[:, 0].astype(np.float64, copy=False)
+        numbers = as_numbers(cells, np.float64)[:, 0].astype(np.float64, copy=False)
+        if cells.dtype.kind in "iu" and (np.abs(numbers) >= 2**53).any():
+            raise InputError(f"This format would round the large whole numbers of the column {name!r}. Write Parquet.")
+        return numbers
 
     def __call__(self, block: Block) -> Columns:
         found = self.results(block)

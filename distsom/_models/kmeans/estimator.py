@@ -10,7 +10,9 @@ from ..._data.block import Block
 from ..._data.columns import Columns
 from ..._data.layout import Layout
 from ..._data.selection import Selection
-from ..._dataset.dataset import Data, Names
+from ..._dataset.arguments import Call
+from ..._dataset.dataset import Data
+from ..._dataset.opening import Names
 from ..._execution.blocks import Blocks
 from ..._execution.per_row import FrameResult
 from ..._numerics import Array
@@ -134,7 +136,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the inertia of these rows."""
         fitted = self._fitted()
-        layout = weighted_rows(fitted, matching_rows(fitted, X, unsupervised(y), sample_weight))
+        layout = weighted_rows(fitted, matching_rows(fitted, X, Call(unsupervised(y), sample_weight)))
         return -float(one_pass(fitted, layout, [Inertia()], is_verbose(self))[0])
 
     def evaluate(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> ClusterQuality:

@@ -10,7 +10,8 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from ..._data.block import Block
 from ..._data.columns import Columns
 from ..._data.selection import Selection
-from ..._dataset.dataset import Data, Names
+from ..._dataset.dataset import Data
+from ..._dataset.opening import Names
 from ..._execution.blocks import Blocks
 from ..._execution.per_row import ArrayResult, FrameResult
 from ..._numerics import Array

@@ -12,13 +12,13 @@ from ..._data.block import Block
 from ..._data.cells import Cells
 from ..._data.columns import Columns
 from ..._data.layout import Layout
-from ..._dataset.arguments import as_dataset, beside
-from ..._dataset.dataset import Data
+from ..._dataset.arguments import Call, as_dataset, beside
+from ..._dataset.dataset import Data, selection_of
 from ..._errors import InputError, listing
 from ..._execution.blocks import Blocks
 from ..._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_frame
 from ..._numerics import Array
-from ..._passes.recall import through_recipe
+from ..._passes.recall import matching_rows
 from ..._passes.row_check import RowCheck
 from ..._quantizer.normalizations import Normalization
 from ..base import fitted_value
@@ -97,11 +97,10 @@ class Classification:
         verbose: bool = False,
     ) -> None:
         self._fitted = fitted = fitted_value(som) if isinstance(som, SOM) else _from_amber(som)
-        selection = through_recipe(fitted, as_dataset(classification_data))
-        if tagged and not selection.role("label"):
-            first = Cells.whole(selection.table).names[0]
-            selection = selection.with_role("label", Cells.named(selection.table, [first]))
-        selection = selection.matching(fitted.feature_names, fitted.n_features, "the map")
+        data, call = as_dataset(classification_data, Call()), Call(classes="own" if tagged else None)
+        if tagged and not selection_of(data).role("label"):
+            call = replace(call, y=Cells.whole(selection_of(data).table).names[0])
+        selection = matching_rows(fitted, data, call)
         layout = Layout(selection, fitted.quantizer.matching.missing)
         per_row = replace(layout, columns={} if other is None else _other_columns(other), index=True)
         self._uncounted = Blocks.of(per_row.with_classes() if tagged else per_row)

@@ -14,8 +14,9 @@ from ..._data.columns import Columns
 from ..._data.layout import Layout
 from ..._data.location import Location
 from ..._data.selection import Selection
-from ..._dataset.arguments import named_or_beside
-from ..._dataset.dataset import Data, Names
+from ..._dataset.arguments import Call, named_or_beside
+from ..._dataset.dataset import Data
+from ..._dataset.opening import Names
 from ..._errors import InputError, check_number, listing, warn
 from ..._execution.blocks import Blocks
 from ..._execution.per_row import ArrayResult, FrameResult
@@ -212,13 +213,15 @@ class SOM(Unsupervised[FittedMap]):
     ) -> MapQuality:
         """The map's quality on these rows, in one pass. `sigma` is the distortion's radius: max(sigma_start, 1)."""
         fitted, sigma = self._fitted(), None if sigma is None else check_number("sigma", sigma, positive=True)
-        layout = weighted_rows(fitted, matching_rows(fitted, X, y, sample_weight)).with_any_labels()
+        layout = weighted_rows(
+            fitted, matching_rows(fitted, X, Call(y, sample_weight, classes="own"))
+        ).with_any_labels()
         return judging_map(fitted, layout, sigma=sigma).run(is_verbose(self)).quality
 
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the quantization error."""
         fitted = self._fitted()
-        layout = weighted_rows(fitted, matching_rows(fitted, X, unsupervised(y), sample_weight))
+        layout = weighted_rows(fitted, matching_rows(fitted, X, Call(unsupervised(y), sample_weight)))
         return -judging_map(fitted, layout).run(is_verbose(self)).quality.quantization_error
 
     def node_statistics(
@@ -234,7 +237,7 @@ class SOM(Unsupervised[FittedMap]):
         `values` names columns of `X`, or has a value or vector for each row. By default it is the features.
         """
         fitted = self._fitted()
-        selection = matching_rows(fitted, X, y, sample_weight)
+        selection = matching_rows(fitted, X, Call(y, sample_weight, classes="own"))
         cells = None if values is None else named_or_beside(selection, values, "values")
         layout = replace(weighted_rows(fitted, selection).with_any_labels(), values=cells)
         moments = NodeMoments(fitted.grid, (cells or layout.features).names, bool(layout.weight))
@@ -262,7 +265,7 @@ class SOM(Unsupervised[FittedMap]):
         `task` is "classification" or "regression". By default decimals are regressed, and other labels are classes.
         """
         fitted = self._fitted()
-        selection = matching_rows(fitted, X, y)
+        selection = matching_rows(fitted, X, Call(y, classes=None if task == "regression" else "own"))
         return from_fitted(calibrated_copy(fitted, selection, task, is_verbose(self)))
 
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from ..._answers.summaries import warn_of_empty_groups
 from ..._data.location import PathLike
-from ..._data.readers import open_table
-from ..._data.readers.format import Request
 from ..._data.steps.files import column_texts
+from ..._dataset.opening import Opened, parse_request
 from ..._errors import InputError, listing
-from ..._execution.reading import perform, scan, scan_here
+from ..._execution.reading import scan_here
 from ..._numerics import Array
 from ..base import fitted_value
 from .estimator import SOM
@@ -19,10 +18,10 @@ from .groups import group_nodes
 
 def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
     """Each group's name, from the columns `group` and `name`, or else the only two. An empty name changes nothing."""
-    table = open_table(path, Request(scan=scan, perform=perform, encoding=encoding))
-    columns = {name.lower(): name for name, column in table.columns.items() if column.aside != "empty"}
+    table = Opened.of(path, parse_request({"encoding": encoding})).carrying_all()
+    columns = {name.lower(): name for name in table.visible if table.columns[name].aside != "empty"}
     if not {"group", "name"} <= columns.keys() and len(columns) != 2:
-        raise InputError(f"{table.name} must have the columns group and name, but it has {listing(table.columns)}.")
+        raise InputError(f"{table.name} must have the columns group and name, but it has {listing(table.visible)}.")
     key = columns.get("group") or next(name for name in columns.values() if name.lower() != "name")
     other = columns.get("name") or next(name for name in columns.values() if name != key)
     groups, names = (column_texts(table, name, scan_here).to_pylist() for name in (key, other))

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 
 from ...columns import check_names, check_same_names
 from ...location import Location
+from ...request import Request
 from ...scratch import Scratch
 from ...stamps import Stamp
 from ...table import Partition, Read
-from ..format import Request
 from .batches import Batch, Options, check_row_count, read_batches
 from .clean import Expected
 from .lines import CannotSplit

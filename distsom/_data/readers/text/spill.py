@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ...._numerics import Array
 from ...columns import MAX_CLASSES, Column
-from ..format import Request
+from ...request import Request
 from .batches import Batch
 from .cells import UNKNOWN, WHOLE, find_decimal, mostly_numeric, not_a_number, to_numbers, without_missing
 from .clean import Expected, Parsed
@@ -56,12 +56,19 @@ class Stored(NamedTuple):
     has_quoted_na: bool = False
 
 
+def carried_as_text(request: Request) -> list[str]:
+    """The carried columns whose spelling counts. A feature is a number, even where it is carried too."""
+    features = set(request.features or request.model_features or ())
+    return [name for name in request.carried if name not in features]
+
+
 class Spill:
-    """Numeric columns go into one matrix. Text, labels and ids are kept as typed, and get a type at the end."""
+    """Numeric columns go into one matrix. Text, labels and carried columns are kept as typed, and get a type later."""
 
     def __init__(self, first: Batch, request: Request) -> None:
         self.decimal, self.shape = request.decimal, first.shape
-        roles = {role: [name] for role, name in first.shape.roles.items()} | dict(request.roles)
+        roles = {**request.recalled, **{role: [name] for role, name in first.shape.roles.items()}, **request.roles}
+        carried = set(carried_as_text(request))
         self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
         self.spelt = {*self.ids, *request.recipe.categorical}  # These are never floats.
         self.kept: dict[str, _Kept] = {}
@@ -79,7 +86,14 @@ class Spill:
                 among_numbers |= self.undecided.intersection(map(str.strip, cells))
             too_long = any(len(cell) > 15 and cell.strip(" -").isdigit() for cell in cells)  # A float would round it.
             is_label = [name] == list(self.labels)
-            if not numeric or too_long or is_label or name in self.spelt or name in first.shape.aside:
+            if (
+                not numeric
+                or too_long
+                or is_label
+                or name in self.spelt
+                or name in first.shape.aside
+                or name in carried
+            ):
                 self.kept[name] = _Kept(numeric, spellings=set() if is_label else None)
         self.usage = Usage(first.shape.words, among_numbers, first.shape.quotes_words)
         self.numeric = [name for name in names if name not in self.kept]

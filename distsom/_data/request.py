@@ -1,0 +1,69 @@
+"""All that a call asks of its data. It is merged with the model's needs first, and then resolved once."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from .expression import Expression
+from .location import Location, PathLike
+from .recipe import Recipe
+from .table import Perform, Scan
+
+TEXT_OPTIONS = ("separator", "decimal", "header", "words", "encoding", "scratch")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    # What becomes of the rows and columns.
+    recipe: Recipe = field(default_factory=Recipe)
+    where: Expression | None = None
+    features: Sequence[str] | None = None
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The label, weight and id that the user named.
+    retired: Sequence[str] = ()  # Columns that have had a role. They never become features unasked.
+    carried: Sequence[str] = ()  # Columns that only pass through, as their source has them.
+    classes: Literal["own", "text"] | None = None  # Whether the label is read as classes, and as text in any case.
+    prepared_alike: bool = False  # Whether the user vouches that a model's own rows were rescaled as these are.
+
+    # What a model adds.
+    model_features: Sequence[str] | None = None
+    recalled: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Its roles, for the columns that exist.
+    has_model_recipe: bool = False  # Whether `recipe` is a model's, with what that has learnt.
+
+    # How the source is read. These are settled when it is opened.
+    sample_dims: Sequence[str] | None = None
+    table: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    words: Sequence[str] | None = None  # Spellings of a missing cell, such as NA, that are words in this file.
+    encoding: str | None = None
+    absent_chunks: str | None = None
+    scratch: PathLike | None = None
+    sources: Sequence[Location] = ()  # The files, folders and globs that were given.
+    has_sheet: bool = False  # For the data, whether a sample sheet gives each of its files a row.
+    names_a_file: Callable[[str], bool] | None = None  # For a sample sheet, whether a cell is the name of a data file.
+    scan: Scan  # Ways to make a pass, for a reader that needs one.
+    perform: Perform
+
+    @property
+    def all_roles(self) -> dict[str, Sequence[str]]:
+        return {**self.recalled, **self.roles}
+
+    @property
+    def needed(self) -> list[str]:
+        """The raw columns that the recipe and the condition name."""
+        return [*self.recipe.needed, *(self.where.columns if self.where else ())]
+
+    @property
+    def wanted(self) -> Sequence[str] | None:
+        """Every column that the job names, if it names its features."""
+        features = self.features or self.model_features
+        with_role = [name for names in self.all_roles.values() for name in names]
+        return features and [*features, *self.needed, *with_role, *self.carried]
+
+    def with_role(self, role: str, names: Sequence[str]) -> "Request":
+        retired = (*self.retired, *self.roles.get(role, ()))
+        return replace(self, roles={**self.roles, role: names}, retired=retired)
+
+    def carrying(self, names: Iterable[str]) -> "Request":
+        return replace(self, carried=tuple(dict.fromkeys([*self.carried, *names])))
