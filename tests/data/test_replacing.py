@@ -78,7 +78,8 @@ def test_a_file_that_is_empty_or_of_the_same_kind_is_replaced_and_keeps_its_mode
     os.utime(name, ns=(0, before - 10**10))
     WRITERS[name](name)
     after = os.stat(name)
-    assert after.st_size and after.st_mtime_ns >= before and stat.S_IMODE(after.st_mode) == mode
+    is_finished_fit = name == "a.ckpt" and not is_empty  # That is resumed, and has nothing more to write.
+    assert after.st_size and (is_finished_fit or after.st_mtime_ns >= before) and stat.S_IMODE(after.st_mode) == mode
     assert os.listdir() == [name]
 
 

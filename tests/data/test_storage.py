@@ -1,5 +1,6 @@
 """Remote storage that fails, and output to it that is cut off."""
 
+import gc
 import itertools
 import json
 import os
@@ -10,9 +11,11 @@ from pathlib import Path
 
 import anndata
 import fsspec
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 import zarr
 from fsspec.implementations.memory import MemoryFileSystem
 
@@ -221,3 +224,20 @@ def test_output_that_declares_no_marker_opens_and_is_replaced(bucket):
         np.testing.assert_array_equal(rows_of(distsom.open_dataset(f"{bucket}/{name}")), X)
         distsom.open_dataset(FRAME + 1).write(f"{bucket}/{name}")
         np.testing.assert_array_equal(rows_of(distsom.open_dataset(f"{bucket}/{name}")), X + 1)
+
+
+def test_no_garbage_is_collected_while_hdf5_waits_for_a_server(tmp_path):
+    """A collection in the thread that fetches may free an HDF5 object, and so wait for the reader's own lock."""
+    xr.Dataset({"level": (("time", "x"), np.ones((4, 2)))}).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    collecting_under_lock = []
+
+    def note(request):
+        if h5py._objects.phil.acquire(False):
+            h5py._objects.phil.release()
+        else:
+            collecting_under_lock.append(gc.isenabled())
+
+    with serving(tmp_path) as server:
+        server.fault = note
+        distsom.KMeans(1).fit(distsom.open_dataset(f"{server.url}/a.nc", sample_dims="time"))
+    assert collecting_under_lock and not any(collecting_under_lock) and gc.isenabled()

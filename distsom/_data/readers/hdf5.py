@@ -12,6 +12,7 @@ from ..._errors import InputError, import_extra
 from ..._numerics import Array
 from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
+from ..reopening import Reopening
 from ..request import Request
 from ..table import Table
 from .descriptions import descriptions, units_of
@@ -35,7 +36,7 @@ def open_hdf5(file: Location) -> Iterator[Any]:
         with h5py().File(file.path, "r") as root:
             yield root
     else:
-        with file.open() as stream, h5py().File(stream, "r") as root:
+        with Reopening(file) as stream, h5py().File(stream, "r") as root:
             yield root
 
 
