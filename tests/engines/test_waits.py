@@ -56,7 +56,7 @@ def test_another_clients_task_that_waits_for_a_resource_is_left_alone(inputs, on
         distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOCAL) as cluster,
         distributed.Client(cluster, set_as_default=False) as other,
     ):
-        theirs = other.submit(abs, -1, resources={"GPU": 1}, allow_other_workers=True)
+        theirs = other.submit(abs, -1, resources={"GPU": 1})
         wait_for(lambda: cluster.scheduler.unrunnable)
         with distsom.connect(cluster.scheduler_address):
             current_engine().cluster.look()  # As a job does whenever no task ends for a while.
