@@ -105,6 +105,10 @@ def cell_totals(tabulation: Tabulation, n_columns: int, n_results: int = 1) -> C
 def sorted_keys(keys: list[Key], by: Sequence[By]) -> pd.DataFrame:
     """A frame of the keys in order, whose index gives their former places."""
     frame = pd.DataFrame(keys, columns=[one.name for one in by], index=range(len(keys)))
+    for place, name in enumerate(frame.columns):
+        cells = [key[place] for key in keys]
+        if frame[name].dtype.kind == "f" and pd.api.types.infer_dtype(cells) == "integer":
+            frame[name] = pd.array(cells)  # Beside a missing key, pandas has made floats of whole numbers.
     try:
         return frame.sort_values(list(frame.columns), kind="stable")
     except TypeError:  # A column has values of several types.

@@ -163,7 +163,9 @@ class Selection:
         for name in names:
             cells = Cells.named(self.table, [name])
             is_vector = cells.runs and cells.runs[0].elements is not None
-            if cells:
+            if not cells and (stored := twin_of(name, "carried")) in self.table.columns:  # Its first lists are empty.
+                found[name] = Cells.whole(self.table, [stored])
+            elif cells:
                 own = None if is_vector and vectors != "nested" else self.twin(cells, "carried")
                 own = own or self.twin(cells, "untouched") or cells
                 own.table.columns[own.columns[0]].refuse_bad_cell()

@@ -119,3 +119,29 @@ def test_whole_numbers_that_a_grid_would_round_are_refused(tmp_path):
     data = open_dataset(field, sample_dims="time", features="level")
     with pytest.raises(ValueError, match="round the large whole numbers of the column 'key'"):
         fitted(data).predict_to(data, tmp_path / "out.nc", keep="key")
+
+
+@pytest.mark.parametrize("read", [str, pl.read_parquet, pq.read_table])
+def test_whole_numbers_beside_a_null_stay_exact(frame, tmp_path, read):
+    keys = [None, *range(2**60, 2**60 + N_ROWS - 1)]
+    pq.write_table(pa.Table.from_pandas(frame).append_column("key", [keys]), path := tmp_path / "rows.parquet")
+    fitted(frame).predict_to(read(path), tmp_path / "out.parquet", keep="key")
+    assert pq.read_table(tmp_path / "out.parquet")["key"].to_pylist() == keys
+    assert fitted(frame).summarize(read(path), by="key")["key"].dropna().unique().tolist() == keys[1:]
+
+
+@pytest.mark.parametrize("read", [str, pl.read_parquet, pd.read_parquet])
+@pytest.mark.parametrize("lists", [[[]] + [[1, 2]] * (N_ROWS - 1), [["a", "b"]] * N_ROWS])
+def test_lists_that_are_no_vectors_pass_through(frame, tmp_path, read, lists):
+    frame.assign(tokens=lists).to_parquet(path := tmp_path / "rows.parquet")
+    fitted(frame).predict_to(read(path), tmp_path / "out.parquet", keep="tokens")
+    assert pq.read_table(tmp_path / "out.parquet")["tokens"].to_pylist() == lists
+
+
+def test_lists_that_are_all_empty_pass_through(frame, tmp_path):
+    tokens = pa.array([[]] * N_ROWS, pa.list_(pa.int64()))
+    pq.write_table(pa.Table.from_pandas(frame).append_column("tokens", tokens), path := tmp_path / "rows.parquet")
+    fitted(frame).predict_to(path, tmp_path / "kept.parquet", keep="tokens")
+    open_dataset(path).write(tmp_path / "converted.parquet")
+    for name in ("kept.parquet", "converted.parquet"):
+        assert pq.read_table(tmp_path / name)["tokens"].to_pylist() == tokens.to_pylist()

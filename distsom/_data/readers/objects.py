@@ -25,6 +25,16 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
 
 
+def _from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """What NumPy has no type for stays in Arrow's: lists, dates, and whole numbers beside a null."""
+    with_nulls = {cells.type for cells in table.columns if cells.null_count and pa.types.is_integer(cells.type)}
+
+    def own_type(kind: pa.DataType) -> pd.ArrowDtype | None:
+        return pd.ArrowDtype(kind) if kind in with_nulls or pa.types.is_nested(kind) or pa.types.is_date(kind) else None
+
+    return table.to_pandas(types_mapper=own_type)
+
+
 def as_frame(data: object) -> pd.DataFrame | None:
     """Any library's data frame, or a structured array, as a pandas frame. Anything else gives None."""
     if isinstance(data, pd.DataFrame):
@@ -34,13 +44,17 @@ def as_frame(data: object) -> pd.DataFrame | None:
     if hasattr(data, "dtype"):  # An array or a series may speak Arrow too, but it has one type for all its cells.
         return None
     if hasattr(data, "__arrow_c_stream__"):
-        stream = pa.chunked_array(data)
+        try:
+            stream = pa.chunked_array(data)
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"A column of this frame has a type that Arrow lacks. Cast it or drop it: {error}"
+            ) from None
         if pa.types.is_struct(stream.type):
-            return (
-                data if isinstance(data, pa.Table | pa.RecordBatch) else pa.Table.from_struct_array(stream)
-            ).to_pandas()
+            is_table = isinstance(data, pa.Table | pa.RecordBatch)
+            return _from_arrow(data if is_table else pa.Table.from_struct_array(stream))
     elif hasattr(data, "__dataframe__"):
-        return interchange.from_dataframe(data).to_pandas()
+        return _from_arrow(interchange.from_dataframe(data))
     return None
 
 

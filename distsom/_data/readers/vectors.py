@@ -39,7 +39,8 @@ def _lengths(cells: pa.Array) -> pa.Array:
 def vector_column(name: str, kind: pa.DataType, first_cells: pa.Array | None, file: object) -> Column:
     """Its `first_cells` tell the width, and whether Spark's vectors are so sparse that they should stay so."""
     dtype = np.dtype(np.float64) if is_spark_vector(kind) else Column(pd.ArrowDtype(kind.value_type)).number_type
-    width = 0 if first_cells is None else check_width(_lengths(_plain(first_cells))[0].as_py(), file)
+    lengths = [] if first_cells is None else _lengths(_plain(first_cells)).to_pylist()
+    width = check_width(next(filter(None, lengths), 0), file)
     density = 1.0
     if is_spark_vector(kind) and first_cells is not None and width:
         density = len(pc.struct_field(first_cells, "values").flatten()) / (width * len(first_cells))
