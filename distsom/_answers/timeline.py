@@ -28,18 +28,42 @@ Duration: TypeAlias = float | str | datetime.timedelta | np.timedelta64 | None
 
 _LONGEST_STEP = 1.5  # Times the median step. Months of 28 to 31 days lie within it, and a lacking row does not.
 _TIME_NAME = re.compile(r"(.*[ _.])?(time|date|datetime|timestamp|day|month|year)(_utc)?", re.IGNORECASE)
+_LOCAL_DATE = re.compile(r"\d{1,2}[/.-](\d{1,2}|[A-Za-z]{3})[/.-]\d{2}")
 _EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+def _is_dated(dtype: object) -> bool:
+    return isinstance(dtype, pd.PeriodDtype) or getattr(dtype, "kind", None) == "M"
+
+
+def _dated_level(index: pd.Index) -> int | None:
+    levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
+    return next((place for place, level in enumerate(levels) if _is_dated(level.dtype)), None)
+
+
+def _refuse_local_dates(unread: pd.Series) -> None:
+    if len(unread) and _LOCAL_DATE.match(example := str(unread.iloc[0])):
+        raise InputError(
+            f"Dates such as {example!r} can be read in several ways. Write them as 2024-01-31. To take the rows as "
+            "they come, pass time=False."
+        )
 
 
 def as_times(cells: Values | pd.Index) -> Array:
     """Numbers as they are, and dates and durations in seconds. What is no time is NaN."""
+    if isinstance(cells, pd.MultiIndex):
+        return as_times(cells.get_level_values(_dated_level(cells)))
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return as_times(pd.PeriodIndex(cells).to_timestamp())
     if Column(cells.dtype).number_type is not None:
         return as_numbers(cells, np.float64)[:, 0].astype(np.float64)
     if len(cells) and hasattr(cells[0], "calendar"):
         return np.array([date.toordinal(fractional=True) * 86_400 for date in cells], np.float64)
     series = pd.Series(cells)
     if cells.dtype.kind != "m":
-        series = pd.to_datetime(series, utc=True, format="ISO8601", errors="coerce") - _EPOCH
+        dates = pd.to_datetime(series, utc=True, format="ISO8601", errors="coerce")
+        _refuse_local_dates(series[dates.isna()].dropna())
+        series = dates - _EPOCH
     return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
 
 
@@ -83,6 +107,7 @@ class Timeline:
     time: str | None = None
     direction: int = 1  # An axis such as a depth may fall from row to row.
     longest: float = math.inf
+    is_longest_guessed: bool = False
     tracks: Mapping[str, pd.Index] = field(default_factory=dict)  # The other axes of a field, such as its members.
     has_places: bool = False  # Whether some raw rows were left out.
 
@@ -113,7 +138,7 @@ class Timeline:
                 "Sort them by it. To take them as they come, pass time=False."
             )
         longest = _LONGEST_STEP * found[name].median(direction) if max_step is None else _length(max_step, is_date)
-        return replace(timeline, time=name, direction=direction, longest=longest)
+        return replace(timeline, time=name, direction=direction, longest=longest, is_longest_guessed=max_step is None)
 
     def added_to(self, layout: Layout) -> Layout:
         """The layout that also reads what this needs."""
@@ -148,11 +173,11 @@ def _time_axis(axes: Mapping[str, Array]) -> str:
 
 
 def _time_columns(table: Table) -> list[str]:
-    """Those of dates, and those of text that are named so. A column of numbers is a time only if the user says so."""
-    names = [INDEX] if isinstance(table.empty_index, pd.DatetimeIndex) else []
+    """Those of dates, and text that is named so or is an index. Numbers are times only if the user says so."""
+    names = [] if table.empty_index is None or _dated_level(table.empty_index) is None else [INDEX]
     for name, column in table.columns.items():
-        is_named = column.number_type is None and _TIME_NAME.fullmatch(name)
-        if column.elements is None and not is_internal(name) and (column.dtype.kind == "M" or is_named):
+        is_named = column.number_type is None and (_TIME_NAME.fullmatch(name) or "index" in (column.aside or ""))
+        if column.elements is None and not is_internal(name) and (_is_dated(column.dtype) or is_named):
             names.append(name)
     return names
 

@@ -12,11 +12,12 @@ from .._data.columns import PLACE
 from .._dataset.arguments import Call
 from .._dataset.dataset import Data, with_places
 from .._dataset.opening import Names
+from .._errors import InputError, listing
 from .._execution.memory import require_memory
 from .._numerics import Array
 from .._numerics.sums import count_by_node, divide
 from .._passes.evaluation import one_pass, weighted_rows
-from .._passes.keys import By, keys_of
+from .._passes.keys import By, Key, keys_of
 from .._passes.recall import matching_rows
 from .._passes.results import Transitions, as_counts
 from .._passes.rows import Rows
@@ -24,6 +25,10 @@ from .._passes.statistic import Statistic
 from .._quantizer.fitted import Fitted
 from .summaries import columns_of_by, resolve_by
 from .timeline import Duration, TimeColumn, Timeline
+
+_TAKING_TURNS = "The values of by take turns from row to row. Sort the rows by those first, and then by time."
+_MANY_ROWS = 1000  # If so many have no step at all, more series take turns than a block shows.
+_SERIES = 5  # So many steps show how a series runs.
 
 
 class _Moments(NamedTuple):
@@ -55,8 +60,16 @@ class _Moments(NamedTuple):
 class _Steps(NamedTuple):
     counts: sparse.csr_array
     hits: Array
+    n_rows: int
     first: _Moments  # Of each track in a run of blocks.
     last: _Moments
+
+
+def _check_keys_do_not_take_turns(rows: _Moments) -> None:
+    """Series that are sorted by time alone would give next to no steps. Many short ones, each whole, are fine."""
+    n_runs = np.count_nonzero((np.diff(rows.key) != 0) & (np.diff(rows.track) == 0)) + 1
+    if n_runs > 0.9 * len(rows.key) and n_runs >= _SERIES * len(np.unique(rows.key)) > 0:
+        raise InputError(_TAKING_TURNS)
 
 
 class StepCounts(Statistic):
@@ -78,25 +91,44 @@ class StepCounts(Statistic):
         counts.sum_duplicates()
         return counts
 
+    def _check_each_key_has_steps(self, rows: _Moments, keys: Sequence[Key]) -> None:
+        """A series that is slower than the others would be nothing but gaps."""
+        lengths = np.diff(rows.time)
+        is_step = (np.diff(rows.track) == 0) & (np.diff(rows.key) == 0) & (lengths > 0)
+        n_steps = np.bincount(rows.key[1:][is_step], minlength=len(keys))
+        n_allowed = np.bincount(rows.key[1:][is_step & self.timeline.allows(lengths)], minlength=len(keys))
+        if self.timeline.is_longest_guessed and (slow := np.flatnonzero((n_steps >= _SERIES) & (n_allowed == 0))).size:
+            raise InputError(
+                f"The rows of {listing(keys[slow[0]])} lie further apart in time than the others, so each of their "
+                "steps would be a gap. Set max_step, or count each rate on its own."
+            )
+
     def chunk(self, rows: Rows) -> _Steps:
         block, node = rows.block, np.where(rows.weights > 0, rows.node, -1)
         codes, keys = keys_of(self.by, block.columns, len(rows))
         place = block.columns.get(PLACE, np.arange(block.start, block.start + len(rows)))
         own = _Moments(self.timeline.track_of(block), self.timeline.time_of(block), place, codes, node, rows.weights)
         own = own.by_track() if self.timeline.tracks else own
+        if self.by:
+            _check_keys_do_not_take_turns(own)
+            self._check_each_key_has_steps(own, keys)
         # A code means a key only within its block.
         spelt = pd.Series(keys, dtype=object).to_numpy()
         first, last = (edge._replace(key=spelt[edge.key]) for edge in (own.firsts(), own.lasts()))
-        return _Steps(self._count(own), count_by_node(node, rows.weights, self.n_nodes), first, last)
+        return _Steps(self._count(own), count_by_node(node, rows.weights, self.n_nodes), len(rows), first, last)
 
     def combine(self, a: _Steps, b: _Steps) -> _Steps:
         across = a.last.then(b.first)
         if not self.timeline.has_places:  # No row was left out, and the blocks may not know where they start.
             across = across._replace(place=np.arange(len(across.place)))
         counts = a.counts + b.counts + self._count(across)
-        return _Steps(counts, a.hits + b.hits, a.first.then(b.first).firsts(), a.last.then(b.last).lasts())
+        return _Steps(
+            counts, a.hits + b.hits, a.n_rows + b.n_rows, a.first.then(b.first).firsts(), a.last.then(b.last).lasts()
+        )
 
     def finalize(self, total: _Steps) -> Transitions:
+        if self.by and total.n_rows >= _MANY_ROWS and not total.counts.nnz:
+            raise InputError(_TAKING_TURNS)
         counts = total.counts.toarray()
         return Transitions(
             counts=as_counts(counts, self.weighted),

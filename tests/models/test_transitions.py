@@ -5,6 +5,7 @@ import math
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -89,3 +90,55 @@ def test_rows_that_run_backward_are_refused_and_dates_of_something_else_are_no_t
         SOM.transitions(pd.DataFrame({"x": NODES, "when": WINTERS[::-1]}))
     births = pd.DataFrame({"x": NODES, "born": WINTERS[[3, 0, 4, 1, 5, 2]]})
     assert SOM.transitions(births).counts.tolist() == ACROSS_THEM
+
+
+DAYS = pd.date_range("2024-01-01", periods=12).append(pd.date_range("2024-03-01", periods=12))
+LEVELS, TWO_NODES = pd.DataFrame({"x": [0.0, 1.0] * 12}), distsom.SOM.from_codebook([[[0.0], [1.0]]])
+
+
+def saved_with_index(path):
+    LEVELS.set_index(DAYS).to_csv(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "dated",
+    [
+        saved_with_index,
+        lambda _: pl.from_pandas(LEVELS).with_columns(when=pl.Series(list(DAYS.date))),
+        lambda _: LEVELS.set_index(DAYS.to_period("D")),
+        lambda _: LEVELS.assign(when=DAYS.to_period("D")),
+        lambda _: LEVELS.set_index([["station"] * 24, DAYS]),
+    ],
+)
+def test_a_gap_is_found_in_dates_of_any_kind(dated, tmp_path):
+    assert TWO_NODES.transitions(dated(tmp_path / "rows.csv")).counts.sum() == 22
+
+
+def test_dates_in_a_local_order_are_refused():
+    rows = LEVELS.assign(date=DAYS.strftime("%m/%d/%Y"))
+    with refused("'01/01/2024' can be read in several ways"):
+        TWO_NODES.transitions(rows)
+    assert TWO_NODES.transitions(rows, time=False).counts.sum() == 23
+
+
+def test_series_that_take_turns_are_refused_until_they_are_sorted():
+    rows = LEVELS.assign(date=DAYS[:12].repeat(2), station=["p", "q"] * 12)
+    with refused("take turns"):
+        TWO_NODES.transitions(rows, by="station")
+    assert TWO_NODES.transitions(rows.sort_values(["station", "date"]), by="station").counts.sum() == 22
+
+
+def test_many_series_that_take_turns_are_refused():
+    with refused("take turns"):
+        TWO_NODES.transitions(
+            pd.DataFrame({"x": 0.0, "station": [f"s{number}" for number in range(600)] * 2}), by="station"
+        )
+
+
+def test_a_slower_series_is_not_taken_for_gaps():
+    dates = pd.date_range("2024", periods=16, freq="h").append(DAYS[:8])
+    rows = LEVELS.assign(station=["p"] * 16 + ["q"] * 8, date=dates)
+    with refused("rows of 'q' lie further apart"):
+        TWO_NODES.transitions(rows, by="station")
+    assert TWO_NODES.transitions(rows, by="station", max_step="1D").counts.sum() == 22
