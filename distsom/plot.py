@@ -9,8 +9,8 @@ import numpy as _np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection as _LineCollection
 
-from . import _drawing
 from ._drawing import categories as _categories
+from ._drawing import common as _drawing
 from ._drawing import stars as _stars
 from ._drawing import tables as _tables
 from ._errors import InputError as _InputError

@@ -12,7 +12,7 @@ from scipy.sparse import coo_array, csgraph
 
 from .._numerics import Array
 from .._numerics.grid import Grid
-from . import cell_outline, cells, color_bar, font, literal, name_ticks
+from .common import cell_outline, cells, color_bar, font, literal, name_ticks
 
 MOST_COLOURS = 20
 OTHER_COLOUR = "#d0d0d0"

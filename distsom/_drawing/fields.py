@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colors
 from matplotlib.axes import Axes
 
-from . import color_bar
+from .common import color_bar
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -11,8 +11,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from .._numerics import Array
 from .._numerics.sums import divide
-from . import font, literal
 from .categories import label_colours
+from .common import font, literal
 
 MOST_WEDGES, MOST_IN_TREE = 12, 1024
 

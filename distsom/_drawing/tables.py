@@ -12,8 +12,8 @@ from scipy.cluster import hierarchy
 from .._errors import InputError
 from .._numerics import Array
 from .._numerics.sums import divide
-from . import color_bar, font, literal, name_ticks
 from .categories import MOST_COLOURS, OTHER_COLOUR, group_colours, group_name
+from .common import color_bar, font, literal, name_ticks
 
 MOST_NAMED = 60  # Along one side of a picture.
 _REACH = 2.5  # Standard deviations.

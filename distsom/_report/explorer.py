@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._drawing import cell_outline
 from .._drawing.categories import borders, coloured_first, group_codes, group_colours, label_colours, name_places
+from .._drawing.common import cell_outline
 from .._models.som.fitted import FittedMap
 from .._numerics import Array
 from .._passes.labels import LabelCounts

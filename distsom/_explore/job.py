@@ -1,0 +1,165 @@
+"""The whole job in one call: from raw files to a map, its groups, their tables and a report."""
+
+import hashlib
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .._answers.summaries import TableColumns, columns_of_by
+from .._data.layout import Layout
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.readers import is_path
+from .._data.staging import written_whole
+from .._data.writers.output import Output
+from .._dataset.arguments import Call, select
+from .._dataset.dataset import Data, Dataset, counted_once, open_dataset, selection_of
+from .._dataset.opening import Names, as_names
+from .._errors import InputError, NeedsSampleDims, check_choice, check_count
+from .._execution.hosts import require_shared
+from .._models.base import check_arguments
+from .._models.som.estimator import SOM
+from .._models.som.regrouping import regroup
+from .._passes.results import MapQuality
+from .._report.findings import find
+from .._report.page import REPORT_FILE, page
+from .choices import AIMS, Plan, choose
+from .commands import commands
+from .folder import check_folder, remove_earlier_summary, write_table
+from .results import tables_and_rows
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Exploration:
+    """What `explore` returns.
+
+    Attributes
+    ----------
+    model
+        The map, with its groups.
+    groups, summary
+        The frames in `groups.csv` and `summary.csv`. Without `by`, the second is None.
+    choices
+        For each setting, what was chosen and why.
+    commands
+        The plain commands that give the same files.
+    """
+
+    model: SOM
+    groups: pd.DataFrame
+    summary: pd.DataFrame | None
+    choices: Mapping[str, str]
+    commands: list[str]
+
+
+def _opened(X: Data, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    """The data, and the options that it took. A field's samples run along its time, unless they are named."""
+    if isinstance(X, Dataset):
+        if unused := [name for name in options if name != "storage_options"]:
+            raise InputError(f"This data is open already, so {unused[0]} belongs in open_dataset.")
+        return X, options
+    options = options if is_path(X) else {name: value for name, value in options.items() if name != "storage_options"}
+    try:
+        return open_dataset(X, **options), options
+    except NeedsSampleDims as unnamed:
+        try:
+            return open_dataset(X, **(options := {**options, "sample_dims": "time"})), options
+        except InputError:
+            raise unnamed from None
+
+
+def _checkpoint_name(plan: Plan) -> str:
+    """Another job in the same folder has another name, and so starts afresh."""
+    job = repr((plan.arguments, plan.data.info(), selection_of(plan.data).table.file_sizes))
+    return f"unfinished-{hashlib.sha256(job.encode()).hexdigest()[:12]}.checkpoint"
+
+
+def explore(
+    X: Data,
+    output: PathLike,
+    *,
+    by: Names | None = None,
+    values: Names | None = None,
+    n_groups: int | None = None,
+    shape: tuple[int, int] | None = None,
+    aim: str | None = None,
+    verbose: bool = True,
+    storage_options: StorageOptions = None,
+    **data_options: Any,
+) -> Exploration:
+    """Fit a map with settings that suit the data, group its nodes, and write all results to a folder.
+
+    The folder gets `som.npz`, `report.html`, `groups.csv`, `rows.parquet` and, with `by`, `summary.csv`. If the fit is
+    cut off, the same call resumes it.
+
+    Parameters
+    ----------
+    by
+        Columns such as a sample's name. `summary.csv` has the count, share and medians for each value and group.
+    values
+        The columns of those medians, by default the features. `groups.csv` describes them too.
+    n_groups, shape
+        In place of what would be chosen.
+    aim
+        "landscape" for a smooth map, "populations" to part rare kinds of rows, or "patterns" for a few large nodes.
+        By default gridded fields get patterns, FCS files populations, and other data a landscape.
+    verbose
+        Print the choices and the commands, and show progress on stderr.
+    storage_options, data_options
+        Those of `open_dataset`. The first also apply to `output`.
+    """
+
+    def say(*lines: str) -> None:
+        sys.stdout.writelines(f"{line}\n" for line in lines if verbose)
+        sys.stdout.flush()
+
+    check_choice("aim", aim, (None, *AIMS))
+    check_arguments(SOM(shape))
+    if n_groups is not None and check_count("n_groups", n_groups) > math.prod(shape or (n_groups,)):
+        raise InputError(f"n_groups={n_groups} exceeds the number of nodes.")
+    keys, columns = [] if by is None else as_names(by), None if values is None else as_names(values)
+    is_remote = "://" in str(output)
+    folder = Location.of(output, storage_options if is_remote else None)
+    data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
+    call = Call(classes="own", carried=columns_of_by(keys), carries_id=True)
+    first = selection_of(data)
+    TableColumns.of(Layout(select(data, call), "allow"), keys, columns)  # A wrong name is refused before any pass.
+    check_folder(folder, first.inputs, with_summary=bool(keys))
+    require_shared(folder / "rows.parquet")
+
+    plan = choose(counted_once(data), keys, aim, shape, n_groups, verbose)
+    say(*(f"{setting + ':':15}{reason}" for setting, reason in plan.reasons.items()))
+    selection, checkpoint = select(plan.data, call), folder / _checkpoint_name(plan)
+    folder_options = storage_options if is_remote else None
+
+    def path(name: str) -> str:
+        return f"{str(output).rstrip('/')}/{name}"
+
+    som = SOM(**plan.arguments, verbose=verbose)
+    som.fit(plan.data, checkpoint=path(_checkpoint_name(plan)), storage_options=folder_options)
+    found = find(som, selection, keys or None, verbose)
+    assert isinstance(found.quality, MapQuality)
+    hits = found.quality.hits.ravel()
+    if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:
+        plan.n_groups, plan.reasons["groups"] = n_used, f"{n_used:,}, since only so many nodes have rows."
+        say(f"{'groups:':15}{plan.reasons['groups']}")
+    regroup(som, plan.n_groups, plan.method, hits, None)
+    rows_file = Output.of(path("rows.parquet"), folder_options, ("parquet",), selection.inputs)
+    groups, summary = tables_and_rows(som, selection, keys, columns, rows_file)
+
+    som.set_params(verbose=False).save(path("som.npz"), storage_options=folder_options)
+    write_table(groups, folder / "groups.csv")
+    if summary is not None:
+        write_table(summary, folder / "summary.csv")
+    else:
+        remove_earlier_summary(folder, first.inputs)
+    content = page(som, selection, found)
+    with written_whole(folder / "report.html", REPORT_FILE) as file:
+        file.write(content)
+    checkpoint.remove()
+    lines = commands(X, options, str(output).rstrip("/"), plan, keys, columns)
+    say("", "These commands give the same:", *(f"  {line}" for line in lines), "", f"Open {folder / 'report.html'}")
+    return Exploration(model=som, groups=groups, summary=summary, choices=plan.reasons, commands=lines)

@@ -1,0 +1,53 @@
+"""From a model and its data to the report's file."""
+
+from collections.abc import Sequence
+
+from .._answers.summaries import columns_of_by
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.replacing import check_may_replace
+from .._data.staging import written_whole
+from .._dataset.arguments import Call
+from .._dataset.dataset import Data
+from .._dataset.opening import Names
+from .._drawing.common import check_image_shape
+from .._errors import InputError
+from .._models.base import fitted_value, is_verbose
+from .._models.kmeans.estimator import KMeans
+from .._models.rbf.base import RBF
+from .._models.som.estimator import SOM
+from .._passes.recall import matching_rows
+from .._quantizer.fitted import Fitted
+from .findings import find
+from .page import REPORT_FILE, page
+
+
+def write_report(
+    model: SOM | KMeans | RBF,
+    X: Data,
+    path: PathLike,
+    *,
+    y: "Data | None" = None,
+    sample_weight: "Data | None" = None,
+    by: Names | None = None,
+    image_shape: Sequence[int] | None = None,
+    storage_options: StorageOptions = None,
+) -> None:
+    """Write one self-contained page that explains a model and its quality on `X`, in at most two passes.
+
+    For a map or k-means, `by` names columns whose values are compared, as in `summarize`. With `image_shape`,
+    (height, width) or (height, width, 3), the nodes or centres are shown as images.
+    """
+    if not isinstance(model, SOM | KMeans | RBF):
+        raise InputError(f"A report needs a distsom model, not {type(model).__name__}.")
+    if by is not None and isinstance(model, RBF):
+        raise InputError("by applies to a map or k-means, not to an RBF network.")
+    fitted: Fitted = fitted_value(model)  # type: ignore[misc]
+    data = matching_rows(fitted, X, Call(y, sample_weight, storage_options, fitted.class_spelling, columns_of_by(by)))
+    target = Location.of(path, storage_options)
+    data.inputs.check_output(target)
+    check_may_replace(target, REPORT_FILE)
+    if image_shape is not None:
+        check_image_shape(image_shape, model.n_features_in_)
+    content = page(model, data, find(model, data, by, is_verbose(model)), tuple(image_shape) if image_shape else None)
+    with written_whole(target, REPORT_FILE) as file:
+        file.write(content)
