@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: install demo test test-lowest test-system test-browser test-hosts test-programs image-inputs lint docs bench lock
+.PHONY: install demo test test-quick test-lowest test-system test-browser test-hosts test-programs image-inputs lint docs bench lock
 
 install: .venv/installed
 
@@ -17,6 +17,15 @@ demo: install
 
 test: install
 	$(BIN)/pytest --ignore=tests/system --numprocesses=2 --dist=loadfile --no-loadscope-reorder --max-worker-restart=0
+
+# Some tests of every package, for use between edits.
+QUICK := data/test_carried.py data/test_columns.py data/test_readers.py data/test_writers.py numerics/test_grid.py \
+	numerics/test_solvers.py passes models/test_som.py models/test_kmeans.py models/test_rbf.py models/test_files.py \
+	models/test_transitions.py engines/test_internals.py interface/test_cli.py interface/test_plot.py \
+	interface/test_explore.py::test_the_printed_commands_give_the_same_files
+
+test-quick: install
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(addprefix tests/,$(QUICK))
 
 # The readers, the writers and the models, on the lowest versions that pyproject.toml allows.
 test-lowest: .venv-lowest/installed
