@@ -199,3 +199,32 @@ def test_libsvm_is_refused_by_name(text):
 
 def test_a_time_of_day_is_no_libsvm():
     assert rows_of(opened("1.5 10:30\n2.5 10:45\n")).tolist() == [[1.5], [2.5]]
+
+
+@pytest.mark.parametrize("header", [None, True])
+@pytest.mark.parametrize("names", [["NA", "K"], ["K", "NA"], ["NA", "null", "K"]])
+def test_a_name_like_a_missing_cell_beside_an_index(names, header, rng):
+    frame = pd.DataFrame(rng.normal(size=(24, len(names))), columns=names)
+    data = opened(frame.to_csv(), header=header)
+    assert data.feature_names == names
+    np.testing.assert_array_equal(rows_of(data), frame)
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [("well,260,280", "s{0},{1},{2}"), ("sample,0.1,0.5,2.0", "oak,{0}.5,{1}.5,{2}.5"), ("0,1", "{1},{2}")],
+)
+def test_a_first_row_that_stands_out_is_refused(first, row, rng):
+    text = "\n".join([first, *(row.format(number, *rng.integers(2, 900, 2)) for number in range(1, 25))])
+    with refused("header=True or header=False"):
+        opened(text)
+    assert opened(text, header=True).n_samples == 24
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [("s0,260,280", "s{0},{1},{2}"), ("5.1,3.5,setosa", "{1}.5,{2}.5,virginica"), ("0,1", "{0},{1}")],
+)
+def test_a_first_row_like_the_others_is_data(first, row, rng):
+    text = "\n".join([first, *(row.format(number, *rng.integers(2, 900, 2)) for number in range(1, 25))])
+    assert opened(text).n_samples == 25

@@ -1,5 +1,6 @@
 """Which of the first rows is the header, and where the data begins."""
 
+import itertools
 from typing import NamedTuple
 
 from ...._errors import InputError
@@ -84,12 +85,18 @@ class HeaderSearch:
         """Above the first number, a short row of words is a title. A full one is data with bad or missing cells."""
         while first and len(cells := self.rows[first - 1].cells) == self.width and not is_comment(cells, self.width):
             n_filled = count_filled(cells)
-            if n_filled < self.n_used and any(cells[at].strip() not in MISSING for at in self.numeric if at):
+            is_short = n_filled < self.n_used and not self._has_name_like_missing(cells)
+            if is_short and any(cells[at].strip() not in MISSING for at in self.numeric if at):
                 break
             if n_filled == 1 and self.width > 1 and cells[0].strip() not in MISSING:
                 break
             first -= 1
         return first
+
+    def _has_name_like_missing(self, cells: list[str]) -> bool:
+        """Whether it is like `,NA,K`: empty above an index, and full from there on."""
+        names = list(itertools.dropwhile(lambda cell: not cell, map(str.strip, cells[: self.n_used])))
+        return all(names) and any(name in MISSING for name in names)
 
     def _judge_numbers(self, row: Row) -> bool:
         others = [cells for cells in self.body if cells is not row.cells][:_ROWS_COMPARED]

@@ -3,11 +3,13 @@
 import itertools
 import math
 import re
+import statistics
 
 from .cells import MISSING, looks_numeric
 
 _WHOLE = re.compile(r"[+-]?\d+")
 _UNIT = re.compile(r"[%$€£¥(]")
+_KEY_NAME = re.compile(r"(sample|specimen|subject|gene)?[ _.]?(id|name)?|label|class|group", re.IGNORECASE)
 _YEARS = range(1800, 2101)
 _ENOUGH_ROWS = 8  # Among fewer, a first row often stands out by chance.
 
@@ -83,11 +85,28 @@ def _are_foreign(cells: list[str], below: list[list[str]]) -> bool:
     return all(_is_foreign(cell, [row[place] for row in below]) for place, cell in enumerate(cells))
 
 
+def _names_its_column(cell: str, column: list[str]) -> bool:
+    """Whether a word is like `sample`, or has no digit above codes that all have one."""
+    column = [other for other in column if other not in MISSING]
+    if cell in MISSING or cell in column or len(column) < 2:
+        return False
+    has_digit = [any(map(str.isdigit, word)) for word in (cell, *column)]
+    return bool(_KEY_NAME.fullmatch(cell)) or (not has_digit[0] and all(has_digit[1:]))
+
+
+def _lie_far_from_zero(below: list[list[str]]) -> bool:
+    """Whether a row `0,1` would stand out above these. It does not where a count or a list of edges starts with it."""
+    if len(below) < _ENOUGH_ROWS or below[0][0] in ("0", "1"):
+        return False
+    columns = zip(*below, strict=True)
+    return all(statistics.median(abs(float(cell or 0)) for cell in column) > 10 for column in columns)
+
+
 def _judge_pandas_numbers(cells: list[str], below: list[list[str]]) -> bool | None:
     """pandas names columns 0, 1, 2 and so on if they have no names."""
     if any(cell and not _WHOLE.fullmatch(cell) for row in below for cell in row):
         return True
-    return None if len(cells) > 2 else False
+    return None if len(cells) > 2 or _lie_far_from_zero(below) else False
 
 
 def numbers_are_names(row: list[str], others: list[list[str]], numeric: list[int]) -> bool | None:
@@ -115,4 +134,8 @@ def numbers_are_names(row: list[str], others: list[list[str]], numeric: list[int
         _is_axis(cells, below, has_words=any(cell.strip() for at, cell in enumerate(row) if at not in numeric)),
         _are_foreign(cells, below),
     ]
-    return True if sum(signs) > 1 else None if any(signs) else False
+    if any(signs):
+        return True if sum(signs) > 1 else None
+    texts = (column for column in range(len(row)) if column not in numeric)
+    has_name = any(_names_its_column(row[at].strip(), [other[at].strip() for other in others]) for at in texts)
+    return None if has_name and _is_in_order(_numbers(cells)) else False
