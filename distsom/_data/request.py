@@ -37,6 +37,7 @@ class Request:
     header: bool | None = None
     words: Sequence[str] | None = None  # Spellings of a missing cell, such as NA, that are words in this file.
     encoding: str | None = None
+    unwraps_names: bool = False  # Whether a line break in a column's name is a blank, as in a workbook.
     absent_chunks: str | None = None
     scratch: PathLike | None = None
     sources: Sequence[Location] = ()  # The files, folders and globs that were given.

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import distsom
 from distsom._data.readers import excel
-from tests.data.suite import NAMES, TEXT, WORDS, ReaderSuite, as_frame
+from tests.data.suite import NAMES, TEXT, WORDS, ReaderSuite, as_frame, columns_of
 from tests.support import refused, rows_of
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -109,3 +109,9 @@ class TestExcel(ReaderSuite):
         sheet = openpyxl.load_workbook(path).active
         columns = sheet.iter_cols(min_row=sheet.min_row, min_col=sheet.min_column, values_only=True)
         return {name: cells for name, *cells in columns}
+
+
+def test_a_line_break_stays_in_a_cell_but_not_in_a_name():
+    data = distsom.open_dataset(workbook("t.xlsx", one=[["mass\nin kg", "note"], [1, "two\nlines"], [2, "one"]]))
+    assert data.feature_names == ["mass in kg"]
+    assert columns_of(data, ["note"]) == {"note": ["two\nlines", "one"]}

@@ -228,3 +228,18 @@ def test_a_first_row_that_stands_out_is_refused(first, row, rng):
 def test_a_first_row_like_the_others_is_data(first, row, rng):
     text = "\n".join([first, *(row.format(number, *rng.integers(2, 900, 2)) for number in range(1, 25))])
     assert opened(text).n_samples == 25
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [
+        (["1E3", "1000", "12E345"], ["1E3", "1000", "12E345"]),
+        (["1e-05", "1.5E+03", "7"], [1e-5, 1500, 7]),
+        (["1E3", "0.5", "2"], [1000, 0.5, 2]),
+        (["1e3", "1e20", "2"], [1000, 1e20, 2]),
+    ],
+)
+def test_a_code_like_an_exponent_passes_through(cells, kept):
+    data = opened("x,c\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells)), features="x")
+    distsom.KMeans(1).fit(data).predict_to("t.csv", "out.parquet", keep="c")
+    assert pd.read_parquet("out.parquet").c.tolist() == kept

@@ -28,7 +28,7 @@ def _text(cell: object) -> str:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
-    return "" if cell is None else " ".join(str(cell).splitlines())
+    return "" if cell is None else "\n".join(str(cell).splitlines())
 
 
 def _rows(sheet: Any) -> Iterator[list[object]]:
@@ -96,7 +96,8 @@ class Excel(Format):
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         copies, names, others = zip(*(_as_text_file(file, request) for file in files), strict=True)
-        table = TextTable(str(at), list(copies), replace(request, separator=",", decimal=".", encoding=None))
+        request = replace(request, separator=",", decimal=".", encoding=None, unwraps_names=True)
+        table = TextTable(str(at), list(copies), request)
         table.details = {"format": "Excel", "files": len(files), "table": names[0], "header": table.named}
         table.unread = dict.fromkeys(itertools.chain(*others), "another sheet")
         return table

@@ -31,6 +31,7 @@ class Options(NamedTuple):
     missing_words: Sequence[str] = ()
     words: Sequence[str] = ()
     keeps_empty_rows: bool = False  # In data they are samples. In a sample sheet or a matrix they are only space.
+    unwraps_names: bool = False
 
 
 class Batch(NamedTuple):
@@ -64,6 +65,8 @@ def sample_and_shape(lines: Lines, options: Options) -> tuple[list[str], Shape]:
     shape = shape or find_shape(sample, lines.file, *given)
     shape.missing, shape.words = (*shape.missing, QUOTED_NA, *options.missing_words), options.words
     shape.keeps_empty_rows = options.keeps_empty_rows and shape.format == "text"
+    if options.unwraps_names:
+        shape.names = [name.replace("\n", " ") for name in shape.names]
     return sample, shape
 
 

@@ -61,6 +61,7 @@ class Parse:
             missing_words=request.recipe.missing_words,
             words=request.words or (),
             keeps_empty_rows=request.names_a_file is None,
+            unwraps_names=request.unwraps_names,
         )
         try:
             try:
