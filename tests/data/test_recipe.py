@@ -215,3 +215,22 @@ def test_a_sheet_that_names_other_files_which_exist_is_refused(in_tmp):
             opened(named)
     for named in ("a", "day2/a.csv", "copy/a.csv", "C:\\lab\\a.csv", "../absent/a.csv"):
         assert opened(named).left_out["dose"] == "sample sheet"
+
+
+@pytest.mark.parametrize(
+    ("fitted", "later", "places"),
+    [
+        (["False", "True"], [True, False], [1, 0]),
+        (["False", "True"], [1, 0], [1, 0]),
+        (["0", "1"], ["TRUE", "FALSE"], [1, 0]),
+        (["1", "2", "X"], ["2.0", "1.0"], [1, 0]),
+        (["1.1", "1.10"], ["1.10", "1.100"], [1, -1]),
+        ([str(2**60), "X"], [f"{2**60}.0", str(2**60 + 1)], [0, -1]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Column 'c' has levels", "ignore:Skipped")
+def test_a_cell_goes_to_the_only_level_that_means_the_same(fitted, later, places):
+    pd.DataFrame({"x": 0.5, "c": fitted}).to_csv("t.csv", index=False)
+    model = distsom.KMeans(len(fitted), missing="skip").fit(distsom.open_dataset("t.csv", categorical="c"))
+    nodes = [*model.predict("t.csv").compute(), -1]
+    assert list(model.predict(pd.DataFrame({"x": 0.5, "c": later}))) == [nodes[place] for place in places]

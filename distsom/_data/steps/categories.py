@@ -1,8 +1,11 @@
 """A table after `categorical`: one feature of 0 or 1 for each level of a column."""
 
 import functools
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +22,8 @@ from .prepared import require_columns
 
 MAX_LEVELS = 1000
 _LARGEST_BLOCK = 2**26  # Bytes of the new features.
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_TRUTHS = {"false": "0", "true": "1"}
 
 
 def _spelt(cells: Values) -> tuple[Array, list[str]]:
@@ -39,11 +44,24 @@ def _levels_of(texts: set[str]) -> tuple[Level, ...]:
     return tuple(int(number) if number.is_integer() else number for number in numbers.tolist())
 
 
+def _meaning(text: str) -> Decimal | str:
+    """Formats spell one number or truth value in many ways, such as `1`, `1.0`, `True` and `true`."""
+    text = _TRUTHS.get(text.lower(), text)
+    return Decimal(text) if _NUMBER.fullmatch(text) else text
+
+
 def _places(texts: Sequence[str], levels: Sequence[Level]) -> Array:
-    """Each text's place among the levels, or -1."""
+    """Each text's place among the levels, or else that of the only level which means the same, or -1."""
     if isinstance(levels[0], str):
-        return pd.Index(levels, object).get_indexer(pd.Index(texts, object))
-    return pd.Index(levels, np.float64).get_indexer(_as_numbers(texts))
+        places = pd.Index(levels, object).get_indexer(pd.Index(texts, object))
+    else:
+        places = pd.Index(levels, np.float64).get_indexer(_as_numbers(texts))
+    if (unmatched := np.flatnonzero(places < 0)).size:
+        meanings = [_meaning(str(level)) for level in levels]
+        counts = Counter(meanings)
+        only = {meaning: place for place, meaning in enumerate(meanings) if counts[meaning] == 1}
+        places[unmatched] = [only.get(_meaning(texts[at]), -1) for at in unmatched]
+    return places
 
 
 def _warn_of_unseen(name: str, texts: Sequence[str], levels: Sequence[Level]) -> None:
