@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .._errors import InputError
@@ -58,6 +58,31 @@ class Expression:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(str(step.value) for step in self.steps if step.operation == "column"))
+
+    def _matched_with_text(self) -> list[int]:
+        """The places of the steps whose columns are tested for being equal to quoted text."""
+        found: list[int] = []
+        stack: list[int] = []
+        for place, step in enumerate(self.steps):
+            operands = [stack.pop() for _ in range(step.count)]
+            if step.operation == "in" or (step.operation == "compare" and step.value in ("==", "!=")):
+                others = [at for at in operands if self.steps[at].operation != "text"]
+                found += others if len(others) == 1 and self.steps[others[0]].operation == "column" else []
+            stack.append(place)
+        return found
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Those that are tested for being equal to quoted text."""
+        return [str(self.steps[place].value) for place in self._matched_with_text()]
+
+    def with_text_columns(self, names: Mapping[str, str]) -> "Expression":
+        """With other columns in the place of some, in those tests alone."""
+        steps = list(self.steps)
+        for place in self._matched_with_text():
+            name = str(steps[place].value)
+            steps[place] = replace(steps[place], value=names.get(name, name))
+        return replace(self, steps=tuple(steps))
 
     def mistake(self, position: int, problem: str) -> InputError:
         shown = self.text if len(self.text) <= 120 else f"…{self.text[max(position - 40, 0) : position + 40]}…"

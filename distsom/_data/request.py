@@ -56,6 +56,12 @@ class Request:
         return [*self.recipe.needed, *(self.where.columns if self.where else ())]
 
     @property
+    def matched_with_text(self) -> list[str]:
+        """The columns that an expression tests for being equal to quoted text."""
+        expressions = filter(None, [*self.recipe.derive.values(), self.where])
+        return [name for expression in expressions for name in expression.text_columns]
+
+    @property
     def wanted(self) -> Sequence[str] | None:
         """Every column that the job names, if it names its features."""
         features = self.features or self.model_features

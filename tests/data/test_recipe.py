@@ -234,3 +234,25 @@ def test_a_cell_goes_to_the_only_level_that_means_the_same(fitted, later, places
     model = distsom.KMeans(len(fitted), missing="skip").fit(distsom.open_dataset("t.csv", categorical="c"))
     nodes = [*model.predict("t.csv").compute(), -1]
     assert list(model.predict(pd.DataFrame({"x": 0.5, "c": later}))) == [nodes[place] for place in places]
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        ("chrom == 'X'", [2]),
+        ("chrom not in ('1', 'X')", [1, 3]),
+        ("'00501' == zip", [0]),
+        ("v == '1.10'", [1]),
+        ("v == 1.10", [0, 1]),
+        ("v != '1.10' and v < 2", [0]),
+    ],
+)
+def test_quoted_text_is_compared_with_the_cell_as_it_is_spelt(condition, rows):
+    Path("t.csv").write_text("x,chrom,zip,v\n0,1,00501,1.1\n1,2,501,1.10\n2,X,10001,2\n3,2,10001,\n")
+    assert rows_of(distsom.open_dataset("t.csv", features="x", where=condition))[:, 0].tolist() == rows
+    data = distsom.open_dataset("t.csv", features="hit", derive={"hit": condition}, missing_values=-9)
+    assert np.flatnonzero(rows_of(data)).tolist() == rows
+    model = distsom.KMeans(2).fit(data)
+    assert model.predict(distsom.open_dataset("t.csv")).compute().tolist() == model.predict(data).compute().tolist()
+    with refused("compares a number with text"):
+        distsom.open_dataset("t.csv", features="x", where="v < '2'")

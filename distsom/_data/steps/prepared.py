@@ -140,10 +140,11 @@ class PreparedTable(Derived):
 
     def _mark_missing_values(self) -> None:
         for name, column in self.base.columns.items():
-            reason = why_no_feature(self.base, name)
+            shown = shown_name(name)
+            reason = why_no_feature(self.base, shown if name == twin_of(shown, "spelt") else name)
             is_number_of_row = reason is not None and reason.text in ("row index", "coordinate", "file", "key")
-            is_twin = is_internal(name) and name != twin_of(shown_name(name), "classes")
-            if name not in self._ids and not is_number_of_row and not is_twin:
+            is_twin = is_internal(name) and name not in (twin_of(shown, "classes"), twin_of(shown, "spelt"))
+            if shown not in self._ids and not is_number_of_row and not is_twin:
                 if column.density is not None and 0 in self._steps.missing_numbers:
                     raise InputError(f"The zeros of the sparse rows of {self.name} cannot be missing values.")
                 self._marked[name], self.columns[name] = (
@@ -166,7 +167,11 @@ class PreparedTable(Derived):
             if step.operation == "column" and absent_names(self, [name := str(step.value)]):
                 problem = f"{self.name} has no column {name!r}.{nearest_name(name, cell_names(self))}"
                 raise expression.mistake(step.position, problem)
-        runs = {name: Cells.named(self, [name]).runs for name in expression.columns}
+        spelt = {name: twin for name in expression.text_columns if (twin := twin_of(name, "spelt")) in self.columns}
+        expression = expression.with_text_columns(spelt)
+        runs = {
+            name: (Run(name),) if is_internal(name) else Cells.named(self, [name]).runs for name in expression.columns
+        }
         references = [Reference.to(name, run, self.columns[run.column]) for name, (run,) in runs.items()]
         for reference in references:
             if reference.column.density is not None and reference.run.elements is None:

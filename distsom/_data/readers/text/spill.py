@@ -68,7 +68,7 @@ class Spill:
     def __init__(self, first: Batch, request: Request) -> None:
         self.decimal, self.shape = request.decimal, first.shape
         roles = {**request.recalled, **{role: [name] for role, name in first.shape.roles.items()}, **request.roles}
-        carried = set(carried_as_text(request))
+        carried = {*carried_as_text(request), *request.matched_with_text}
         self.ids, self.labels = roles.get("id", ()), roles.get("label", ())
         self.spelt = {*self.ids, *request.recipe.categorical}  # These are never floats.
         self.kept: dict[str, _Kept] = {}

@@ -98,7 +98,8 @@ class TextTable(Table):
         own, recipe = self._request, request.recipe or self._request.recipe
         words = (recipe.missing_words, frozenset(recipe.categorical))
         has_other_words = words != (own.recipe.missing_words, frozenset(own.recipe.categorical))
-        unspelt = [name for name in self._numeric(carried_as_text(request)) if name not in self._spill.kept]
+        spelt = self._numeric([*carried_as_text(request), *request.matched_with_text])
+        unspelt = [name for name in spelt if name not in self._spill.kept]
         label = self._numeric(request.all_roles.get("label", ())) if request.classes else []
         if not (has_other_words or unspelt or (len(label) == 1 and label != list(self._spill.labels))):
             return self
@@ -110,7 +111,9 @@ class TextTable(Table):
                 if has_other_words or unspelt:
                     raise
                 return self  # The text is gone, and the label's numbers are all that is left of it.
-            asked = {name: getattr(request, name) for name in ("roles", "recalled", "carried", "model_features")}
+            asked = {
+                name: getattr(request, name) for name in ("roles", "recalled", "carried", "where", "model_features")
+            }
             table = TextTable(self.name, [stamp.file for stamp in self._parsed], replace(own, recipe=recipe, **asked))
             table.inputs, table.files, table.details = self.inputs, self.files, self.details
             self._other_parses[key] = table
@@ -123,7 +126,7 @@ class TextTable(Table):
         label = {**request.recalled, **table.roles, **request.roles}.get("label", ())
         label = table._numeric(label) if request.classes and len(label) == 1 else []
         carried = table._numeric(carried_as_text(request))
-        twins = [twin_of(name, "spelt") for name in carried]
+        twins = [twin_of(name, "spelt") for name in [*carried, *table._numeric(request.matched_with_text)]]
         twins += [twin_of(name, "carried") for name in table._lossy_among(carried)]
         twins += [
             twin_of(name, "classes")
