@@ -256,3 +256,28 @@ def test_quoted_text_is_compared_with_the_cell_as_it_is_spelt(condition, rows):
     assert model.predict(distsom.open_dataset("t.csv")).compute().tolist() == model.predict(data).compute().tolist()
     with refused("compares a number with text"):
         distsom.open_dataset("t.csv", features="x", where="v < '2'")
+
+
+def with_sheet(suffix, **options):
+    for number in (1, 2):
+        frame = pd.DataFrame({"x": [float(number)]})
+        (frame.to_csv if suffix == "csv" else frame.to_parquet)(f"f{number}.{suffix}", index=False)
+    Path("sheet.csv").write_text("f,v,region\nf1,1.1,NA\nf2,1.10,Europe\n")
+    return distsom.open_dataset(f"f?.{suffix}", samples="sheet.csv", **options)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_sheets_numbers_keep_their_spelling(suffix):
+    data = with_sheet(suffix, categorical="v")
+    assert data.feature_names == ["x", "v=1.1", "v=1.10"] and rows_of(data).tolist() == [[1, 1, 0], [2, 0, 1]]
+    assert rows_of(with_sheet(suffix, where="v == '1.10'")).tolist() == [[2]]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_sheets_word_in_doubt_must_be_settled(suffix):
+    model = distsom.KMeans(1).fit(with_sheet(suffix))
+    for options in ({"categorical": "region"}, {"where": "region != 'Asia'"}, {}):
+        with refused("'region' holds 'NA'.*words='NA' or missing_values='NA'"):
+            model.summarize(with_sheet(suffix, **options), by="region")
+    assert with_sheet(suffix, categorical="region", words="NA").feature_names == ["x", "region=Europe", "region=NA"]
+    assert with_sheet(suffix, categorical="region", missing_values="NA").feature_names == ["x", "region=Europe"]

@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..._errors import InputError, listing, warn
 from ..._numerics import Array
-from ..cells import Cells
-from ..columns import Column, Columns, Values
+from ..cells import Cells, Run
+from ..columns import Column, Columns, Values, twin_of
 from ..recipe import Level, Recipe
 from ..table import Derived, Read, Scan, Table
 from .cells import Reference, as_text
@@ -139,6 +139,8 @@ def _reference(table: Table, name: str) -> Reference:
     column = table.columns[cells.columns[0]]
     if len(cells) != 1:
         raise InputError(f"categorical needs one value in each row, but {name!r} has {len(cells):,}.")
+    if column.aside == "sample sheet" and not column.made_by and (spelt := twin_of(name, "spelt")) in table.columns:
+        return Reference(name, Run(spelt), table.columns[spelt])
     column.refuse_bad_cell()
     return Reference.to(name, cells.runs[0], column)
 
@@ -146,6 +148,9 @@ def _reference(table: Table, name: str) -> Reference:
 def with_categories(table: Table, recipe: Recipe, scan: Scan) -> Table:
     """The levels are found in one pass over their columns. If the recipe has some already, others draw a warning."""
     references = [_reference(table, name) for name in recipe.categorical]
+    for reference in references:
+        if reference.name not in recipe.levels:  # A model's levels say what its fit took for words.
+            reference.column.refuse_doubt()
     if recipe.levels and table.is_callers_chunks:  # Nothing lazy is computed unasked.
         return CategoricalTable(table, recipe.levels, warns=True)
     sources = list(dict.fromkeys(reference.run.column for reference in references))

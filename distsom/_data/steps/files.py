@@ -14,6 +14,8 @@ from ..._numerics import Array
 from ..._urls import safe_url, told_apart
 from ..columns import Column, Columns, Values, concatenate, is_internal, twin_column, twin_of
 from ..location import Location, common_folder
+from ..readers.text import TextTable
+from ..readers.text.words import doubt_left
 from ..table import Derived, Read, Scan, Table
 from .cells import as_text
 
@@ -85,10 +87,12 @@ class Sheet:
                 self._add(name, _whole_column(table, name, scan).array[order], texts[name].take(order))
 
     def _add(self, name: str, cells: Values, texts: pa.Array) -> None:
-        """Numbers that lose their spelling get twins of text."""
-        self.columns[name] = cells
+        """Numbers get twins of text: one as they are spelt, and more if they would lose that spelling."""
+        self.columns[name], spelt = cells, pd.arrays.ArrowExtensionArray(texts)
+        if twin_of(name, "spelt") in self.table.columns:
+            self.columns[twin_of(name, "spelt")] = spelt
         if twin_of(name, "carried") in self.table.columns:
-            self.columns[twin_of(name, "carried")] = spelt = pd.arrays.ArrowExtensionArray(texts)
+            self.columns[twin_of(name, "carried")] = spelt
             if self.table.columns[name].problem or pd.Series(cells).nunique() < pd.Series(spelt).nunique():
                 self.columns[twin_of(name, "classes")] = spelt
 
@@ -157,6 +161,7 @@ class FilesTable(Derived):
         if sheet is None:
             return
         self.inputs += sheet.table.inputs
+        words = base.words if isinstance(base, TextTable) else ()  # Beside other data, the sheet was read with them.
         for name, cells in sheet.columns.items():
             if is_internal(name):
                 self._values[name], self.columns[name] = cells, twin_column(cells.dtype)
@@ -165,10 +170,10 @@ class FilesTable(Derived):
                 raise InputError(f"The sample sheet {sheet.table.name} and {self.name} both have a column {name!r}.")
             if name != "file" or sheet.key != "file":
                 cells = pd.Series(cells).to_numpy() if isinstance(cells, pd.arrays.NumpyExtensionArray) else cells
-                problem = sheet.table.columns[name].problem
+                own = sheet.table.columns[name]
                 self._values[name], self.columns[name] = (
                     cells,
-                    Column(cells.dtype, aside="sample sheet", problem=problem),
+                    Column(cells.dtype, aside="sample sheet", problem=own.problem, doubt=doubt_left(own.doubt, words)),
                 )
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:

@@ -13,6 +13,7 @@ from ..._numerics.sparse import SparseRows
 from ..cells import Cells, Run, absent_names, cell_names
 from ..columns import PLACE, ROW, Column, Columns, Numbered, is_internal, shown_name, twin_of
 from ..expression import Expression, nearest_name
+from ..readers.text.words import doubt_left
 from ..recipe import Recipe
 from ..request import Request
 from ..selection import why_no_feature
@@ -149,7 +150,7 @@ class PreparedTable(Derived):
                     raise InputError(f"The zeros of the sparse rows of {self.name} cannot be missing values.")
                 self._marked[name], self.columns[name] = (
                     column._replace(elements=column.elements and ()),
-                    marked_column(column),
+                    marked_column(column)._replace(doubt=doubt_left(column.doubt, self._steps.missing_words)),
                 )
 
     def _find_spillovers(self) -> list[Spillover]:
@@ -177,6 +178,7 @@ class PreparedTable(Derived):
             if reference.column.density is not None and reference.run.elements is None:
                 raise expression.mistake(0, f"{reference.name!r} is sparse, so only its single features can be named.")
             reference.column.refuse_bad_cell()
+            reference.column.refuse_doubt()
         return Formula(expression, references)
 
     def _derive(self, name: str, expression: Expression) -> None:

@@ -40,7 +40,7 @@ def _check_options(request: Request) -> None:
 class TextTable(Table):
     def __init__(self, name: str, files: list[Location], request: Request) -> None:
         super().__init__(name)
-        self.files, self._request = files, request
+        self.files, self._request, self.words = files, request, request.words or ()
         self._parsed = [Stamp.of(file) for file in files]  # They may change later, for all who see the scratch folder.
         self._other_parses: dict[Hashable, TextTable] = {}
         self._lossy: dict[str, bool] = {}
@@ -74,12 +74,12 @@ class TextTable(Table):
         }
 
     def _settle_doubts(self, doubts: dict[str, str]) -> dict[str, str]:
-        """Those that remain. A model's levels say what its fit took for words, and a sample sheet cannot be asked."""
+        """Those that remain. A model's levels say what its fit took for words."""
         levels, remaining = self._request.recipe.levels, {}
         for name in doubts.keys() & self._stored.keys():
-            if name not in levels and not self._request.names_a_file:
+            if name not in levels:
                 remaining[name] = doubts[name]
-            elif doubts[name] not in (*levels.get(name, ()), "None"):
+            elif doubts[name] not in (*levels[name], "None"):
                 self._stored[name] = self._stored[name]._replace(missing=(*self._stored[name].missing, doubts[name]))
         return remaining
 

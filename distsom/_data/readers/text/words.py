@@ -69,9 +69,15 @@ class Usage(NamedTuple):
         return fits if fits != marks_missing else None
 
 
+def _advice(spelling: str) -> str:
+    return f"Pass words={spelling!r} or missing_values={spelling!r} (--words or --missing-values)."
+
+
+def doubt_left(doubt: str | None, named: Iterable[str]) -> str | None:
+    """None if the doubt is about one of the spellings that the user has `named`."""
+    return None if doubt is None or doubt.endswith(tuple(map(_advice, named))) else doubt
+
+
 def doubt_about(file: object, name: str, spelling: str) -> str:
     spelling = spelling.removesuffix("\0")
-    return (
-        f"{file}: column {name!r} holds {spelling!r}, which may be a word or a missing cell. "
-        f"Pass words={spelling!r} or missing_values={spelling!r} (--words or --missing-values)."
-    )
+    return f"{file}: column {name!r} holds {spelling!r}, which may be a word or a missing cell. {_advice(spelling)}"
