@@ -73,7 +73,7 @@ def test_an_ordinary_first_row_is_data(first, rng):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
 @pytest.mark.parametrize("n_padding", [0, 3, 900])
-def test_empty_rows_keep_their_places(name, n_padding, rng, monkeypatch):
+def test_empty_rows_keep_their_places(name, n_padding, rng, monkeypatch, recwarn):
     monkeypatch.setattr(batches, "_SAMPLE_LINES", 20)
     monkeypatch.setattr(pieces, "_PIECE_BYTES", 1500)
     monkeypatch.setattr(lines, "_PIECE", 1500)
@@ -82,6 +82,8 @@ def test_empty_rows_keep_their_places(name, n_padding, rng, monkeypatch):
     text = ("A title,,\n,,\n" + frame.to_csv(index=False) + ",,\n" * n_padding).encode()
     Path(name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
     np.testing.assert_array_equal(rows_of(distsom.open_dataset(name)), frame)
+    counts = [str(found.message).split()[2] for found in recwarn if "padding" in str(found.message)]
+    assert counts == ([str(n_padding)] if n_padding else [])
 
 
 def test_one_column_has_empty_rows_in_quotes():

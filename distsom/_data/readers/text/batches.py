@@ -40,6 +40,7 @@ class Batch(NamedTuple):
     cells: pa.Array | Parsed  # Text, row after row, unless the piece was clean.
     first_row: int
     lines: Sequence[int]
+    n_padding: int = 0  # The empty rows after these, at the end of the file.
 
     def where(self, row: int, name: str) -> str:
         return f"{self.file}, row {self.first_row + row + 1:,} (line {self.lines[row]:,}): column {name!r}"
@@ -71,7 +72,10 @@ def sample_and_shape(lines: Lines, options: Options) -> tuple[list[str], Shape]:
 
 
 def read_batches(
-    file: Location, options: Options, expect: Callable[[], Expected | None] = lambda: None
+    file: Location,
+    options: Options,
+    expect: Callable[[], Expected | None] = lambda: None,
+    note_padding: Callable[[int], None] = lambda count: None,
 ) -> Iterator[Batch]:
     """`expect` says what the batches so far have shown, so that clean pieces can be parsed straight into numbers."""
     with open_lines(file, options.encoding) as lines:
@@ -90,6 +94,7 @@ def read_batches(
                     batch = Batch(file, shape, parsed, n_rows, numbers)
                 else:
                     batch = next_rows(lines, shape, n_rows, is_full)
+                    note_padding(batch.n_padding)
                     if not batch.lines:
                         break
                     last = batch
@@ -165,7 +170,7 @@ def next_rows(lines: Lines, shape: Shape, first_row: int, is_full: Callable[[int
         raise InputError(f"{lines.file}, line {lines.number:,}: {error}. {advice}") from None
     if not lines.is_whole or width == 1:  # In one column, nothing pads with quotes.
         add_empty_rows()
-    return Batch(lines.file, shape, pa.array(cells, pa.string()), first_row, numbers)
+    return Batch(lines.file, shape, pa.array(cells, pa.string()), first_row, numbers, len(empty))
 
 
 def _fit(row: list[str], shape: Shape, where: str) -> list[str]:

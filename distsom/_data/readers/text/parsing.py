@@ -30,6 +30,7 @@ class _Done(NamedTuple):
     n_rows: int
     n_lines: int
     report: Report
+    n_padding: int
 
 
 def _or_none(function: Callable[..., _Result], *arguments: object) -> _Result | None:
@@ -47,7 +48,7 @@ def _try_piece(piece: Piece, known: Spill, scratch: Scratch, number: int) -> _Do
         table = spill.add(batch)
         if scratch.is_seen():
             store(table, scratch, number, piece.file)
-    return _Done(len(batch.lines), last_line - above, spill.report(known))
+    return _Done(len(batch.lines), last_line - above, spill.report(known), batch.n_padding)
 
 
 class Parse:
@@ -77,6 +78,10 @@ class Parse:
         self.headers: list[tuple[Location, list[str]]] = []
         self.partitions: list[Partition] = []
         self.parts: list[Part] = []
+        self.n_padding = 0  # The empty rows at the ends of the files.
+
+    def _note_padding(self, count: int) -> None:
+        self.n_padding += count
 
     @property
     def spill(self) -> Spill:
@@ -101,7 +106,7 @@ class Parse:
     def _in_order(self, stamps: Sequence[Stamp]) -> None:
         self._begin()
         for stamp in stamps:
-            for batch in read_batches(stamp.file, self._options, self._expected):
+            for batch in read_batches(stamp.file, self._options, self._expected, self._note_padding):
                 if batch.first_row == 0:
                     self._note_header(stamp.file, batch.shape)
                 self._add(batch, len(self.parts))
@@ -137,6 +142,7 @@ class Parse:
                     self.partitions.append(Partition(done.n_rows, str(piece.file), n_rows))
                     self.parts.append(Part(number, piece, done.report.decimal))
                 n_rows, n_lines = n_rows + done.n_rows, n_lines + done.n_lines
+                self._note_padding(done.n_padding)
             else:
                 batch, n_lines = piece.batch(self._expected(), n_rows, n_lines)
                 if batch.lines:
@@ -144,5 +150,6 @@ class Parse:
                 elif not number:  # There is no row to guess the types from.
                     raise CannotSplit
                 n_rows += len(batch.lines)
+                self._note_padding(batch.n_padding)
             if piece.is_last:
                 check_row_count(piece.file, piece.shape, n_rows)

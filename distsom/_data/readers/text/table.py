@@ -8,7 +8,7 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow as pa
 
-from ...._errors import InputError, check_choice
+from ...._errors import InputError, check_choice, warn
 from ...columns import Columns, shown_name, twin_column, twin_of
 from ...inputs import Inputs, is_glob
 from ...location import Location, Need
@@ -47,6 +47,7 @@ class TextTable(Table):
         with unchanged(self._parsed):
             parse = Parse(self._parsed, request)
         self._spill = spill = parse.spill
+        self.n_padding = parse.n_padding
         self.partitions, self._parts, self._scratch, self._known = (
             parse.partitions,
             parse.parts,
@@ -168,4 +169,10 @@ class Text(Format):
         if request.scratch is not None:
             folders = tuple(source for source in request.sources if not is_glob(source) and source.is_folder())
             Inputs(folders).check_output(Location.of(request.scratch) / "distsom-scratch")
-        return TextTable(str(at), files, request)
+        table = TextTable(str(at), files, request)
+        if table.n_padding:
+            warn(
+                f"Passed over {table.n_padding:,} empty row(s) at the end of {at}, as a spreadsheet's padding. "
+                "If they are samples, write their missing cells as NaN."
+            )
+        return table
