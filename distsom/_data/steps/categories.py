@@ -56,7 +56,7 @@ def _places(texts: Sequence[str], levels: Sequence[Level]) -> Array:
         places = pd.Index(levels, object).get_indexer(pd.Index(texts, object))
     else:
         places = pd.Index(levels, np.float64).get_indexer(_as_numbers(texts))
-    if (unmatched := np.flatnonzero(places < 0)).size:
+    if unmatched := np.flatnonzero(places < 0).tolist():
         meanings = [_meaning(str(level)) for level in levels]
         counts = Counter(meanings)
         only = {meaning: place for place, meaning in enumerate(meanings) if counts[meaning] == 1}
