@@ -86,6 +86,21 @@ def fetching(what: object) -> Iterator[None]:
         raise StorageFault(f"{what} could not be fetched: {type(error).__name__}: {safe_message(error)}") from None
 
 
+@contextmanager
+def hiding_secrets() -> Iterator[None]:
+    """Some libraries report a server's refusal in an error of their own that holds the URL. It becomes an OSError."""
+    try:
+        yield
+    except (OSError, InputError):
+        raise
+    except Exception as error:
+        if status := _status(error):
+            raise OSError(_answer(status)) from None
+        if _may_show_a_secret(error):
+            raise OSError(f"{type(error).__name__}: {safe_message(error)}") from None
+        raise
+
+
 def again_if_broken(function: Callable[..., _Result], *arguments: object) -> _Result:
     """A transfer that breaks off is past the point at which a request could be repeated."""
     for pause in _PAUSES[1:4]:

@@ -13,7 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from .._errors import InputError, missing_extra
 from .._urls import has_plain_host, safe_message, safe_url, split_query, told_apart, without_query
-from .faults import fetching, patient_client
+from .faults import fetching, hiding_secrets, patient_client
 from .turns import safe_for_threads
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -175,7 +175,8 @@ class Location:
 
     def remove(self) -> None:
         if self.exists():
-            self.fs.rm(self.path, recursive=True)
+            with hiding_secrets():
+                self.fs.rm(self.path, recursive=True)
 
 
 class Unseen(InputError, FileNotFoundError):
@@ -220,7 +221,8 @@ def reading(what: object, kind: str) -> Iterator[None]:
 def writing(what: object) -> Iterator[None]:
     """Name the file in an error of the storage, such as a full disk, and keep the error's number."""
     try:
-        yield
+        with hiding_secrets():
+            yield
     except OSError as error:
         if "Cannot write " in str(error):
             raise

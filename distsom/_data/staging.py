@@ -10,6 +10,7 @@ from typing import IO
 from .._errors import InputError
 from .._urls import safe_message
 from . import permissions
+from .faults import hiding_secrets
 from .leftovers import OWNER, is_running, new_owner
 from .location import Location, writing
 from .replacing import FileKind, check_may_replace
@@ -33,7 +34,7 @@ def _hidden_twin(target: Location) -> Location:
 
 def _remove_abandoned(target: Location) -> None:
     """Remove what killed jobs left beside the target. Of those on other hosts, only earlier writes to this target."""
-    with suppress(OSError):
+    with suppress(OSError), hiding_secrets():
         target.fs.invalidate_cache()
         for found in filter(None, map(_HIDDEN_TWIN.fullmatch, target.parent.names_inside())):
             running = is_running(found["token"], found["host"], found["process"]) if found["host"] else None
@@ -42,6 +43,8 @@ def _remove_abandoned(target: Location) -> None:
 
 
 def _make_parent(target: Location) -> None:
+    if target.on_web:  # HTTP has no way to move a complete output into place.
+        raise InputError(f"Cannot write {target}: a web server can only be read. Write to a disk or an object store.")
     if target.local:
         os.makedirs(target.parent.path, exist_ok=True)
 
@@ -53,7 +56,8 @@ def probed(target: Location) -> Iterator[Location]:
     probe = _hidden_twin(target)
     try:
         _make_parent(target)
-        target.fs.pipe_file(probe.path, b"")
+        with hiding_secrets():
+            target.fs.pipe_file(probe.path, b"")
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror or safe_message(error)}.") from None
     try:

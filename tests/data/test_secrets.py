@@ -10,7 +10,9 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from click.testing import CliRunner
+from fsspec.implementations.memory import MemoryFileSystem
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -18,7 +20,7 @@ import distsom
 from distsom._cli import cli
 from distsom._data import faults
 from distsom._urls import safe_message, safe_url
-from tests.support import blobs, refused
+from tests.support import blobs, refused, rows_of
 from tests.web import serving
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -134,6 +136,59 @@ def test_a_job_that_fails_shows_no_secret(web, suffix, user, name, query, fault)
     assert MARK not in raised_by(distsom.load_model if suffix == ".npz" else distsom.open_dataset, url)
     status, output = said_by("info", url)
     assert status == 1 and MARK not in output
+
+
+HDF5 = b"\x89HDF\r\n\x1a\n"
+BEGINNINGS = [
+    (".parquet", b"PAR1"), (".tif", b"II*\0\x08\0\0\0"), (".tif", b"MM\0+"), (".h5", HDF5), (".h5ad", HDF5),
+    (".nc", HDF5), (".nc", b"CDF\x01"), (".fits", b"SIMPLE  ="), (".fcs", b"FCS3.1    "), (".npy", b"\x93NUMPY\x01\0"),
+    (".xlsx", b"PK\x03\x04"), (".npz", b"PK\x03\x04"), (".csv.gz", b"\x1f\x8b\x08"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("suffix", "beginning"), BEGINNINGS)
+def test_no_library_quotes_a_secret_for_a_damaged_file(web, caplog, capfd, suffix, beginning):
+    Path(f"served/t{suffix}").write_bytes(beginning + b"\1 damaged" * 9)
+    caplog.set_level(logging.INFO)
+    url = url_of(web, f"me:{MARK}@", f"t{suffix}", f"?key={MARK}/{MARK}&sig={MARK}")
+    said = raised_by(distsom.load_model if suffix == ".npz" else distsom.open_dataset, url)
+    assert f"t{suffix}" in said and MARK not in said + caplog.text + capfd.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+@pytest.mark.parametrize(("user", "query"), [(f"me:{MARK}@", ""), ("", f"?sig={MARK}/{MARK}")])
+def test_a_signed_scene_is_read_with_the_mask_beside_it(web, user, query):
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False),
+        rasterio.open("served/t.tif", "w", "GTiff", 2, 1, 1, dtype="uint8") as scene,
+    ):
+        scene.write(np.uint8([[[3, 4]]]))
+        scene.write_mask(np.array([[True, False]]))
+    np.testing.assert_array_equal(rows_of(distsom.open_dataset(url_of(web, user, "t.tif", query))), [[3], [np.nan]])
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.parquet", "o.zarr", "o/", "m.npz"])
+def test_an_output_on_a_web_server_is_refused(web, name):
+    FRAME.to_csv("t.csv", index=False)
+    model, url = distsom.SOM.from_codebook(np.zeros((1, 1, FRAME.shape[1]))), f"{web.url}/{name}?sig={MARK}"
+    model.save("m.npz")
+    if name == "m.npz":
+        raised, command = raised_by(model.save, url), ["fit", "kmeans", "--n-clusters", 2]
+    else:
+        raised, command = raised_by(model.predict_to, "t.csv", url), ["predict", "m.npz"]
+    for said in (raised, said_by(*command, "t.csv", "-o", url)[1]):
+        assert "can only be read" in said and MARK not in said
+
+
+@pytest.mark.parametrize("method", ["pipe_file", "cp_file", "rm"])
+def test_a_store_that_refuses_a_write_in_its_own_way_shows_no_secret(monkeypatch, method):
+    def refuse(*_, **__):
+        raise RuntimeError(f"Forbidden, url='https://host/o.csv?sig={MARK}'")
+
+    monkeypatch.setattr(MemoryFileSystem, "store", {})
+    monkeypatch.setattr(MemoryFileSystem, method, refuse)
+    model = distsom.SOM.from_codebook(np.zeros((1, 1, FRAME.shape[1])))
+    assert MARK not in raised_by(model.predict_to, FRAME, "memory://refusing/o.csv")
 
 
 @pytest.mark.parametrize("spelt", ["HTTP://{}", "http:/{}", "htp://{}", "{}", "http://me:zq9/zq9@{}"])

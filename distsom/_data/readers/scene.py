@@ -31,13 +31,20 @@ def gdal() -> Iterator[None]:
 
 @contextmanager
 def open_scene(file: Location, page: int = 0) -> Iterator[Any]:
+    """GDAL quotes parts of a file's name in its messages, so it gets one without a credential."""
+    name = file.safe_path
+    folder = name.removesuffix(file.name)
+
     def open_bytes(path: str, mode: str = "rb") -> IO[bytes]:
         """GDAL asks for a later page in the mode "r", which Python takes to mean text."""
-        return io.BufferedReader(file.fs.open(path, "rb"))  # rasterio would confuse two equal streams of fsspec's.
+        if not path.startswith(folder):
+            raise FileNotFoundError(path)
+        own = file if path == name else file.parent / path.removeprefix(folder)
+        return io.BufferedReader(file.fs.open(own.path, "rb"))  # rasterio would confuse two equal streams of fsspec's.
 
-    opener = None if file.local else open_bytes if page else file.fs
+    opener = None if file.local else open_bytes if page or name != file.path else file.fs
     with gdal(), ExitStack() as closing:
-        scene = closing.enter_context(rasterio().open(file.path, driver="GTiff", opener=opener))
+        scene = closing.enter_context(rasterio().open(name, driver="GTiff", opener=opener))
         if page:
             scene = closing.enter_context(rasterio().open(pages_of(scene)[page][0], driver="GTiff"))
         try:
