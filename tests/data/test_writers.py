@@ -108,3 +108,15 @@ def test_a_lost_chunk_of_a_converted_store_is_noticed(in_tmp):
     (in_tmp / "t.zarr/features/c/0/0").unlink()
     with refused("'features' of t.zarr lacks 1 of its 1 chunks"):
         distsom.KMeans(1).fit("t.zarr")
+
+
+@pytest.mark.parametrize("path", ["out.csv", "out.zarr"])
+@pytest.mark.parametrize("cell", [["x"], {"a": 1}, [{"a": 1}], b"\xff"], ids=str)
+def test_a_column_that_only_parquet_holds_is_refused_by_name(path, cell):
+    pd.DataFrame({"x": [1.0, 9], "odd": [cell, cell]}).to_parquet("t.parquet")
+    with refused("cannot hold .* 'odd'. Write Parquet"):
+        MODEL.predict_to(open_dataset("t.parquet", features="x"), path, keep="odd")
+    if path == "out.zarr":
+        with refused("cannot hold .* 'odd'. Write Parquet"):
+            open_dataset("t.parquet").write(path)
+    assert os.listdir() == ["t.parquet"]

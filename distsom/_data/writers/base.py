@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..._errors import InputError
 from ..columns import Columns, Values
 from ..location import Location
 from ..notes import KEY, Notes
@@ -49,6 +50,17 @@ def as_arrow(cells: Values) -> pa.Array:
     array = pa.array(cells)
     array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
     return array.cast(pa.large_string()) if array.type in (pa.null(), pa.string(), pa.string_view()) else array
+
+
+def as_text(name: str, cells: pa.Array, format: str) -> pa.Array:
+    """For a format that has no type for these cells. It refuses a type even if there are no rows."""
+    try:
+        return cells.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        what = "bytes"
+    except pa.ArrowNotImplementedError:
+        what = f"values of the type {cells.type}"
+    raise InputError(f"{format} cannot hold the {what} in the column {name!r}. Write Parquet.")
 
 
 def as_arrow_table(columns: Columns, notes: Notes | None = None) -> pa.Table:

@@ -1,18 +1,20 @@
 """CSV output, in which users' text stays text."""
 
+import io
 import shutil
+from collections.abc import Sequence
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ..._errors import InputError
 from ..columns import Columns
 from ..location import Location
+from ..notes import Notes
 from ..replacing import CSV_FILE
 from ..staging import written_whole
-from .base import Writer, as_arrow_table
+from .base import Writer, as_arrow_table, as_text
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _PLAIN_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -22,10 +24,9 @@ _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_b
 def _guarded(name: str, cells: pa.Array) -> pa.Array:
     """A leading ' keeps a spreadsheet from running text as a formula. A number with a sign is none."""
     if any(is_kind(cells.type) for is_kind in _BYTES):
-        try:
-            cells = cells.cast(pa.large_binary()).cast(pa.large_string())
-        except pa.ArrowInvalid:
-            raise InputError(f"CSV cannot hold the bytes in the column {name!r}. Write Parquet.") from None
+        cells = as_text(name, cells.cast(pa.large_binary()), "CSV")
+    elif pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
+        cells = as_text(name, cells, "CSV")
     if not pa.types.is_large_string(cells.type):
         return cells
     guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
@@ -47,6 +48,10 @@ class CsvFile(Writer):
     """One file, which the driver joins from the workers' parts."""
 
     task_name, vectors = "write-csv", "split"
+
+    def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
+        super().__init__(stage, notes, empty, starts)
+        write_csv(empty, io.BytesIO())  # A type that CSV cannot hold is refused before any work.
 
     def write(self, number: int, columns: Columns) -> None:
         with (self.stage / str(number)).open("wb") as file:
