@@ -114,6 +114,37 @@ def test_a_valid_range_does_not_outlive_arithmetic():
         assert rows_of(open_dataset(field - 100, sample_dims="step"))[:, 0].tolist() == [-99, -97, -95]
 
 
+@pytest.mark.parametrize("chunks", [None, {}])
+@pytest.mark.parametrize("edit", ["in place", "copy"])
+def test_a_valid_range_masks_no_edited_value(chunks, edit):
+    write_netcdf("t.nc", "f4", 7, valid_range=np.float32([1, 6]))
+    with xr.open_dataset("t.nc", chunks=chunks) as field:
+        for source in (field.v, field.v, field, field.isel(step=slice(2))):  # Reading it is no edit.
+            assert np.isnan(rows_of(open_dataset(source, sample_dims="step"))[1, 0])
+        if edit == "copy":
+            field["v"] = field.v.copy(data=field.v.data * 1.5)
+        else:
+            field["v"] *= 1.5
+        for read in (lambda: open_dataset(field, sample_dims="step"), lambda: field.v):
+            with refused("'v' has values outside its valid_range.*delete valid_range"):
+                rows_of(read())
+        masked = rows_of(open_dataset(field.where(field.v <= 6), sample_dims="step"))
+        np.testing.assert_array_equal(masked, [[1.5, 3], [NAN, 6]])
+        del field.v.attrs["valid_range"]
+        assert rows_of(open_dataset(field, sample_dims="step"))[:, 0].tolist() == [1.5, 10.5, 7.5]
+
+
+def test_a_loaded_field_may_have_fill_values_outside_its_range():
+    write_netcdf("t.nc", "i2", -32767, valid_range=np.int16([1, 6]))
+    np.testing.assert_array_equal(rows_of(open_dataset(xr.load_dataset("t.nc"), sample_dims="step"))[:, 0], [1, NAN, 5])
+
+
+def test_a_variable_that_its_range_masks_wholly_is_refused():
+    write_netcdf("t.nc", "f4", 3, valid_min=np.float32(100))
+    with xr.open_dataset("t.nc") as field, refused("'v' has no value within its valid_min"):
+        open_dataset(field, sample_dims="step")
+
+
 @pytest.mark.parametrize("zarr_format", [2, 3])
 @pytest.mark.parametrize("dtype", ["f4", "i2"])
 def test_a_zarr_table_from_xarray(zarr_format, dtype):

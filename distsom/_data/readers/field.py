@@ -17,7 +17,7 @@ from ..request import Request
 from ..stamps import Stamp, check_stamps
 from ..table import Chunk, Partition, Read, Table, even_partitions, rows_per_block
 from .descriptions import descriptions
-from .marks import Marks, decode, xarray_marks
+from .marks import Marks, decode, range_problem, xarray_marks
 
 try:
     import xarray as xr
@@ -76,7 +76,7 @@ class _AllCells(Table):
         self._marks: dict[str, tuple[list[Marks], Array]] = {}
         for key, variable in variables.items():
             by_file, _ = self._marks[key] = (
-                files.marks(key) if files else ([xarray_marks(variable)], np.zeros(sizes[dims[0]], int))
+                files.marks(key) if files else ([xarray_marks(variable, key)], np.zeros(sizes[dims[0]], int))
             )
             types = {marks.decoded_type(variable.dtype) for marks in by_file}
             self.columns[key] = Column(np.result_type(*types) if len(types) > 1 else types.pop())
@@ -179,6 +179,9 @@ class FieldTable(Table):
                     ever = np.bitwise_or.reduce([cells[key] for _, cells in found])
                     self._cells[key] = np.unpackbits(ever, count=len(elements)).astype(bool)
                     elements = list(itertools.compress(elements, self._cells[key]))
+            is_empty = key in chosen and variable.size and not any(cells[key].any() for _, cells in found)
+            if is_empty and not files and xarray_marks(variable).has_range:
+                raise InputError(range_problem(variable, key, "no value within"))
             dtype = self._all.columns[key].dtype
             self.columns[key] = Column(dtype, elements, aside.get(key))
             if key in extra:

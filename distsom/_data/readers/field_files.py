@@ -18,7 +18,7 @@ from .descriptions import descriptions, units_of
 from .field import FieldTable, Files, sample_dimensions, xr
 from .field_groups import choose_field, with_coordinates_decoded
 from .hdf5 import groups_of, open_hdf5
-from .marks import Marks, xarray_marks
+from .marks import Marks, stored_marks
 from .zarr_chunks import StoredChunks, check_up_to_date, open_zarr, zarr_store
 
 
@@ -79,7 +79,7 @@ def _joined(pieces: list[_Piece], kind: str, request: Request) -> FieldTable:
     def marks_of(key: str) -> tuple[list[Marks], Array]:
         """Each file has its own packing and valid range, of which joining keeps only the first."""
         group, owner = next(pair for pair in zip(series.values(), owners, strict=True) if key in pair[0][0].field)
-        return [xarray_marks(piece.field[key].variable, netcdf=kind == "NetCDF") for piece in group], owner
+        return [stored_marks(piece.field[key].variable, netcdf=kind == "NetCDF") for piece in group], owner
 
     def stamps_of(start: int, stop: int) -> Sequence[Stamp]:
         pairs = zip(series.values(), owners, strict=True)
@@ -135,7 +135,7 @@ def open_zarr_field(stores: list[Location], request: Request) -> FieldTable:
             described = descriptions({key: own.attrs for key, own in stored.variables.items()}, stored.attrs)
             for key in (key for key in names if stored[key].ndim):
                 check_up_to_date(array := group[key], store)
-                chunks, marks = StoredChunks(array, store), xarray_marks(stored[key].variable)
+                chunks, marks = StoredChunks(array, store), stored_marks(stored[key].variable)
                 if key not in described:
                     chunks.account_for_absent(f"The array {key!r} of {store}", Notes(), marks, request.absent_chunks)
                 stamps += chunks.stamps(0, array.shape[0])

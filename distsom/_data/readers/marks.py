@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..._errors import InputError
 from ..._numerics import Array
 
 Attributes: TypeAlias = Mapping[str, object]
@@ -24,6 +25,8 @@ _DEFAULT_FILLS = {
 _FILL_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
 _RANGE_ATTRIBUTES = ("valid_range", "valid_min", "valid_max")
 _PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
+# The layers of a Dask graph that read an array or move its cells, and change no value.
+_ONLY_READS = re.compile(r"(original|open_dataset|xarray|getitem|rechunk|transpose|concatenate|stack|broadcast_to)-")
 
 
 class Marks(NamedTuple):
@@ -37,6 +40,11 @@ class Marks(NamedTuple):
     scale: float = 1
     offset: float = 0
     unpacked: np.dtype | None = None  # The type in which the scale and the offset are applied.
+    doubt: str | None = None  # If the range may be out of date, the error for a value outside it.
+
+    @property
+    def has_range(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
 
     def decoded_type(self, stored: np.dtype) -> np.dtype:
         found = next(own for own in (self.unpacked, self.read_as, stored) if own is not None)
@@ -61,6 +69,11 @@ def decode(cells: Array, marks: Marks) -> Array:
             tests.append(cells < marks.low - slack)
         if marks.high < math.inf:
             tests.append(cells > marks.high + slack)
+        if (
+            marks.doubt
+            and (np.any(tests[len(marks.fills) :], axis=0) & ~np.any(tests[: len(marks.fills)], axis=0)).any()
+        ):
+            raise InputError(marks.doubt)
         if marks.unpacked is not None:
             cells = cells.astype(marks.unpacked)
             if marks.scale != 1:
@@ -158,7 +171,7 @@ def _once_unpacked(marks: Marks, stored: np.dtype) -> Marks:
     return Marks(fills=fills, tolerance=abs(marks.scale) / 2 if stored.kind in "iu" else 0, low=low, high=high)
 
 
-def xarray_marks(variable: Any, *, netcdf: bool = False) -> Marks:
+def stored_marks(variable: Any, *, netcdf: bool = False) -> Marks:
     """xarray moves the marks that it has applied from a variable's attributes to its encoding."""
     attributes, encoding = dict(variable.attrs), variable.encoding
     if variable.dtype.kind not in "iuf":
@@ -178,6 +191,31 @@ def xarray_marks(variable: Any, *, netcdf: bool = False) -> Marks:
     if declares_fill and marks.unpacked is None and stored.kind in "iu" and stored.itemsize < 8:
         return marks._replace(unpacked=np.result_type(stored, np.float32))  # xarray gives floats for these.
     return marks
+
+
+def _is_as_stored(variable: Any) -> bool:
+    """Whether xarray still takes its values from a file. Loading them, or an edit, puts another array in that place."""
+    cells = getattr(getattr(variable, "variable", variable), "_data", None)
+    if layers := getattr(getattr(cells, "dask", None), "layers", None):
+        return all(map(_ONLY_READS.match, layers)) and any(name.startswith("original-") for name in layers)
+    return type(cells).__module__.startswith("xarray.")
+
+
+def range_problem(variable: Any, name: object, found: str) -> str:
+    attributes = " and ".join(key for key in _RANGE_ATTRIBUTES if key in variable.attrs)
+    return (
+        f"{'The array' if name is None else f'The variable {name!r}'} has {found} its {attributes}, which xarray keeps "
+        f"when values are edited. If the range no longer holds, delete {attributes} from its attrs. If it does, mask "
+        "those values with where(), or pass the path of the file."
+    )
+
+
+def xarray_marks(variable: Any, name: object = None) -> Marks:
+    """Those of a user's own object, whose valid range may date from before an edit."""
+    marks = stored_marks(variable)
+    if not marks.has_range or _is_as_stored(variable):
+        return marks
+    return marks._replace(doubt=range_problem(variable, name or getattr(variable, "name", None), "values outside"))
 
 
 def zarr_attributes(attributes: Attributes, fill_value: object, zarr_format: int) -> Attributes:
