@@ -374,3 +374,14 @@ def test_copies_replace_nothing_else():
         model.predict_to(cells()[:, :2], "out", format="fcs")
     with refused("holds only numbers, and the column 'file'"):
         model.predict_to("study", "out", format="fcs", keep="file")
+
+
+@pytest.mark.parametrize(("values", "kind"), [([20240101123, 20240101124], "D"), ([0.1, 2], "D"), ([7, 0.5], "F")])
+def test_a_kept_column_is_exact_in_the_copies(values, kind):
+    write("study/a.fcs", cells()), write("study/b.fcs", cells())
+    data = distsom.open_dataset("study", samples=pd.DataFrame({"file": ["a.fcs", "b.fcs"], "code": values}))
+    distsom.KMeans(2).fit("study").predict_to(data, "out", format="fcs", keep="code")
+    for name, value in zip("ab", values, strict=True):
+        copy = flowio.FlowData(f"out/{name}.fcs")
+        assert set(copy.as_array()[:, copy.pnn_labels.index("code")].tolist()) == {value}
+        assert copy.text["datatype"] == kind

@@ -143,3 +143,47 @@ def test_a_sheet_with_a_row_for_each_band_file():
         open_dataset("d", samples=sheet)
     data = open_dataset("d", samples="sheet.csv", features="band_1")
     assert columns_of(data, ["band_1", "dose"]) == {"band_1": list(range(1, 25)), "dose": [1] * 12 + [2] * 12}
+
+
+def test_what_gdal_derived_from_a_raster_goes_when_that_is_replaced():
+    model = distsom.KMeans(2).fit(write("a.tif", BANDS[:3]))
+    beside = [Path(f"o.tif.{suffix}") for suffix in ("ovr", "aux.xml", "msk", "notes")]
+    for path in beside:
+        path.write_text("old")
+    model.predict_to("a.tif", "o.tif")
+    with refused("holds only numbers"):
+        model.predict_to("a.tif", "o.tif", keep="file")
+    assert all(path.exists() for path in beside)
+    model.predict_to("a.tif", "o.tif")
+    assert [path.name for path in beside if path.exists()] == ["o.tif.notes"]
+
+
+def write_band_files(date, bands):
+    for name, cells in zip(bands, BANDS, strict=False):
+        write(f"{date}/LC08_L2SP_{date}_{name}.TIF", cells[None])
+    return date
+
+
+def test_a_model_of_one_scene_takes_the_next():
+    model = distsom.KMeans(2).fit(first := write_band_files("20200101", ["SR_B2", "SR_B3"]))
+    assert list(model.feature_names_in_) == ["B2", "B3"]
+    for scene in (
+        write_band_files("20210101", ["SR_B2", "SR_B3"]),
+        write_band_files("20220101", ["SR_B2", "SR_B3", "QA_PIXEL"]),
+    ):
+        assert model.score(scene) == model.score(open_dataset(scene)) == model.score(first)
+
+
+def test_a_band_answers_to_the_whole_name_of_its_file():
+    scene, names = write_band_files("20200101", ["B2", "B3"]), ["LC08_L2SP_20200101_B2", "LC08_L2SP_20200101_B3"]
+    frame = pd.DataFrame(PIXELS[:, :2], columns=names)
+    model = distsom.KMeans(2).fit(frame)
+    assert model.score(scene) == model.score(open_dataset(scene)) == pytest.approx(model.score(frame))
+    assert open_dataset(scene, where=f"{names[0]} > 2").n_samples == 10
+
+
+@pytest.mark.parametrize("names", [["ndvi_2020", "ndvi_2021"], ["wind_x", "wind_y"], ["a_band_1", "a_band_2"]])
+def test_a_band_keeps_a_name_whose_end_would_mislead(names):
+    for name, cells in zip(names, BANDS, strict=False):
+        write(f"scene/{name}.tif", cells[None])
+    assert open_dataset("scene").feature_names == names

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -25,6 +26,28 @@ def band_names(files: Sequence[Location]) -> list[str]:
     before = _n_shared(paths)
     after = _n_shared([parts[before:][::-1] for parts in paths])
     return [".".join(parts[before : len(parts) - after] or parts[-1:]) for parts in paths]
+
+
+def short_names(names: Sequence[str], taken: Collection[str], asked: Collection[str]) -> dict[str, list[str]]:
+    """Each band's name without what all begin with, such as a scene's date, and then all the names that it answers to.
+
+    Those are the endings that it alone has, as `SR_B2` and `B2` are of `LC08_20200101_SR_B2`. One that is asked for
+    is its name, since what the files share depends on which of them are read.
+    """
+    words = [name.split("_") for name in names]
+    endings = [["_".join(own[start:]) for start in range(len(own))] for own in words]
+    counts = Counter(itertools.chain.from_iterable(endings))
+
+    def is_clear(ending: str) -> bool:
+        return counts[ending] == 1 and ending[:1].isalpha() and ending not in taken
+
+    starts = range(_n_shared([own[:-1] for own in words]), 0, -1)
+    start = next((start for start in starts if all(is_clear(own[start]) for own in endings)), 0)
+    found = {}
+    for own in endings:
+        usable = [own[0], *filter(is_clear, own[1:])]
+        found[next((name for name in usable if name in asked), own[start])] = usable
+    return found
 
 
 def _extent(place: Georeference) -> list[float]:

@@ -14,7 +14,7 @@ from ..inputs import glob_root
 from ..location import Location, reading
 from ..request import Request
 from ..table import Table
-from .band_files import band_names, check_are_tiles
+from .band_files import band_names, check_are_tiles, short_names
 from .format import Format, choose_table
 from .ranges import RangeTable, stack
 from .scene import Band, Georeference, band_of, band_type, open_scene, pages_of, read_bands
@@ -95,10 +95,14 @@ class GeoTiffTable(RangeTable):
     def for_request(self, request: Request) -> Table:
         return self.measuring([*(request.model_features or ()), *request.recipe.needed])
 
-    def take_bands_of(self, tables: Sequence["GeoTiffTable"], scene: Location) -> None:
+    def take_bands_of(self, tables: Sequence["GeoTiffTable"], scene: Location, asked: Collection[str]) -> None:
         """Become the scene of which each of these files is one band, and name each band after its file."""
-        files = dict(zip(names := band_names([table.file for table in tables]), tables, strict=True))
-        check_names([*names, *self.axes], f"The scene of {self.file} and the files beside it")
+        whole = band_names([table.file for table in tables])
+        check_names([*whole, *self.axes], f"The scene of {self.file} and the files beside it")
+        pooled = [band for band in self.bands if all(band in table.bands for table in tables)]
+        names = short_names(whole, [*self.axes, "file", *pooled], asked)
+        files = dict(zip(names, tables, strict=True))
+        self.aliases = {other: name for name, others in names.items() for other in others if other != name}
         self.columns = {name: next(iter(table.columns.values())) for name, table in files.items()}
         self._set_bands({name: next(iter(table.bands.values())) for name, table in files.items()})
         self.stamps = [table.stamps[0] for table in tables]
@@ -128,7 +132,7 @@ class GeoTiff(Format):
                 f"The files of {at} are the bands of one scene, so a sample sheet cannot tell their rows apart. "
                 f"If each file is a sample instead, pass features={band!r}."
             )
-        first.take_bands_of(tables, scene := Location(at.fs, glob_root(at), str(at)))
+        first.take_bands_of(tables, scene := Location(at.fs, glob_root(at), str(at)), measured)
         table = stack(at, [first], request)
         table.files = [scene]
         return table

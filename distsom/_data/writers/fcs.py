@@ -115,10 +115,11 @@ def _copied(channel: Channel, stored: Array) -> Array:
     return channel._replace(step=1.0).values(stored) if channel.log else channel.raw(stored)
 
 
-def _write_copy(table: FcsTable, results: Results, ranges: Mapping[str, int], out: IO[bytes]) -> None:
+def _write_copy(
+    table: FcsTable, results: Results, ranges: Mapping[str, int], results_fit: bool, out: IO[bytes]
+) -> None:
     events = table.data.events
-    whole_fit = all(ranges[name] <= 2**24 for name, kind in results.types.items() if kind.kind != "f")
-    dtype = np.dtype("<f4" if whole_fit and all(channel.raw_fits_float32 for channel in events.channels) else "<f8")
+    dtype = np.dtype("<f4" if results_fit and all(channel.raw_fits_float32 for channel in events.channels) else "<f8")
     width = len(events.channels) + len(results.types)
     keywords = _merged(_new_keywords(table, results, dtype, ranges), table.data.keywords)
     _write_head(out, keywords, events.count * width * dtype.itemsize)
@@ -132,11 +133,13 @@ def _write_copy(table: FcsTable, results: Results, ranges: Mapping[str, int], ou
 def write_fcs(raw: Table, results: Results, target: Location) -> None:
     """Other programs cut a channel off at its range, so that is the same in all copies, and covers every value."""
     ranges = {name: int(largest) + 1 for name, largest in results.largest().items()}
+    whole_fit = all(ranges[name] <= 2**24 for name, kind in results.types.items() if kind.kind != "f")
+    results_fit = whole_fit and results.kept_fit_float32()
     with beside(target) as stage:
         for path, table in copies_of(raw).items():
             with unchanged(table.stamps), writing(target):
                 if stage.local:
                     stage.fs.makedirs((stage / path).parent.path, exist_ok=True)
                 with (stage / path).open("wb") as out:
-                    _write_copy(table, results, ranges, out)
+                    _write_copy(table, results, ranges, results_fit, out)
         move_into_place(stage, target)

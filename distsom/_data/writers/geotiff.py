@@ -3,15 +3,17 @@
 import numpy as np
 
 from ..._errors import InputError
-from ..location import Location
+from ..location import Location, writing
 from ..readers.geotiff import GeoTiffTable
 from ..readers.scene import Georeference, gdal, rasterio
-from ..replacing import GEOTIFF_FILE
-from ..staging import written_locally
+from ..replacing import GEOTIFF_FILE, holds_something
+from ..staging import through_links, written_locally
 from ..table import Table
 from .raw_rows import NO_CODE, Results
 
 _TILE = 256
+# The overviews, statistics and mask that GDAL keeps beside a raster, and would apply to the next one of that name.
+_DERIVED = (".ovr", ".ovr.aux.xml", ".aux.xml", ".msk", ".msk.ovr")
 
 
 def scene_of(raw: Table) -> Georeference:
@@ -30,12 +32,22 @@ def _band_type(raw: Table, results: Results) -> tuple[str, float]:
     if all(kind.kind == "i" for kind in results.types.values()):
         return "int32", NO_CODE
     kept = [raw.columns[name].number_type for name in results.types if name in raw.columns]
-    return np.result_type(np.float32, *(kind for kind in kept if kind is not None)).name, np.nan
+    least = np.float32 if results.kept_fit_float32() else np.float64
+    return np.result_type(least, *(kind for kind in kept if kind is not None)).name, np.nan
+
+
+def _remove_derived(target: Location) -> None:
+    """GDAL looks beside the name that it was given, which may be a link's."""
+    for raster in (target, through_links(target)):
+        for file in (raster.parent / f"{raster.name}{suffix}" for suffix in _DERIVED):
+            if file.is_file():
+                with writing(target):
+                    file.fs.rm_file(file.path)
 
 
 def write_geotiff(raw: Table, results: Results, target: Location) -> None:
     place, (dtype, nodata) = scene_of(raw), _band_type(raw, results)
-    height, width = place.height, place.width
+    height, width, replaces = place.height, place.width, holds_something(target)
     bands = {"count": len(results.types), "dtype": dtype, "nodata": nodata, "interleave": "band"}
     layout = {"tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "compress": "deflate", "bigtiff": "if_safer"}
     with (
@@ -53,3 +65,5 @@ def write_geotiff(raw: Table, results: Results, target: Location) -> None:
             for number, cells in enumerate(results.take((bottom - top) * width).values(), 1):
                 cells = np.where(cells == NO_CODE, nodata, cells) if cells.dtype.kind == "i" else cells
                 scene.write(cells.astype(dtype).reshape(-1, width), number, window=((top, bottom), (0, width)))
+    if replaces:
+        _remove_derived(target)

@@ -39,11 +39,12 @@ class OutputOntoRows(Output):
     format: str
     raw: Table
     codes: Mapping[str, Array]
+    inputs: frozenset[str]  # The names of the columns that could be kept.
 
     @classmethod
     def onto(cls, target: Location, format: str, table: Table, codes: Mapping[str, Array]) -> "OutputOntoRows":
         _FORMATS[format][0](table.innermost)
-        return cls(target, NumberParts, format, table.innermost, codes)
+        return cls(target, NumberParts, format, table.innermost, codes, frozenset([*table.columns, *table.aliases]))
 
     def as_numbers(
         self, results: Callable[[Block], Columns], empty: Block, bands: Sequence[str] | None
@@ -62,4 +63,4 @@ class OutputOntoRows(Output):
 
     def finish(self, writer: Writer) -> None:
         assert isinstance(writer, NumberParts)
-        _FORMATS[self.format][1](self.raw, Results(writer, self.codes), self.target)
+        _FORMATS[self.format][1](self.raw, Results(writer, self.codes, self.inputs), self.target)

@@ -4,7 +4,7 @@ The workers store each block's results as numbers. The driver then takes them in
 for each row that `where` left out, and writes the format's own file.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,9 +95,9 @@ class NumberParts(Writer):
 class Results:
     """The stored results, to be taken in the order of the raw rows."""
 
-    def __init__(self, writer: NumberParts, codes: Mapping[str, Array]) -> None:
+    def __init__(self, writer: NumberParts, codes: Mapping[str, Array], inputs: Collection[str]) -> None:
         self.types, self.codes = writer.types, {name: codes[name] for name in writer.types if name in codes}
-        self._writer = writer
+        self._writer, self._inputs = writer, inputs
         self._parts, self._taken = writer.parts(), 0
         self._part = next(self._parts, None)
 
@@ -107,6 +107,13 @@ class Results:
         for _, columns in self._writer.parts():
             found = np.maximum(found, [cells.max(initial=0, where=np.isfinite(cells)) for cells in columns])
         return dict(zip(self.types, found.tolist(), strict=True))
+
+    def kept_fit_float32(self) -> bool:
+        """Whether float32 would leave every value of the input's own columns as it is."""
+        kept = [place for place, name in enumerate(self.types) if name in self._inputs]
+        pieces = (columns[place] for _, columns in self._writer.parts() for place in kept)
+        with np.errstate(over="ignore"):
+            return not kept or all(np.array_equal(cells, cells.astype(np.float32), equal_nan=True) for cells in pieces)
 
     def empty(self, count: int) -> dict[str, Array]:
         return {
