@@ -103,7 +103,7 @@ class Table(ABC):
         self.stamps: list[Stamp] = []  # The files that must not change while it is in use.
         self.files: list[Location] = []  # Those that its rows come from.
         self.file_sizes: list[int] = []
-        self.made_like: dict[str, str] = {}  # For each derived vector, a raw one with the same cells.
+        self.raw_vector_of: dict[str, str] = {}  # For each derived vector, a raw one with the same cells.
         self.details: dict[str, object] = {}  # How it was read.
         self.roles: dict[str, Sequence[str]] = {}  # The label, weight or id that the format itself names.
         self.unread: dict[str, str] = {}  # What else the file holds that could have been a column, and why it is not.
@@ -326,11 +326,11 @@ class Derived(Table, ABC):
 
     def __init__(self, base: Table) -> None:
         super().__init__(base.name)
-        self.base, self.columns, self.partitions, self.made_like = (
+        self.base, self.columns, self.partitions, self.raw_vector_of = (
             base,
             dict(base.columns),
             base.partitions,
-            dict(base.made_like),
+            dict(base.raw_vector_of),
         )
         self.inputs, self.stamps, self.files, self.file_sizes = base.inputs, base.stamps, base.files, base.file_sizes
         self.details, self.roles, self.unread, self.recipe = base.details, base.roles, base.unread, base.recipe
@@ -342,7 +342,7 @@ class Derived(Table, ABC):
         return self.base.spillover(number)
 
     def latitudes(self, name: str) -> Array | None:
-        return self.base.latitudes(self.made_like.get(name, name))
+        return self.base.latitudes(self.raw_vector_of.get(name, name))
 
     @property
     def innermost(self) -> Table:

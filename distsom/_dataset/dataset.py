@@ -102,7 +102,7 @@ class Dataset:
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        return _field_of(self._table).unstack_features(values, names, self._table.made_like, has_units)
+        return _field_of(self._table).unstack_features(values, names, self._table.raw_vector_of, has_units)
 
     def unstack_samples(self, values: "ArrayLike | pd.DataFrame") -> "xr.DataArray | xr.Dataset":
         """For a field, scene or cube: the result of `predict`, `transform` or `assign` on the sample coordinates."""

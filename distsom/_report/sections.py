@@ -109,7 +109,7 @@ def _patterns(fitted: Fitted, data: Selection, found: Findings, hits: Array) -> 
         return []
     departures = fitted.prototypes().reshape(hits.size, -1) - found.summary.moments.mean[0]
     has_units = not (data.table.recipe.rescale or data.table.recipe.rescale_all)
-    fields = data.table.innermost.unstack_features(departures, fitted.names, data.table.made_like, has_units)  # type: ignore[attr-defined]
+    fields = data.table.innermost.unstack_features(departures, fitted.names, data.table.raw_vector_of, has_units)  # type: ignore[attr-defined]
     maps = [one for one in getattr(fields, "data_vars", {"": fields}).values() if one.squeeze().ndim == 3]
     across = fitted.grid.shape[1] if isinstance(fitted, FittedMap) else int(np.ceil(hits.size**0.5))
     titles = [f"{node}: {share:.0%}" for node, share in enumerate(hits.ravel() / hits.sum())]

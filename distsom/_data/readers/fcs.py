@@ -83,7 +83,7 @@ class FcsTable(RangeTable):
 
 class Fcs(Format):
     name, suffixes, magic = "FCS", (".fcs", ".lmd"), re.compile(rb"FCS\d\.\d    ")
-    options, has_company = ("table", "encoding"), True
+    options, has_other_files_beside = ("table", "encoding"), True
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         return stack(at, [FcsTable(file, request) for file in files], request)

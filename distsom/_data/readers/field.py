@@ -261,7 +261,7 @@ class FieldTable(Table):
         return None
 
     def unstack_features(
-        self, values: Array, feature_names: Sequence[str], made_like: Mapping[str, str], has_units: bool
+        self, values: Array, feature_names: Sequence[str], raw_vector_of: Mapping[str, str], has_units: bool
     ) -> xr.Dataset | xr.DataArray:
         """Put each value in the cell that its name says. A cell that is not named is NaN.
 
@@ -271,7 +271,9 @@ class FieldTable(Table):
         leading = {1: (), 2: ("node",), 3: ("row", "column")}[values.ndim]
         padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
         patterns = {}
-        for key, template in (self._templates | {key: self._templates[raw] for key, raw in made_like.items()}).items():
+        for key, template in (
+            self._templates | {key: self._templates[raw] for key, raw in raw_vector_of.items()}
+        ).items():
             places = np.array(
                 [position.pop(self._spellings.get(name, name), -1) for name in _cell_names(key, template)]
             )

@@ -18,7 +18,7 @@ class Format(ABC):
     suffixes: ClassVar[tuple[str, ...]] = ()
     magic: ClassVar[re.Pattern[bytes] | None] = None  # Its first bytes.
     options: ClassVar[tuple[str, ...]] = ()  # Which of the options that not every format has it takes.
-    has_company: ClassVar[bool] = False  # Whether notes and other files usually lie in its folders.
+    has_other_files_beside: ClassVar[bool] = False  # Whether notes and other files usually lie in its folders.
     sidecars: ClassVar[tuple[str, ...]] = ()  # Added to a file's name, these name what its library reads along with it.
 
     @abstractmethod

@@ -112,7 +112,7 @@ class GeoTiffTable(RangeTable):
 
 class GeoTiff(Format):
     name, suffixes, magic = "GeoTIFF", (".tif", ".tiff"), re.compile(rb"II[*+]\0|MM\0[*+]")
-    options, has_company = ("table",), True
+    options, has_other_files_beside = ("table",), True
     sidecars = (".ovr", ".msk", ".aux.xml")
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:

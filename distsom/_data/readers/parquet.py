@@ -216,7 +216,7 @@ def parquet_table(name: str, footers: list[Footer], types: dict[str, pa.DataType
 
 
 class Parquet(Format):
-    name, suffixes, has_company = "Parquet", (".parquet", ".parq", ".pq"), True
+    name, suffixes, has_other_files_beside = "Parquet", (".parquet", ".parq", ".pq"), True
     magic = re.compile(rb"PAR1[^\w ,;|\t\r\n]")  # A table of text may have a first column of that name.
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:

@@ -64,7 +64,7 @@ def _find(
         raise InputError(f"{next(file for file in files if file.path == twice[0])} is among the files twice.")
     found = dict(zip(files, recognize(files, request), strict=True))
     kinds = {own.kind for own in found.values()}
-    if main := next((kind for kind in FORMATS if kind.has_company and kind in kinds), None):
+    if main := next((kind for kind in FORMATS if kind.has_other_files_beside and kind in kinds), None):
         named = {source.path for source in sources}  # A file that was named is meant.
         found = {file: own for file, own in found.items() if own.kind is main or file.path in named}
         sidecars = {file.path + suffix for file in found for suffix in main.sidecars} - named

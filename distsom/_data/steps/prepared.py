@@ -196,7 +196,7 @@ class PreparedTable(Derived):
         dtype = np.result_type(np.float32, *(float_type(reference.column) for reference in formula.references))
         self.columns[name] = Column(dtype, elements[0] if elements else None, made_by=expression.text)
         if source := next(iter(vectors), None):
-            self.made_like[name] = self.made_like.get(source, source)
+            self.raw_vector_of[name] = self.raw_vector_of.get(source, source)
 
     def _existing(self, names: Collection[str]) -> Cells:
         absent = set(absent_names(self, names))
