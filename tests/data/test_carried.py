@@ -145,3 +145,12 @@ def test_lists_that_are_all_empty_pass_through(frame, tmp_path):
     open_dataset(path).write(tmp_path / "converted.parquet")
     for name in ("kept.parquet", "converted.parquet"):
         assert pq.read_table(tmp_path / name)["tokens"].to_pylist() == tokens.to_pylist()
+
+
+def test_nested_text_from_polars_passes_through_a_condition(frame, tmp_path):
+    notes = [{"tags": ["a", str(row)]} for row in range(N_ROWS)]
+    data = open_dataset(pl.from_pandas(frame).with_columns(note=pl.Series(notes)), where="a > 0")
+    fitted(data).predict_to(data, tmp_path / "out.parquet", keep="note")
+    assert pq.read_table(tmp_path / "out.parquet")["note"].to_pylist() == [
+        notes[row] for row in frame.index[frame.a > 0]
+    ]

@@ -16,6 +16,7 @@ from ..table import Table
 from .lazy import LazyArrayTable, LazyFrameTable
 from .marks import NO_MARKS, decode, xarray_marks
 from .memory import MemoryArray, MemoryFrame
+from .vectors import is_list
 from .zarr import ZarrTable
 
 
@@ -25,6 +26,15 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
 
 
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars gives text as views, which Arrow cannot filter and not every version can write."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if is_list(kind) and (inner := _without_views(kind.value_type)) != kind.value_type:
+        return pa.large_list(inner)
+    return pa.large_string() if kind == pa.string_view() else pa.large_binary() if kind == pa.binary_view() else kind
+
+
 def _from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     """What NumPy has no type for stays in Arrow's: lists, dates, and whole numbers beside a null."""
     with_nulls = {cells.type for cells in table.columns if cells.null_count and pa.types.is_integer(cells.type)}
@@ -32,6 +42,9 @@ def _from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     def own_type(kind: pa.DataType) -> pd.ArrowDtype | None:
         return pd.ArrowDtype(kind) if kind in with_nulls or pa.types.is_nested(kind) or pa.types.is_date(kind) else None
 
+    for place, field in enumerate(table.schema):
+        if pa.types.is_nested(field.type) and (plain := _without_views(field.type)) != field.type:
+            table = table.set_column(place, field.with_type(plain), table.column(place).cast(plain))
     return table.to_pandas(types_mapper=own_type)
 
 
