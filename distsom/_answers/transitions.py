@@ -97,7 +97,7 @@ class StepCounts(Statistic):
         is_step = (np.diff(rows.track) == 0) & (np.diff(rows.key) == 0) & (lengths > 0)
         n_steps = np.bincount(rows.key[1:][is_step], minlength=len(keys))
         n_allowed = np.bincount(rows.key[1:][is_step & self.timeline.allows(lengths)], minlength=len(keys))
-        if self.timeline.is_longest_guessed and (slow := np.flatnonzero((n_steps >= _SERIES) & (n_allowed == 0))).size:
+        if (slow := np.flatnonzero((n_steps >= _SERIES) & (n_allowed == 0))).size:
             raise InputError(
                 f"The rows of {listing(keys[slow[0]])} lie further apart in time than the others, so each of their "
                 "steps would be a gap. Set max_step, or count each rate on its own."
@@ -111,6 +111,7 @@ class StepCounts(Statistic):
         own = own.by_track() if self.timeline.tracks else own
         if self.by:
             _check_keys_do_not_take_turns(own)
+        if self.by and self.timeline.is_longest_guessed:
             self._check_each_key_has_steps(own, keys)
         # A code means a key only within its block.
         spelt = pd.Series(keys, dtype=object).to_numpy()
@@ -140,10 +141,8 @@ class StepCounts(Statistic):
 def transitions(
     fitted: Fitted, X: Data, by: Names | None, time: TimeColumn, max_step: Duration, verbose: bool
 ) -> Transitions:
-    selection, n_nodes = (
-        matching_rows(fitted, with_places(X), Call(carried=columns_of_by(by))),
-        len(fitted.quantizer.nodes),
-    )
+    selection = matching_rows(fitted, with_places(X), Call(carried=columns_of_by(by)))
+    n_nodes = len(fitted.quantizer.nodes)
     require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
     keyed_by, columns = resolve_by(selection, by)
     timeline = Timeline.of(selection.table, time, max_step)

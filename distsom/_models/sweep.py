@@ -14,7 +14,7 @@ from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._passes.series import run_together
 from .._passes.training import training
-from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, judging
+from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, judging, unsupervised
 from .som.predicting import PredictingMap
 from .starts import STARTS
 
@@ -57,7 +57,7 @@ def sweep(
     models = [clone(model).set_params(**setting) for setting in settings]
     for each in models:
         check_arguments(each)
-    data = counted_once(as_dataset(X, Call(y if isinstance(y, str) else None)))
+    data = counted_once(as_dataset(X, Call(unsupervised(y))))
     # Settings that differ in these read other blocks, and so cannot share a pass.
     kinds = [
         (getattr(each, "missing", None), getattr(each, "task", None), _starting_model(model, setting))

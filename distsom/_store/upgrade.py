@@ -1,4 +1,4 @@
-"""What earlier releases stored, in the form that this one writes. No other module knows of older formats."""
+"""The models and checkpoints that earlier releases stored, in the form that this one writes."""
 
 import copy
 import zlib
