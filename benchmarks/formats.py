@@ -14,7 +14,6 @@ from scipy import sparse
 import distsom
 from benchmarks.measure import Figure, apart, in_turns, timed
 from benchmarks.workloads import noise
-from distsom._dataset.dataset import selection_of
 from distsom._execution.reading import scan
 
 NAMES = [f"c{number}" for number in range(25)]
@@ -47,8 +46,8 @@ def write_cells(path, n_rows, n_genes=20_000, density=0.01):
 
 
 def read_features(path):
-    selection = selection_of(distsom.open_dataset(path))
-    return scan(selection.table, "read", selection.features.columns, len)
+    data = distsom.open_dataset(path)
+    return scan(data.table, "read", data.features.columns, len)
 
 
 def against(name, path, library):

@@ -36,7 +36,7 @@ if _typing.TYPE_CHECKING:
         RegressionQuality,
         Transitions,
     )
-    from ._models.rbf.base import RBF
+    from ._models.rbf.estimators import RBF
     from ._numerics.grid import Grid
 
 _MOST_PIXELS = 1000  # Along each side of a confusion matrix.

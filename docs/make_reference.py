@@ -10,6 +10,7 @@ import click
 import distsom
 from distsom._cli import cli
 from distsom._cli.options import reads_data
+from distsom._dataset.dataset import PUBLIC
 
 ORDER = [
     "explore", "Exploration",
@@ -55,6 +56,7 @@ def members(cls):
             ours
             and not inherited
             and name != "progress_error"
+            and (cls is not distsom.Dataset or name in PUBLIC)
             and not name.startswith("_")
             and not re.fullmatch(r"set_\w+_request", name)
         ):

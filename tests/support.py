@@ -17,9 +17,7 @@ from click.testing import CliRunner
 
 import distsom
 from distsom._cli import cli
-from distsom._data.layout import Layout
-from distsom._dataset.arguments import Call, select
-from distsom._execution.blocks import Blocks
+from distsom._dataset.opening import asking, dataset_of
 from distsom._execution.graphs import needs_other_tasks
 from distsom._numerics.sparse import SparseRows
 from distsom._passes import series
@@ -68,7 +66,7 @@ def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
 
 
 def blocks_of(data):
-    return Blocks.of(Layout(select(data, Call()), "allow"))
+    return dataset_of(data, asking()).blocks("allow", weight=None)
 
 
 def rows_of(data):

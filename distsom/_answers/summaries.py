@@ -2,29 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._data.cells import Cells, absent_names
-from .._data.layout import Layout
-from .._data.selection import Selection
+from .._data.roles import carried_cells
 from .._data.steps.prepared import require_columns
-from .._dataset.opening import Names, as_names
+from .._data.table import Table
+from .._dataset.opening import Data, Names, as_names, asking
 from .._errors import InputError, check_choice, listing, warn
 from .._execution.blocks import Blocks
-from .._execution.memory import driver_memory
+from .._execution.refusals import driver_memory
 from .._numerics import Array
 from .._numerics.sums import divide
-from .._passes.evaluation import weighted_rows
 from .._passes.keys import TIME_PARTS, By, Key
 from .._passes.quantiles import Quantiles
+from .._passes.recall import matching_rows
 from .._passes.results import as_counts
-from .._passes.row_check import RowCheck
-from .._passes.series import Ask, Series, run
-from .._passes.statistic import Together
+from .._passes.row_check import checked_pass
+from .._passes.series import Series, run
 from .._passes.tabulation import CellTotals, Tabulation, spread_out
 from .._quantizer.fitted import Fitted
 
@@ -33,23 +31,22 @@ _PLAIN = ("mean", "std", "min", "max")
 
 def columns_of_by(names: Names | None) -> list[str]:
     """What a request must carry for them. `time.season` may be a column, or a part of the column `time`."""
-    given = () if names is None else as_names(names)
-    return [column for name in given for column in (name, name.rpartition(".")[0]) if column]
+    return [column for name in as_names(names) for column in (name, name.rpartition(".")[0]) if column]
 
 
-def resolve_by(selection: Selection, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
-    by, columns, table = [], {}, selection.table
-    for name in dict.fromkeys(() if names is None else as_names(names)):
+def resolve_by(table: Table, names: Names | None) -> tuple[list[By], dict[str, Cells]]:
+    by, columns = [], {}
+    for name in dict.fromkeys(as_names(names)):
         column, _, part = name.rpartition(".")
         if not absent_names(table, [name]) or absent_names(table, [column]) or not column:
             column, part = name, ""
         require_columns(table, [column], "by")
         if part and part not in TIME_PARTS:
             raise InputError(f"by names {name!r}, but the parts of a time are {listing(TIME_PARTS, 20)}.")
-        cells, *others = selection.carried([column], "split").values()
-        if others or (part and table.columns[cells.columns[0]].number_type is not None):
+        cells, *others = carried_cells(table, [column], "split").values()
+        if others or (part and cells.kind.number_type is not None):
             raise InputError(f"by needs one {'time' if part else 'value'} in each row of {column!r}.")
-        table.columns[cells.columns[0]].refuse_doubt()
+        cells.kind.refuse_doubt()
         columns[name] = cells
         by.append(By(name, part or None))
     return by, columns
@@ -79,11 +76,11 @@ def _quantile_of(statistic: str) -> float | None:
     return None
 
 
-def _resolve_values(selection: Selection, given: Names | None) -> tuple[list[str], Cells | None, int | None]:
+def _resolve_values(blocks: Blocks, given: Names | None) -> tuple[list[str], Cells | None, int | None]:
     """Their names; their cells, unless they are the features; and the place of the distance among them."""
     if given is None:
-        return list(selection.features.names), None, None
-    names, table = list(dict.fromkeys(as_names(given))), selection.table
+        return list(blocks.layout.features.names), None, None
+    names, table = list(dict.fromkeys(as_names(given))), blocks.table
     place = None
     if "distance" in names and absent_names(table, ["distance"]):
         place = len(Cells.named(table, names[: names.index("distance")]))
@@ -121,30 +118,25 @@ class TableColumns(NamedTuple):
     by: list[By]
     names: list[str]  # Those of the values.
     distance_at: int | None
-    layout: Layout
+    blocks: Blocks  # They read these columns.
     source: str
 
     @classmethod
-    def of(cls, layout: Layout, by: Names | None, values: Names | None) -> "TableColumns":
-        keyed_by, columns = resolve_by(layout.selection, by)
-        names, cells, distance_at = _resolve_values(layout.selection, values)
-        layout = replace(layout, values=cells or None, columns={**layout.columns, **columns})
-        return cls(keyed_by, names, distance_at, layout, "features" if cells is None else "values")
+    def of(cls, blocks: Blocks, by: Names | None, values: Names | None) -> "TableColumns":
+        keyed_by, columns = resolve_by(blocks.table, by)
+        names, cells, distance_at = _resolve_values(blocks, values)
+        blocks = blocks.with_parts(values=cells or None, columns={**blocks.layout.columns, **columns})
+        return cls(keyed_by, names, distance_at, blocks, "features" if cells is None else "values")
 
 
 def summarize(
-    fitted: Fitted,
-    selection: Selection,
-    by: Names | None,
-    level: str | None,
-    values: Names | None,
-    statistics: Names,
-    verbose: bool,
+    fitted: Fitted, X: Data, by: Names | None, level: str | None, values: Names | None, statistics: Names, verbose: bool
 ) -> pd.DataFrame:
+    data = matching_rows(fitted, X, asking(carried=columns_of_by(by)))
     wanted = list(map(_quantile_of, as_names(statistics)))
     levels_of(fitted, level)
-    columns = TableColumns.of(weighted_rows(fitted, selection), by, values if wanted else ())
-    blocks = Blocks.of(columns.layout)
+    columns = TableColumns.of(data.blocks(fitted.missing), by, values if wanted else ())
+    blocks = columns.blocks
     blocks = blocks.keep() if set(wanted) - {None} and blocks.n_rows is not None else blocks
     table = run(summarizing(fitted, blocks, columns, level, statistics), blocks, verbose)
     blocks.check_unchanged()
@@ -158,9 +150,7 @@ def summarizing(
     quantiles = [name for name, quantile in wanted.items() if quantile is not None]
     (level, level_values, level_of_node), keyed_by, names = levels_of(fitted, level), columns.by, columns.names
     tabulation = Tabulation(keyed_by, level_of_node, columns.source, columns.distance_at)
-    totals, _ = yield Ask(
-        Together(cell_totals(tabulation, len(names), len(wanted)), RowCheck(fitted)), fitted.quantizer
-    )
+    [totals] = yield from checked_pass(fitted, cell_totals(tabulation, len(names), len(wanted)))
     levels = np.array([wanted[name] for name in quantiles], np.float64)
     found = yield from Quantiles(blocks, fitted.quantizer, tabulation, totals, levels).passes()
     plain = (totals.moments.mean, np.sqrt(totals.moments.variance), *totals.range)

@@ -13,13 +13,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._data.block import Block, as_labels, as_numbers
+from .._data.block import Block
 from .._data.cells import Cells
 from .._data.columns import INDEX, PLACE, Column, Columns, Values, is_internal
-from .._data.layout import Layout
 from .._data.steps.prepared import require_columns
 from .._data.table import Table
+from .._data.values import as_labels, as_numbers
 from .._errors import InputError
+from .._execution.blocks import Blocks
 from .._execution.reading import scan
 from .._numerics import Array
 
@@ -140,11 +141,12 @@ class Timeline:
         longest = _LONGEST_STEP * found[name].median(direction) if max_step is None else _length(max_step, is_date)
         return replace(timeline, time=name, direction=direction, longest=longest, is_longest_guessed=max_step is None)
 
-    def added_to(self, layout: Layout) -> Layout:
-        """The layout that also reads what this needs."""
+    def added_to(self, blocks: Blocks) -> Blocks:
+        """The blocks that also read what this needs."""
         names = [name for name in [self.time, *self.tracks, PLACE if self.has_places else None] if name]
-        own = {_key(name): Cells.whole(layout.selection.table, [name]) for name in names if name != INDEX}
-        return replace(layout, columns={**layout.columns, **own}, index=layout.index or self.time == INDEX)
+        own = {_key(name): Cells.whole(blocks.table, [name]) for name in names if name != INDEX}
+        layout = blocks.layout
+        return blocks.with_parts(columns={**layout.columns, **own}, index=layout.index or self.time == INDEX)
 
     def time_of(self, block: Block) -> Array:
         if self.time is None:

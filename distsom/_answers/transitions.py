@@ -1,7 +1,6 @@
 """How often a row at one node is followed by a row at another."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +8,18 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.columns import PLACE
-from .._dataset.arguments import Call
-from .._dataset.dataset import Data, with_places
-from .._dataset.opening import Names
+from .._dataset.dataset import with_places
+from .._dataset.opening import Data, Names, asking
 from .._errors import InputError, listing
-from .._execution.memory import require_memory
+from .._execution.refusals import require_memory
 from .._numerics import Array
 from .._numerics.sums import count_by_node, divide
-from .._passes.evaluation import one_pass, weighted_rows
 from .._passes.keys import By, Key, keys_of
 from .._passes.recall import matching_rows
 from .._passes.results import Transitions, as_counts
+from .._passes.row_check import checked_pass
 from .._passes.rows import Rows
+from .._passes.series import run
 from .._passes.statistic import Statistic
 from .._quantizer.fitted import Fitted
 from .summaries import columns_of_by, resolve_by
@@ -31,7 +30,7 @@ _MANY_ROWS = 1000  # If so many have no step at all, more series take turns than
 _SERIES = 5  # So many steps show how a series runs.
 
 
-class _Moments(NamedTuple):
+class _Visits(NamedTuple):
     """Some rows, in the order of their tracks and within each in their own."""
 
     track: Array
@@ -41,19 +40,19 @@ class _Moments(NamedTuple):
     node: Array
     weight: Array
 
-    def at(self, chosen: Array) -> "_Moments":
-        return _Moments(*(field[chosen] for field in self))
+    def at(self, chosen: Array) -> "_Visits":
+        return _Visits(*(field[chosen] for field in self))
 
-    def by_track(self) -> "_Moments":
+    def by_track(self) -> "_Visits":
         return self.at(np.argsort(self.track, kind="stable"))
 
-    def then(self, later: "_Moments") -> "_Moments":
-        return _Moments(*map(np.concatenate, zip(self, later, strict=True))).by_track()
+    def then(self, later: "_Visits") -> "_Visits":
+        return _Visits(*map(np.concatenate, zip(self, later, strict=True))).by_track()
 
-    def firsts(self) -> "_Moments":
+    def firsts(self) -> "_Visits":
         return self.at(np.flatnonzero(np.diff(self.track, prepend=-1)))
 
-    def lasts(self) -> "_Moments":
+    def lasts(self) -> "_Visits":
         return self.at(np.flatnonzero(np.diff(self.track, append=-1)))
 
 
@@ -61,11 +60,11 @@ class _Steps(NamedTuple):
     counts: sparse.csr_array
     hits: Array
     n_rows: int
-    first: _Moments  # Of each track in a run of blocks.
-    last: _Moments
+    first: _Visits  # Of each track in a run of blocks.
+    last: _Visits
 
 
-def _check_keys_do_not_take_turns(rows: _Moments) -> None:
+def _check_keys_do_not_take_turns(rows: _Visits) -> None:
     """Series that are sorted by time alone would give next to no steps. Many short ones, each whole, are fine."""
     n_runs = np.count_nonzero((np.diff(rows.key) != 0) & (np.diff(rows.track) == 0)) + 1
     if n_runs > 0.9 * len(rows.key) and n_runs >= _SERIES * len(np.unique(rows.key)) > 0:
@@ -75,12 +74,12 @@ def _check_keys_do_not_take_turns(rows: _Moments) -> None:
 class StepCounts(Statistic):
     """A step weighs what the row that it leaves does. A row with no node or no weight ends a run."""
 
-    task_name = "transitions"
+    task_name, takes_sparse = "transitions", True
 
     def __init__(self, by: Sequence[By], timeline: Timeline, n_nodes: int, weighted: bool) -> None:
         self.by, self.timeline, self.n_nodes, self.weighted = by, timeline, n_nodes, weighted
 
-    def _count(self, rows: _Moments) -> sparse.csr_array:
+    def _count(self, rows: _Visits) -> sparse.csr_array:
         follows = (np.diff(rows.track) == 0) & (rows.key[:-1] == rows.key[1:])
         follows &= (rows.node[:-1] >= 0) & (rows.node[1:] >= 0) & self.timeline.allows(np.diff(rows.time))
         if not self.timeline.tracks:  # Tracks may take turns, and then the times tell of a row that was left out.
@@ -91,7 +90,7 @@ class StepCounts(Statistic):
         counts.sum_duplicates()
         return counts
 
-    def _check_each_key_has_steps(self, rows: _Moments, keys: Sequence[Key]) -> None:
+    def _check_each_key_has_steps(self, rows: _Visits, keys: Sequence[Key]) -> None:
         """A series that is slower than the others would be nothing but gaps."""
         lengths = np.diff(rows.time)
         is_step = (np.diff(rows.track) == 0) & (np.diff(rows.key) == 0) & (lengths > 0)
@@ -107,7 +106,7 @@ class StepCounts(Statistic):
         block, node = rows.block, np.where(rows.weights > 0, rows.node, -1)
         codes, keys = keys_of(self.by, block.columns, len(rows))
         place = block.columns.get(PLACE, np.arange(block.start, block.start + len(rows)))
-        own = _Moments(self.timeline.track_of(block), self.timeline.time_of(block), place, codes, node, rows.weights)
+        own = _Visits(self.timeline.track_of(block), self.timeline.time_of(block), place, codes, node, rows.weights)
         own = own.by_track() if self.timeline.tracks else own
         if self.by:
             _check_keys_do_not_take_turns(own)
@@ -141,10 +140,11 @@ class StepCounts(Statistic):
 def transitions(
     fitted: Fitted, X: Data, by: Names | None, time: TimeColumn, max_step: Duration, verbose: bool
 ) -> Transitions:
-    selection = matching_rows(fitted, with_places(X), Call(carried=columns_of_by(by)))
+    data = matching_rows(fitted, with_places(X), asking(carried=columns_of_by(by)))
     n_nodes = len(fitted.quantizer.nodes)
     require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
-    keyed_by, columns = resolve_by(selection, by)
-    timeline = Timeline.of(selection.table, time, max_step)
-    layout = timeline.added_to(replace(weighted_rows(fitted, selection), columns=columns))
-    return one_pass(fitted, layout, [StepCounts(keyed_by, timeline, n_nodes, bool(layout.weight))], verbose)[0]
+    keyed_by, columns = resolve_by(data.table, by)
+    timeline = Timeline.of(data.table, time, max_step)
+    blocks = timeline.added_to(data.blocks(fitted.missing, columns=columns))
+    steps = StepCounts(keyed_by, timeline, n_nodes, bool(blocks.layout.weight))
+    return run(checked_pass(fitted, steps), blocks, verbose)[0]

@@ -163,7 +163,7 @@ def _fit(
     """`kind` is the model's class, or chooses it by the data. Until then, `stand_in` checks the arguments."""
     from .._data.location import Location
     from .._models.base import check_arguments
-    from .._models.loading import check_can_be_saved
+    from .._models.files import check_can_be_saved
 
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
     arguments, start_files = with_arrays(options)
@@ -231,12 +231,10 @@ def kmeans(invocation: Invocation, data: Sequence[str], output: str, **options: 
 
 
 def _task(data: "distsom.Dataset") -> str:
-    from .._dataset.dataset import selection_of
-
-    cells = selection_of(data).role("label")
+    cells = data.roles.get("label")
     if not cells:
         raise InputError("This model learns a label. Name its column in --label.")
-    dtype = cells.table.columns[cells.columns[0]].number_type
+    dtype = cells.kind.number_type
     if len(cells) == 1 and dtype is not None and dtype.kind in "iu":
         raise InputError(
             f"The label {cells.names[0]!r} holds whole numbers. Choose --task classification or --task regression."

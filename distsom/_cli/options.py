@@ -115,11 +115,11 @@ class Invocation:
         """The data is opened as `model` needs it, if there is one, and so that text is parsed only once."""
         with distsom.connect(**self.engine):
             if model is not None:
-                from .._dataset.arguments import Call
+                from .._dataset.opening import asking, parse_request
                 from .._models.base import fitted_value
                 from .._passes.recall import open_for
 
-                yield distsom.Dataset(open_for(fitted_value(model), list(paths), self.data, Call(carried=carried)))
+                yield open_for(fitted_value(model), list(paths), parse_request(self.data), asking(carried=carried))
             else:
                 yield distsom.open_dataset(list(paths), **self.data)
 
@@ -172,7 +172,7 @@ def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None
     from .._data.location import Location
     from .._data.replacing import check_may_replace
     from .._data.staging import check_writable
-    from .._models.loading import model_file_kind
+    from .._models.files import model_file_kind
 
     target = Location.of(path)
     Inputs(tuple(Location.of(source) for source in inputs if source is not None)).check_output(target)

@@ -115,7 +115,7 @@ def convert(invocation: Invocation, data: Sequence[str], output: str, lossy: boo
       distsom convert som.npz -o som.cod
       distsom convert som.npz sst.nc -o patterns.nc
     """
-    from .._models.patterns import write_patterns
+    from .._models.files import write_patterns
 
     is_netcdf, has_field = output.lower().endswith(".nc"), len(data) > 1 and _has_model_suffix(data[0])
     if has_field and not is_netcdf:

@@ -3,44 +3,36 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .._errors import InputError, listing
-from .columns import ARRAY, Numbered, is_internal, shown_name
+from .._numerics.sparse import dense
+from .columns import ARRAY, Column, Columns, Numbered, Values, is_internal, shown_name
 from .table import Table
 
-
-class Run(NamedTuple):
-    """A plain column, or neighbouring elements of a column of vectors."""
-
-    column: str
-    elements: range | None = None
-
-    @property
-    def width(self) -> int:
-        return 1 if self.elements is None else len(self.elements)
+_Place: TypeAlias = tuple[str, range | None]  # A column and, if it holds vectors, some of their elements.
+_MOST_NAMES_SENT = 1000
 
 
-def whole_column(table: Table, name: str) -> Run:
+def _whole(table: Table, name: str) -> _Place:
     elements = table.columns[name].elements
-    return Run(name, None if elements is None else range(len(elements)))
+    return name, None if elements is None else range(len(elements))
 
 
-def _joined(runs: Iterable[Run]) -> tuple[Run, ...]:
-    """The runs, with each that continues the last made one with it."""
-    result: list[Run] = []
-    for run in runs:
-        last = result[-1] if result else None
-        before, after = last.elements if last and last.column == run.column else None, run.elements
-        if before and after and before.stop == after.start:
-            result[-1] = Run(run.column, range(before.start, after.stop))
-        elif run.width:
-            result.append(run)
-    return tuple(result)
+def _joined(places: Iterable[_Place]) -> list[_Place]:
+    """Each place that continues the last is made one with it."""
+    result: list[_Place] = []
+    for column, elements in places:
+        before = result[-1][1] if result and result[-1][0] == column else None
+        if before and elements and before.stop == elements.start:
+            result[-1] = column, range(before.start, elements.stop)
+        elif elements is None or len(elements):
+            result.append((column, elements))
+    return result
 
 
 class _Finder:
@@ -58,20 +50,20 @@ class _Finder:
             for place, element in enumerate(column.elements or ())
         }
 
-    def __call__(self, name: str) -> Run | None:
+    def __call__(self, name: str) -> _Place | None:
         columns = self.table.columns
         if name in columns or self.table.aliases.get(name) in columns:
-            return whole_column(self.table, name if name in columns else self.table.aliases[name])
+            return _whole(self.table, name if name in columns else self.table.aliases[name])
         if name in self._elements:
             column, place = self._elements[name]
-            return Run(column, range(place, place + 1))
+            return column, range(place, place + 1)
         column = name.rpartition("[")[0]
         if column in columns:
             elements = columns[column].elements
             if isinstance(elements, Numbered) and (found := elements.place_of(name)) is not None:
-                return Run(column, range(found, found + 1))
+                return column, range(found, found + 1)
             if elements is None and name == "0":  # The only column of a one-dimensional array has no name.
-                return Run(column)
+                return column, None
         return None
 
 
@@ -89,88 +81,130 @@ def cell_names(table: Table) -> list[str]:
     ]
 
 
+class Span(NamedTuple):
+    """A plain column, or neighbouring elements of a column of vectors."""
+
+    column: str
+    elements: range | None
+    names: Sequence[str]  # One for each cell.
+    kind: Column
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def at(self) -> slice:
+        """Its cells within a row of its column."""
+        return slice(None) if self.elements is None else slice(self.elements.start, self.elements.stop)
+
+    def is_whole_column_of(self, table: Table) -> bool:
+        return self.width == table.columns[self.column].width
+
+    def part(self, start: int, stop: int) -> "Span":
+        """Some of its cells, counted from its first."""
+        return self._replace(elements=self.elements and self.elements[start:stop], names=self.names[start:stop])
+
+    def values(self, columns: Columns) -> Values:
+        """From the columns that were read. One element of a vector is a plain column."""
+        cells = columns[self.column]
+        if self.elements is None:
+            return cells
+        return cells[:, self.elements.start].copy() if self.width == 1 else dense(cells[:, self.at])
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
-    table: Table
-    runs: tuple[Run, ...]
-    argument: str | None = None  # The argument, such as y, that gave this table beside the rows.
+    """It holds no table, so it can go to the workers."""
+
+    spans: tuple[Span, ...]
+    origin: str  # The name of the table.
+    argument: str = ""  # The argument, such as y, that gave the table, unless that is the data itself.
+    is_brief: bool = False  # Whether positions may stand in for names.
 
     @classmethod
-    def named(cls, table: Table, names: Sequence[str]) -> "Cells":
-        runs = list(map(_Finder(table), names))
-        if absent := [name for name, run in zip(names, runs, strict=True) if run is None]:
+    def at(cls, table: Table, places: Iterable[_Place], argument: str = "") -> "Cells":
+        spans = []
+        for name, elements in _joined(places):
+            column = table.columns[name]
+            if elements is None:
+                spans.append(Span(name, None, [shown_name(name) or argument or "0"], column))
+            else:
+                names = (column.elements or ())[elements.start : elements.stop]
+                spans.append(Span(name, elements, names, column._replace(elements=())))
+        return cls(tuple(spans), table.name, argument)
+
+    @classmethod
+    def named(cls, table: Table, names: Sequence[str], argument: str = "") -> "Cells":
+        places = list(map(_Finder(table), names))
+        if absent := [name for name, place in zip(names, places, strict=True) if place is None]:
             if reason := table.unread.get(absent[0]):
                 raise InputError(f"{absent[0]!r} of {table.name} is no column, since it is {reason}.")
             known = [name for name in table.visible if name] or cls.whole(table).names
             raise InputError(f"{table.name} has no column {listing(absent)}. It has {listing(known, 20)}.")
-        return cls(table, _joined(run for run in runs if run is not None))
+        return cls.at(table, filter(None, places), argument)
 
     @classmethod
-    def whole(cls, table: Table, columns: Iterable[str] | None = None, argument: str | None = None) -> "Cells":
-        runs = (whole_column(table, name) for name in (table.visible if columns is None else columns))
-        return cls(table, _joined(runs), argument)
+    def whole(cls, table: Table, columns: Iterable[str] | None = None, argument: str = "") -> "Cells":
+        return cls.at(
+            table, (_whole(table, name) for name in (table.visible if columns is None else columns)), argument
+        )
 
     def __len__(self) -> int:
-        return sum(run.width for run in self.runs)
+        return sum(span.width for span in self.spans)
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(run.column for run in self.runs))
+        return list(dict.fromkeys(span.column for span in self.spans))
 
-    def names_in(self, run: Run) -> Sequence[str]:
-        if run.elements is None:
-            return [shown_name(run.column) or self.argument or "0"]
-        return (self.table.columns[run.column].elements or ())[run.elements.start : run.elements.stop]
+    @property
+    def kind(self) -> Column:
+        """That of its first column, which for most roles is the only one."""
+        return self.spans[0].kind
 
     @functools.cached_property
     def names(self) -> Sequence[str]:
-        if len(self.runs) == 1:
-            return self.names_in(self.runs[0])
-        return list(itertools.chain.from_iterable(map(self.names_in, self.runs)))
-
-    def singles(self) -> Iterator[tuple[str, str, int | None]]:
-        """Each cell's name, column and place in that column."""
-        for run in self.runs:
-            places = [None] if run.elements is None else run.elements
-            yield from ((name, run.column, place) for name, place in zip(self.names_in(run), places, strict=True))
+        return self.spans[0].names if len(self.spans) == 1 else [name for span in self.spans for name in span.names]
 
     def one_by_one(self) -> dict[str, "Cells"]:
-        runs = {name: Run(column, None if at is None else range(at, at + 1)) for name, column, at in self.singles()}
-        return {name: Cells(self.table, (run,)) for name, run in runs.items()}
+        singles = (span.part(place, place + 1) for span in self.spans for place in range(span.width))
+        return {single.names[0]: replace(self, spans=(single,)) for single in singles}
 
     def without(self, others: Iterable["Cells"]) -> "Cells":
-        gone: dict[str, list[Run]] = {}
-        for run in (run for cells in others if cells.argument is None for run in cells.runs):
-            gone.setdefault(run.column, []).append(run)
-        kept = (piece for run in self.runs for piece in _less(run, gone.get(run.column, [])))
-        return Cells(self.table, _joined(kept), self.argument)
+        gone: dict[str, list[Span]] = {}
+        for span in (span for cells in others if not cells.argument for span in cells.spans):
+            gone.setdefault(span.column, []).append(span)
+        kept = (part for span in self.spans for part in _less(span, gone.get(span.column, [])))
+        return replace(self, spans=tuple(part for part in kept if part.width))
+
+    def brief(self) -> "Cells":
+        """A task for a very wide vector would be mostly names, so there a message gives a cell's position."""
+        spans, first = [], 0
+        for span in self.spans:
+            is_wide = span.width > _MOST_NAMES_SENT and not isinstance(span.names, Numbered)
+            spans.append(span._replace(names=Numbered("", range(first, first + span.width))) if is_wide else span)
+            first += span.width
+        return replace(self, spans=tuple(spans), is_brief=True)
 
     def number_type(self) -> np.dtype:
         """float32 if that holds every cell exactly, and else float64. Columns that hold no numbers are refused."""
-        return self._number_type
-
-    @functools.cached_property
-    def _number_type(self) -> np.dtype:
         types: set[np.dtype] = {np.dtype(np.float32)}
-        if bad := [column for column in map(self.table.columns.__getitem__, self.columns) if column.problem]:
+        if bad := [span.kind for span in self.spans if span.kind.problem]:
             raise InputError(min(bad, key=lambda column: column.problem_row).problem)
-        for name in self.columns:
-            column = self.table.columns[name]
+        for name, _, _, column in self.spans:
             if getattr(column.dtype, "kind", "O") == "c":
-                raise InputError(f"Complex data not supported: {self.table.name} holds {column.dtype}.")
-            if column.number_type is None and not pd.api.types.is_string_dtype(column.dtype):
-                raise InputError(f"Column {name!r} of {self.table.name} holds {column.dtype}, not numbers.")
-            types.add(column.number_type or np.dtype(np.float64))
+                raise InputError(f"Complex data not supported: {self.origin} holds {column.dtype}.")
+            if (own := column.number_type) is None and not pd.api.types.is_string_dtype(column.dtype):
+                raise InputError(f"Column {name!r} of {self.origin} holds {column.dtype}, not numbers.")
+            types.add(own or np.dtype(np.float64))
         return np.dtype(np.float32 if np.result_type(*types) == np.float32 else np.float64)
 
 
-def _less(run: Run, gone: list[Run]) -> Iterator[Run]:
-    """The pieces of a run that lie outside some others of the same column."""
-    if run.elements is None:
-        yield from [] if gone else [run]
-        return
-    start = run.elements.start
-    for hole in sorted((other.elements for other in gone if other.elements), key=lambda elements: elements.start):
-        yield Run(run.column, range(start, min(hole.start, run.elements.stop)))
-        start = max(start, hole.stop)
-    yield Run(run.column, range(start, run.elements.stop))
+def _less(span: Span, gone: list[Span]) -> Iterator[Span]:
+    """The parts of a span that lie outside some others of the same column."""
+    first, start = span.at.start or 0, 0
+    for hole in sorted(gone, key=lambda other: other.at.start or 0):
+        hole_start = (hole.at.start or 0) - first
+        yield span.part(start, max(hole_start, 0))
+        start = max(start, hole_start + hole.width)
+    yield span.part(start, span.width)

@@ -54,7 +54,7 @@ class Column(NamedTuple):
     doubt: str | None = None  # Why it cannot be read as classes until the user says what one of its words means.
     numeric_text: bool = False  # Whether a frame holds its numbers as text or as objects.
     hidden: bool = False  # Whether it appears only where it is named.
-    made_by: str | None = None  # The expressions that give its values.
+    why_empty: str | None = None  # What else than an empty cell in the file may leave it without a value.
     density: float | None = None  # For vectors that are read as `SparseRows`, the share of their cells that is stored.
     units: str | None = None  # As the file spells them.
 

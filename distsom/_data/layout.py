@@ -1,18 +1,22 @@
-"""Which cells of a selection a job reads, and how each block of them is read."""
+"""Which cells a job reads, and how a block is put together from them."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
-from .._errors import InputError, listing
-from .block import Assembler, Block, Picker
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from .._numerics import Array
+from .._numerics.search.missing import has_gap, is_empty
+from .._numerics.sparse import dense
+from .block import Block, checked_numbers
 from .cells import Cells
-from .columns import INDEX, ROW
-from .inputs import Inputs
-from .selection import Selection
-from .stamps import Stamp
+from .columns import INDEX, ROW, Columns
 from .table import Partition, Read, Table
+from .values import as_labels
 
 # Whether a missing feature is allowed, skips its row, or is refused. The last two refuse it and name the way out.
 MissingCells = Literal["allow", "skip", "refuse", "suggest", "suggest skipping"]
@@ -25,11 +29,14 @@ _ADVICE: dict[MissingCells, str | None] = {
 }
 
 
+Tables: TypeAlias = Mapping[str, Table]  # The data itself under "", and any others under their argument, such as y.
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """A block has the features, and whichever of the other parts are asked for."""
 
-    selection: Selection
+    features: Cells
     missing: MissingCells = "refuse"
     weight: Cells | None = None
     classes: Cells | None = None
@@ -37,130 +44,102 @@ class Layout:
     values: Cells | None = None
     columns: Mapping[str, Cells] = field(default_factory=dict)
     index: bool = False
-    learns_labels: bool = False
-    unlabelled: Literal["refuse", "keep", "skip"] = (
-        "refuse"  # What becomes of a row without a label, where that matters.
-    )
+    learns_labels: bool = False  # Then a row with no feature at all is skipped.
+    unlabelled: Literal["refuse", "keep", "skip"] = "refuse"  # What becomes of a row that lacks a label.
+    dtype: np.dtype = field(init=False)  # That of the features in a block.
 
     def __post_init__(self) -> None:
-        table, left_out = self.selection.table, self.selection.left_out
-        if not self.features:
-            raise InputError(
-                f"{table.name} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required. "
-                f"Left out: {listing(f'{name} ({reason})' for name, reason in left_out.items())}."
-            )
         if self.classes and len(self.classes) > 1:
             raise InputError(f"y should be a 1d array: classes take one column, not {len(self.classes)}.")
-        for cells in filter(None, (self.features, self.weight, self.targets, self.values)):
+        object.__setattr__(self, "dtype", self.features.number_type())
+        for cells in filter(None, (self.weight, self.targets, self.values)):
             cells.number_type()
-
-    @classmethod
-    def weighted(cls, selection: Selection, missing: MissingCells) -> "Layout":
-        return cls(selection, missing, selection.role("weight"))
-
-    def with_classes(self) -> "Layout":
-        """With the label as classes. If the request has said so, text keeps `01` and `1` apart."""
-        label = self.selection.role("label")
-        if label and len(label) == 1:
-            label.table.columns[label.columns[0]].refuse_doubt()
-            label = self.selection.twin(label, "classes") or label
-        return replace(self, classes=label)
-
-    def with_any_labels(self) -> "Layout":
-        """With the label as classes if it is one column. Several are targets, which say nothing about clusters."""
-        label = self.selection.role("label")
-        return self.with_classes() if label and len(label) == 1 else self
-
-    @property
-    def features(self) -> Cells:
-        return self.selection.features
-
-    def _every_choice(self) -> Iterator[Cells]:
-        parts = (self.features, self.weight, self.classes, self.targets, self.values, *self.columns.values())
-        return (cells for cells in parts if cells)
-
-    @functools.cached_property
-    def sources(self) -> dict[Table, list[str]]:
-        """The columns to read from each table, the main one first."""
-        main = self.selection.table
-        wanted: dict[Table, dict[str, None]] = {
-            main: {INDEX: None} if self.index and main.empty_index is not None else {}
-        }
-        wanted[main] |= {ROW: None} if main.filters_rows else {}
-        for cells in self._every_choice():
-            wanted.setdefault(cells.table, {}).update(dict.fromkeys(cells.columns))
-        return {table: list(names) for table, names in wanted.items()}
-
-    @property
-    def inputs(self) -> Inputs:
-        return sum((table.inputs for table in list(self.sources)[1:]), self.selection.inputs)
-
-    @property
-    def stamps(self) -> list[Stamp]:
-        return [stamp for table in self.sources for stamp in table.stamps]
-
-    @functools.cached_property
-    def assembler(self) -> Assembler:
-        tables = list(self.sources)
-
-        def picker(cells: Cells) -> Picker:
-            return Picker(cells, tables.index(cells.table))
-
-        return Assembler(
-            features=Picker(self.features, tables.index(self.features.table), are_features=True),
-            dtype=self.features.number_type(),
-            advice=_ADVICE[self.missing],
-            weight=picker(self.weight) if self.weight else None,
-            classes=picker(self.classes) if self.classes else None,
-            targets=picker(self.targets) if self.targets else None,
-            values=picker(self.values) if self.values else None,
-            columns={name: picker(cells) for name, cells in self.columns.items()},
-            skips=self.missing == "skip",
-            learns_labels=self.learns_labels,
-            unlabelled="skip" if self.missing == "skip" and self.learns_labels else self.unlabelled,
-        )
 
     @property
     def row_bytes(self) -> int:
-        return len(self.features) * self.assembler.dtype.itemsize
+        return len(self.features) * self.dtype.itemsize
 
     @property
     def is_sparse(self) -> bool:
-        return any(self.features.table.columns[name].density is not None for name in self.features.columns)
+        return any(span.kind.density is not None for span in self.features.spans)
 
     @property
     def stored_row_bytes(self) -> float:
         """What the features of a row take in a block, which is less than `row_bytes` if they are sparse."""
         if not self.is_sparse:
             return self.row_bytes
-        columns = self.features.table.columns
-        return sum(run.width * (columns[run.column].density or 1) for run in self.features.runs) * (
-            self.assembler.dtype.itemsize + 4
-        )
+        return sum(span.width * (span.kind.density or 1) for span in self.features.spans) * (self.dtype.itemsize + 4)
 
-    def empty_block(self) -> Block:
+    @functools.cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        """The columns of each table that these cells lie in, the data's own first."""
+        wanted: dict[str, dict[str, None]] = {"": {}}
+        parts = (self.features, self.weight, self.classes, self.targets, self.values, *self.columns.values())
+        for cells in filter(None, parts):
+            wanted.setdefault(cells.argument, {}).update(dict.fromkeys(cells.columns))
+        return {argument: list(names) for argument, names in wanted.items()}
+
+    def _to_read(self, tables: Tables) -> list[tuple[Table, list[str]]]:
+        main, (own, *others) = tables[""], self._sources.items()
+        extras = {INDEX: self.index and main.empty_index is not None, ROW: main.filters_rows}
+        names = [*(name for name, is_wanted in extras.items() if is_wanted), *own[1]]
+        return [(main, names), *((tables[argument], names) for argument, names in others)]
+
+    @functools.cached_property
+    def _for_workers(self) -> "Layout":
+        return replace(self, features=self.features.brief())
+
+    def empty_block(self, tables: Tables) -> Block:
         """A block of no rows, from which the types of results are learnt."""
         sources = [
             {name: table.empty_index if name == INDEX else table.columns[name].empty() for name in names if name != ROW}
-            for table, names in self.sources.items()
+            for table, names in self._to_read(tables)
         ]
-        return self.assembler(Partition(0, self.selection.table.name), 0, *sources)
+        return self.assemble(Partition(0, tables[""].name), 0, *sources)
 
-    def read(self, tables: list[Table], number: int) -> Read[Block]:
-        """The block of one partition. `tables` are those of `sources`, counted if there are several."""
-        (main, *beside), (own, *others) = tables, self.sources.values()
+    def read(self, tables: Tables, number: int) -> Read[Block]:
+        """The block of one partition. Several tables must have been counted."""
+        (main, own), *others = self._to_read(tables)
         start, stop = main.starts[number : number + 2]
-        reads = [table.read_rows(start, stop, names) for table, names in zip(beside, others, strict=True)]
-        return Read(self.assembler, main.partitions[number], start, main.read(number, own), *reads)
+        reads = [table.read_rows(start, stop, names) for table, names in others]
+        return Read(self._for_workers.assemble, main.partitions[number], start, main.read(number, own), *reads)
 
-    def read_rows(self, tables: list[Table], start: int, stop: int) -> Read[Block]:
+    def read_rows(self, tables: Tables, start: int, stop: int) -> Read[Block]:
         """The block of any run of rows."""
-        main, number = tables[0], tables[0].partition_of(start)
+        main, number = tables[""], tables[""].partition_of(start)
         whole = main.partitions[number]
         partition = Partition(stop - start, whole.origin, whole.first_row + start - main.starts[number])
         if main.partitions[main.partition_of(max(stop - 1, start))].origin != whole.origin:
             partition = Partition(stop - start, main.name, start)
-        reads = [
-            table.read_rows(start, stop, names) for table, names in zip(tables, self.sources.values(), strict=True)
-        ]
-        return Read(self.assembler, partition, start, *reads)
+        reads = [table.read_rows(start, stop, names) for table, names in self._to_read(tables)]
+        return Read(self._for_workers.assemble, partition, start, *reads)
+
+    def assemble(self, partition: Partition, start: int, *read: Columns) -> Block:
+        """On a worker: a block from the columns that were read of each table."""
+        sources = dict(zip(self._sources, read, strict=True))
+        partition = partition._replace(numbers=read[0].get(ROW))
+
+        def numbers(cells: Cells, advice: str | None) -> Array:
+            return dense(checked_numbers(cells, sources[cells.argument], partition, np.float64, advice))
+
+        rows = checked_numbers(self.features, read[0], partition, self.dtype, _ADVICE[self.missing])
+        weights = numbers(self.weight, "")[:, 0] if self.weight else np.ones(len(rows))
+        if self.weight and (negative := np.flatnonzero(weights < 0)).size:
+            raise InputError(f"{partition.where(negative[0])}: the weight {weights[negative[0]]} is negative.")
+        unlabelled = "skip" if self.missing == "skip" and self.learns_labels else self.unlabelled
+        labels = as_labels(self.classes.spans[0].values(sources[self.classes.argument])) if self.classes else None
+        labels = numbers(self.targets, "" if unlabelled == "refuse" else None) if self.targets else labels
+        values = numbers(self.values, None) if self.values else None
+        columns = {name: cells.spans[0].values(sources[cells.argument]) for name, cells in self.columns.items()}
+        skipped = self._skipped(rows, labels if unlabelled == "skip" else None)
+        if n_skipped := int(np.count_nonzero(skipped)):
+            weights = np.where(skipped, 0.0, weights)
+        return Block(rows, weights, labels, values, columns, read[0].get(INDEX), start, partition, n_skipped)
+
+    def _skipped(self, rows: Array, needed_labels: Array | None) -> Array:
+        skipped = has_gap(rows) if self.missing == "skip" else np.zeros(len(rows), bool)
+        if self.learns_labels and _ADVICE[self.missing] is None:
+            skipped |= is_empty(rows)
+        if needed_labels is not None:
+            skipped |= pd.isna(needed_labels) if needed_labels.ndim == 1 else np.isnan(needed_labels).any(axis=1)
+        return skipped

@@ -81,3 +81,6 @@ class Notes:
         """The column, set aside if it was no feature in the data that was converted."""
         reason = self.aside.get(name)
         return column._replace(aside=reason, guessed=reason in _GUESSES) if reason else column
+
+
+RESULTS = Notes(kind="results", complete=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from .expression import Expression
-from .location import Location, PathLike
+from .location import Location, PathLike, StorageOptions
 from .recipe import Recipe
 from .table import Perform, Scan
 
@@ -21,6 +21,9 @@ class Request:
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The label, weight and id that the user named.
     retired: Sequence[str] = ()  # Columns that have had a role. They never become features unasked.
     carried: Sequence[str] = ()  # Columns that only pass through, as their source has them.
+    carries_id: bool = False  # Whether the id is to join them, whichever column that is.
+    beside: Mapping[str, object] = field(default_factory=dict)  # Arguments, such as y, that hold their own values.
+    samples: object = None  # A sample sheet.
     classes: Literal["own", "text"] | None = None  # Whether the label is read as classes, and as text in any case.
     prepared_alike: bool = False  # Whether the user vouches that a model's own rows were rescaled as these are.
 
@@ -41,7 +44,7 @@ class Request:
     absent_chunks: str | None = None
     scratch: PathLike | None = None
     sources: Sequence[Location] = ()  # The files, folders and globs that were given.
-    has_sheet: bool = False  # For the data, whether a sample sheet gives each of its files a row.
+    storage_options: StorageOptions = field(default=None, repr=False)
     names_a_file: Callable[[str], bool] | None = None  # For a sample sheet, whether a cell is the name of a data file.
     scan: Scan  # Ways to make a pass, for a reader that needs one.
     perform: Perform
@@ -68,9 +71,18 @@ class Request:
         with_role = [name for names in self.all_roles.values() for name in names]
         return features and [*features, *self.needed, *with_role, *self.carried]
 
-    def with_role(self, role: str, names: Sequence[str]) -> "Request":
-        retired = (*self.retired, *self.roles.get(role, ()))
-        return replace(self, roles={**self.roles, role: names}, retired=retired)
+    def merged(self, call: "Request") -> "Request":
+        """With what one call asks. A column whose role the call gives to another is retired."""
+        replaced = [name for role in call.roles for name in self.roles.get(role, ())]
+        merged = replace(
+            self,
+            roles={**self.roles, **call.roles},
+            retired=(*self.retired, *replaced),
+            classes=call.classes,
+            beside=call.beside,
+            storage_options=call.storage_options or self.storage_options,
+        )
+        return merged.carrying([*call.carried, *(merged.all_roles.get("id", ()) if call.carries_id else ())])
 
     def carrying(self, names: Iterable[str]) -> "Request":
         return replace(self, carried=tuple(dict.fromkeys([*self.carried, *names])))

@@ -3,28 +3,30 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data.block import Block
-from .._data.cells import Cells, whole_column
+from .._data.cells import Cells
 from .._data.columns import ARRAY, Columns, Numbered
-from .._data.layout import Layout
-from .._data.location import PathLike, StorageOptions
+from .._data.location import Location
 from .._data.notes import Notes
-from .._data.selection import Selection, Vectors
+from .._data.roles import Vectors, carried_cells, twin_cells
 from .._data.table import rows_per_block
 from .._data.writers.output import Output
 from .._data.writers.zarr import ZarrGroup
-from .._execution.blocks import Blocks
 from .._execution.per_row import map_to_file
-from .opening import Opened
+from .._numerics.sparse import dense
+
+if TYPE_CHECKING:
+    from .dataset import Dataset
 
 _MOST_FEATURE_COLUMNS = 10_000  # In Parquet. More features than that become one column of vectors.
 
 
 def _as_matrix(name: str, dtype: np.dtype, block: Block) -> Columns:
-    return {name: np.asarray(block.rows, dtype)} | block.columns
+    return {name: np.asarray(dense(block.rows), dtype)} | block.columns
 
 
 def _as_columns(places: Mapping[str, int | None], block: Block) -> Columns:
@@ -32,68 +34,65 @@ def _as_columns(places: Mapping[str, int | None], block: Block) -> Columns:
     return {name: None if place is None else block.rows[:, place] for name, place in places.items()} | block.columns
 
 
-def _other_columns(selection: Selection, vectors: Vectors) -> dict[str, Cells]:
+def _other_columns(data: "Dataset", vectors: Vectors) -> dict[str, Cells]:
     """Each column that is no feature, and each cell that has a role. Those with a role have been through the recipe."""
-    others = selection.carried(_without_role(selection), vectors)
-    others |= Cells.named(selection.table, selection.table.recipe.categorical).one_by_one()
-    for cells in filter(None, [*selection.roles.values(), Layout(selection).with_any_labels().classes]):
-        is_bad = any(selection.table.columns[name].problem for name in cells.columns)
-        others |= selection.carried(cells.names) if is_bad else cells.one_by_one()
+    others = carried_cells(data.table, _without_role(data), vectors)
+    others |= Cells.named(data.table, data.table.recipe.categorical).one_by_one()
+    for cells in filter(None, [*data.roles.values(), data.classes()]):
+        is_bad = any(span.kind.problem for span in cells.spans)
+        others |= carried_cells(data.table, cells.names) if is_bad else cells.one_by_one()
     return others
 
 
-def _without_role(selection: Selection) -> list[str]:
-    taken = [selection.features, *selection.roles.values()]
-    used = {ARRAY, *selection.table.recipe.categorical, *(name for cells in taken for name in cells.columns)}
-    return [name for name in selection.table.visible if name not in used]
+def _without_role(data: "Dataset") -> list[str]:
+    taken = [data.features, *data.roles.values()]
+    used = {ARRAY, *data.table.recipe.categorical, *(name for cells in taken for name in cells.columns)}
+    return [name for name in data.table.visible if name not in used]
 
 
-def _in_parquet(selection: Selection) -> tuple[dict[str, int | None], dict[str, Cells]]:
+def _in_parquet(data: "Dataset") -> tuple[dict[str, int | None], dict[str, Cells]]:
     """The features that keep a column and a type of their own: plain ones, and whole vectors that have a name."""
-    features, table, first = selection.features, selection.table, 0
+    features, table, first = data.features, data.table, 0
     places: dict[str, int | None] = {}
     own: dict[str, Cells] = {}
-    for run in features.runs:
-        column, cells = table.columns[run.column], Cells(table, (run,))
-        is_whole = run == whole_column(table, run.column) and run.column != ARRAY
-        if run.elements is None or (is_whole and isinstance(column.elements, Numbered) and column.density is None):
-            name = run.column or features.names_in(run)[0]
-            places[name], own[name] = None, (not table.recipe and selection.twin(cells, "carried")) or cells
+    for span in features.spans:
+        is_whole = span.is_whole_column_of(table) and span.column != ARRAY and span.kind.density is None
+        if span.elements is None or (is_whole and isinstance(span.names, Numbered)):
+            name, cells = span.column or span.names[0], replace(features, spans=(span,))
+            places[name], own[name] = None, (not table.recipe and twin_cells(table, cells, "carried")) or cells
         else:
-            places |= {name: place for place, name in enumerate(features.names_in(run), first)}
-        first += run.width
+            places |= {name: place for place, name in enumerate(span.names, first)}
+        first += span.width
     return places, own
 
 
-def convert(opened: Opened, path: PathLike, storage_options: StorageOptions, verbose: bool) -> None:
+def convert(data: "Dataset", target: Location, verbose: bool) -> None:
     """In Zarr the features are one array. In Parquet each is a column, unless there are very many."""
-    selection = opened.selection()
-    output = Output.of(path, storage_options, ("zarr", "parquet"), selection.inputs)
-    with_bad_cell = [name for name, column in selection.table.columns.items() if column.problem]
-    carried = [*_without_role(selection), *(name for name in with_bad_cell if name not in selection.features.columns)]
-    selection = replace(opened, request=replace(opened.request, classes="own").carrying(carried)).selection()
-    is_zarr, features = output.writer is ZarrGroup, selection.features
-    others, (places, own) = _other_columns(selection, "matrix" if is_zarr else "nested"), _in_parquet(selection)
+    output = Output.of(target, ("zarr", "parquet"), data.inputs)
+    with_bad_cell = [name for name, column in data.table.columns.items() if column.problem]
+    carried = [*_without_role(data), *(name for name in with_bad_cell if name not in data.features.columns)]
+    data = data.under(replace(data.request, classes="own").carrying(carried))
+    is_zarr, features = output.writer is ZarrGroup, data.features
+    others, (places, own) = _other_columns(data, "matrix" if is_zarr else "nested"), _in_parquet(data)
     if not is_zarr:
         taken = {*places, *features.names}
         others = {name: cells for name, cells in others.items() if name not in taken}
-    as_matrix = is_zarr or len(places) > _MOST_FEATURE_COLUMNS
+    as_matrix, left_out = is_zarr or len(places) > _MOST_FEATURE_COLUMNS, data.left_out
     notes = Notes(
         kind="converted data",
         complete=True,
-        named=selection.table.named,
-        roles={role: list(cells.names) for role, cells in selection.roles.items()},
-        aside={name: selection.left_out.get(name, "not chosen") for name in others},
+        named=data.table.named,
+        roles={role: list(cells.names) for role, cells in data.roles.items()},
+        aside={name: left_out.get(name, "not chosen") for name in others},
         feature_names=list(features.names) if as_matrix else None,
-        recipe=selection.table.recipe,
+        recipe=data.table.recipe,
     )
-    layout = Layout(selection, "allow", columns=others if as_matrix else own | others)
+    blocks = data.blocks("allow", weight=None, columns=others if as_matrix else own | others).counted()
     if as_matrix:
-        are_halves = all(selection.table.columns[name].number_type == np.float16 for name in features.columns)
+        are_halves = all(span.kind.number_type == np.float16 for span in features.spans)
         name = "features" + "_" * sum(name.startswith("features") for name in others)
-        make = functools.partial(_as_matrix, name, np.dtype(np.float16) if are_halves else layout.assembler.dtype)
+        make = functools.partial(_as_matrix, name, np.dtype(np.float16) if are_halves else blocks.layout.dtype)
     else:
         make = functools.partial(_as_columns, places)
-    blocks = Blocks.of(layout).counted()
-    step = rows_per_block(blocks.n_rows or 0, 2 * (layout.row_bytes + 8 * len(others)))
+    step = rows_per_block(blocks.n_rows or 0, 2 * (blocks.layout.row_bytes + 8 * len(others)))
     map_to_file(blocks.cut_evenly(step), make, output, notes, verbose)

@@ -1,22 +1,31 @@
 """Data with a role for each column."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._data.location import PathLike, StorageOptions
+from .._data.cells import Cells
+from .._data.columns import ARRAY
+from .._data.inputs import Inputs
+from .._data.layout import Layout, MissingCells
+from .._data.location import Location, PathLike, StorageOptions
+from .._data.readers.objects import from_object
 from .._data.request import Request
-from .._data.selection import Selection
+from .._data.roles import NOT_NUMERIC, Reason, twin_cells, why_no_feature
+from .._data.steps.files import Sheet
 from .._data.table import Table
-from .._errors import InputError, listing
-from .._execution.reading import counted
+from .._errors import InputError, listing, warn
+from .._execution.blocks import Blocks
+from .._execution.reading import counted, scan
 from .._numerics import Array
 from .convert import convert
-from .opening import Names, Opened, parse_request
+from .preparing import prepared_table
 from .unstack import unstack_rows
 
 if TYPE_CHECKING:
@@ -25,13 +34,14 @@ if TYPE_CHECKING:
     from .._data.readers.field import FieldTable
 
 
-# Whatever holds rows: a dataset, a path, or any library's array or frame.
-Data: TypeAlias = "Dataset | PathLike | Sequence[PathLike] | ArrayLike | pd.DataFrame"
-
-
 @runtime_checkable
 class HasPrototypes(Protocol):
     def prototypes(self) -> Array: ...
+
+
+_Data = TypeVar("_Data")
+ROLE_OF = {"y": "label", "sample_weight": "weight"}
+PUBLIC = ("feature_names", "n_samples", "n_blocks", "left_out", "info", "write", "unstack_features", "unstack_samples")
 
 
 class Dataset:
@@ -49,73 +59,194 @@ class Dataset:
         For each column that is no feature, the reason.
     """
 
-    def __init__(self, opened: Opened) -> None:
-        self._opened, self._selection = opened, opened.selection()
-        self._table = self._selection.table
+    def __init__(
+        self, source: Table, request: Request, sheet: Sheet | None = None, scans: dict[Hashable, Any] | None = None
+    ) -> None:
+        """`source` is what a reader gave. This resolves the request, once, into a table and the roles of its cells."""
+        self.source, self.request, self._sheet = source, request, sheet
+        self._scans = {} if scans is None else scans  # So that no later request repeats this one's passes.
+        self.table, features, roles = prepared_table(source, replace(request, scan=self._scan_once), sheet)
+        self.tables = {"": self.table} | {name: from_object(values, name) for name, values in request.beside.items()}
+        categories = [name for name in self.table.recipe.categorical if f"{name}=" in self.table.columns]
+        replaced = [name for role, names in source.roles.items() if names != roles[role] for name in names]
+        self._retired = [Cells.named(self.table, [*categories, *replaced, *request.retired])]
+        self.chosen: Cells | None = None  # The features, if they were asked for.
+        if features is not None:
+            given = [*features, *(name for name in categories if name not in features)]
+            self.chosen = self.named_features([f"{name}=" if name in categories else name for name in given])
+        self.roles: dict[str, Cells] = {}  # The label, the weight and the id.
+        for role, names in roles.items():
+            self._give_role(role, Cells.named(self.table, names))
+        for argument in (argument for argument in request.beside if argument in ROLE_OF):
+            self._give_role(ROLE_OF[argument], self.beside(argument))
 
-    def _preparation(self) -> dict[str, object]:
-        recipe, where = self._table.recipe, self._opened.request.where
-        return ({"recipe": recipe.arguments()} if recipe else {}) | ({"where": where.text} if where else {})
+    def _scan_once(self, table: Table, task_name: str, names: Sequence[str], function: Callable[..., Any]) -> list[Any]:
+        request = self.request
+        steps = (str(request.recipe), request.where and request.where.text, tuple(request.all_roles.get("id", ())))
+        key = (task_name, tuple(names), steps, self.source.n_rows)
+        if key not in self._scans:
+            self._scans[key] = scan(table, task_name, names, function)
+        return self._scans[key]
+
+    def _give_role(self, role: str, cells: Cells) -> None:
+        if len(cells) > 1 and role != "label":
+            raise InputError(f"The {role} must be one column, not {listing(cells.names)}.")
+        both = [name for name in self.table.recipe.categorical if name in cells.names]
+        if both and role != "id" and not cells.argument:
+            raise InputError(f"Column {both[0]!r} cannot be both the {role} and a categorical feature.")
+        if role in self.roles:
+            self._retired.append(self.roles[role])
+        self.roles[role] = cells
+
+    def __dir__(self) -> list[str]:
+        """Its other names serve the package alone."""
+        return list(PUBLIC)
 
     @property
     def feature_names(self) -> list[str]:
-        return list(self._selection.features.names)
+        return list(self.features.names)
 
     @property
     def n_samples(self) -> int | None:
-        return self._table.n_rows
+        return self.table.n_rows
 
     @property
     def n_blocks(self) -> int:
-        return len(self._table.partitions)
+        return len(self.table.partitions)
 
     @property
     def left_out(self) -> dict[str, str]:
-        return dict(self._selection.left_out)
+        return {name: reason.text for name, reason in self._reasons().items()}
 
     def info(self) -> dict[str, object]:
         """Rows, columns and blocks, and how the data was read: what `distsom info --json` prints."""
         return {
-            "source": self._table.name,
+            "source": self.table.name,
             "n_samples": self.n_samples,
-            "n_features": len(self._selection.features),
+            "n_features": len(self.features),
             "feature_names": self.feature_names,
             "left_out": self.left_out,
             "n_blocks": self.n_blocks,
-            **self._table.details,
-            **self._preparation(),
+            **self.table.details,
+            **({"recipe": self.table.recipe.arguments()} if self.table.recipe else {}),
+            **({"where": self.request.where.text} if self.request.where else {}),
         }
 
     def write(self, path: PathLike, *, verbose: bool = False, storage_options: StorageOptions = None) -> None:
         """Write every column as well-chunked `.zarr`, as one `.parquet` file, or as a folder of them (`name/`)."""
-        convert(self._opened, path, storage_options, verbose)
+        convert(self, Location.of(path, storage_options), verbose)
 
     def unstack_features(self, values: HasPrototypes | ArrayLike) -> "xr.Dataset | xr.DataArray":
         """For a gridded field: a model's prototypes as xarray patterns, with NaN in masked cells.
 
         A model's cells are placed by name. An array must have this dataset's features, in order, on its last axis.
         """
-        names = getattr(values, "feature_names_in_", self._selection.features.names)
-        has_units = getattr(values, "_has_units", False) and not (
-            self._table.recipe.rescale or self._table.recipe.rescale_all
-        )
+        names = getattr(values, "feature_names_in_", self.features.names)
+        recipe = self.table.recipe
+        has_units = getattr(values, "_has_units", False) and not (recipe.rescale or recipe.rescale_all)
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        return _field_of(self._table).unstack_features(values, names, self._table.raw_vector_of, has_units)
+        return _field_of(self.table).unstack_features(values, names, self.table.raw_vector_of, has_units)
 
     def unstack_samples(self, values: "ArrayLike | pd.DataFrame") -> "xr.DataArray | xr.Dataset":
         """For a field, scene or cube: the result of `predict`, `transform` or `assign` on the sample coordinates."""
-        return unstack_rows(self._table, values)
+        return unstack_rows(self.table, values)
 
     def __repr__(self) -> str:
-        rows, features = "unknown" if self.n_samples is None else f"{self.n_samples:,}", self._selection.features
-        text = f"{self._table.name}: {rows} rows in {self.n_blocks:,} block{'s' * (self.n_blocks != 1)}"
+        rows, features = "unknown" if self.n_samples is None else f"{self.n_samples:,}", self.features
+        text = f"{self.table.name}: {rows} rows in {self.n_blocks:,} block{'s' * (self.n_blocks != 1)}"
         text += f"\n  features ({len(features):,}): {listing(features.names)}"
         if left_out := [f"{name!r} ({reason})" for name, reason in self.left_out.items()]:
             text += "\n  left out: " + ", ".join(left_out[:20]) + ", …" * (len(left_out) > 20)
-        text += f"\n  recipe: {self._table.recipe}" if self._table.recipe else ""
-        return text + (f"\n  where: {self._opened.request.where.text}" if self._opened.request.where else "")
+        text += f"\n  recipe: {self.table.recipe}" if self.table.recipe else ""
+        return text + (f"\n  where: {self.request.where.text}" if self.request.where else "")
+
+    def under(self, request: Request) -> "Dataset":
+        """The same source under another request."""
+        return Dataset(self.source, request, self._sheet, self._scans)
+
+    def counted(self) -> "Dataset":
+        """The same data with its raw rows counted, which takes a pass if it is a lazy frame."""
+        source = counted(self.source)
+        return self if source is self.source else Dataset(source, self.request, self._sheet, self._scans)
+
+    def named_features(self, names: Sequence[str]) -> Cells:
+        cells = Cells.named(self.table, names)
+        if len(cells.spans) > 1 and len(set(cells.names)) < len(cells):
+            raise InputError(f"Some features of {self.table.name} are named twice: {listing(names)}.")
+        return cells
+
+    def with_features(self, features: Cells) -> "Dataset":
+        other = copy.copy(self)
+        other.chosen = features
+        return other
+
+    @property
+    def features(self) -> Cells:
+        return self._usual_features if self.chosen is None else self.chosen
+
+    @functools.cached_property
+    def _usual_features(self) -> Cells:
+        numeric = [name for name in self.table.columns if not why_no_feature(self.table, name)]
+        features = Cells.whole(self.table, numeric).without([*self.roles.values(), *self._retired])
+        if self.table.named and len(set(features.names)) < len(features):
+            raise InputError(f"Some features of {self.table.name} are named twice: {listing(features.names)}.")
+        return features
+
+    def beside(self, argument: str) -> Cells:
+        """All the cells of an argument that has its own value or vector for each row."""
+        return Cells.whole(self.tables[argument], argument=argument)
+
+    @property
+    def role_names(self) -> dict[str, list[str]]:
+        """The columns of the table itself that have a role."""
+        return {role: list(cells.names) for role, cells in self.roles.items() if cells and not cells.argument}
+
+    def classes(self) -> Cells | None:
+        """The label, if it is one column. If the request has said so, text keeps `01` and `1` apart."""
+        if not (label := self.roles.get("label")) or len(label) > 1:
+            return None
+        label.kind.refuse_doubt()
+        return twin_cells(self.tables[label.argument], label, "classes") or label
+
+    @property
+    def inputs(self) -> Inputs:
+        return sum((table.inputs for table in self.tables.values()), Inputs())
+
+    def blocks(self, missing: MissingCells, **parts: Any) -> Blocks:
+        """Its features and its weight, and any other `parts` of a `Layout`, on the current engine."""
+        if not self.features:
+            raise InputError(
+                f"{self.table.name} has 0 feature(s) (shape=({self.n_samples}, 0)) while a minimum of 1 is required. "
+                f"Left out: {listing(f'{name} ({reason})' for name, reason in self.left_out.items())}."
+            )
+        return Blocks.of(Layout(self.features, missing, **{"weight": self.roles.get("weight"), **parts}), self.tables)
+
+    def _reasons(self) -> dict[str, Reason]:
+        used, unchosen = {*self.features.columns, ARRAY}, Reason("not chosen", False)
+        found = {name: why_no_feature(self.table, name) or unchosen for name in self.table.visible if name not in used}
+        found |= {name: unchosen for cells in self._retired if not cells.argument for name in cells.names}
+        found |= {name: Reason(role, False) for role, names in self.role_names.items() for name in names}
+        return found | dict.fromkeys(self.table.recipe.categorical, Reason("categorical", False))
+
+    def guesses(self) -> dict[str, str]:
+        """The columns that are no features only because we guessed so, and why."""
+        if self.chosen is not None:
+            return {}
+        return {name: reason.text for name, reason in self._reasons().items() if reason.guessed} | self.table.unread
+
+    def warn_of_guesses(self) -> None:
+        guesses = self.guesses()
+        if text := [name for name, reason in guesses.items() if reason == NOT_NUMERIC]:
+            warn(f"Columns that are not numeric were left out: {listing(text, 20)}.")
+        if others := [f"{name} ({reason})" for name, reason in guesses.items() if reason != NOT_NUMERIC]:
+            warn(f"Columns were left out by a guess: {listing(others, 20)}. To choose for yourself, list the features.")
+
+
+def with_places(data: _Data) -> "_Data | Dataset":
+    """Data in which each row that `where` keeps knows its number among the raw rows."""
+    return data.counted() if isinstance(data, Dataset) and data.request.where else data
 
 
 def _field_of(table: Table) -> "FieldTable":
@@ -124,111 +255,3 @@ def _field_of(table: Table) -> "FieldTable":
     if not isinstance(field := table.innermost, FieldTable):
         raise InputError(f"{table.name} is no gridded field. Open one with sample_dims.")
     return field
-
-
-def selection_of(data: Dataset) -> Selection:
-    """What the rest of the package works with, in place of the dataset."""
-    return data._selection
-
-
-def opened_of(data: Dataset) -> Opened:
-    return data._opened
-
-
-def counted_once(data: Dataset) -> Dataset:
-    """The same data with its raw rows counted, which takes a pass if it is a lazy frame."""
-    source = data._opened.source
-    return data if source.n_rows is not None else Dataset(replace(data._opened, source=counted(source)))
-
-
-def with_places(data: Data) -> Data:
-    """Data in which each row that `where` keeps knows its number among the raw rows."""
-    return counted_once(data) if isinstance(data, Dataset) and data._opened.request.where else data
-
-
-def open_dataset(
-    source: Data,
-    *,
-    features: Names | None = None,
-    label: Names | None = None,
-    weight: str | None = None,
-    id: str | None = None,
-    sample_dims: Names | Sequence[int] | None = None,
-    table: str | int | None = None,
-    samples: "Data | None" = None,
-    missing_values: float | str | Sequence[float | str] | None = None,
-    compensate: bool = False,
-    spillover: "pd.DataFrame | PathLike | None" = None,
-    derive: Mapping[str, str] | None = None,
-    where: str | None = None,
-    rescale: str | Mapping[str, str] | None = None,
-    categorical: Names | None = None,
-    prepared_alike: bool = False,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    words: Names | None = None,
-    encoding: str | None = None,
-    absent_chunks: Literal["fill"] | None = None,
-    scratch: PathLike | None = None,
-    storage_options: StorageOptions = None,
-) -> Dataset:
-    """Open data without loading it.
-
-    Parameters
-    ----------
-    source
-        A file, folder, glob or fsspec URL in any format that is read, or a list of them.
-        Also an array, a sparse matrix, a frame, an xarray object or an AnnData, to give its columns roles.
-    features
-        Column names. By default: every numeric column but the label, weight, id and a row index.
-    label
-        The column of classes or targets. Several, for regression on several targets.
-    weight
-        The column of row weights.
-    id
-        The column that is copied into per-row results, as "id".
-    sample_dims
-        For a gridded field, the dimensions that count samples. The others become features. In `.npy`, their numbers.
-    table
-        Which sheet, HDU, page, group, array, variable, layer or data set to read, where a file holds several.
-    samples
-        A table with one row for each file, whose columns join that file's rows. One of them names the files.
-    missing_values
-        Numbers or words that mean a missing cell, such as `[99, "n.d."]`.
-    compensate
-        Undo spillover between channels, by each FCS file's own matrix.
-    spillover
-        The matrix to use instead: a frame or a CSV file whose columns name the channels, with a row for each.
-    derive
-        New columns, such as `{"ug": "u - g"}`.
-    where
-        The condition on which a row is kept, such as `"CD45 > 100 and batch != 'pilot'"`.
-    rescale
-        An expression in `x` for every measured or derived column, such as `"arcsinh(x / 5)"`, or a dict by column.
-    categorical
-        Columns to use as one feature of 0 or 1 for each level.
-    prepared_alike
-        For a model without a recipe: its own rows were rescaled in this way by hand, however unlike these they seem.
-    separator, decimal, header
-        For text, in place of what is found. A space as separator stands for any run of blanks.
-    words
-        For text: spellings of a missing cell that are words in this file, such as `"NA"` for Namibia.
-    encoding
-        For text that is not UTF-8, and for such labels in HDF5, FITS and AnnData.
-    absent_chunks
-        `"fill"` reads the chunks that a Zarr or HDF5 array lacks as its fill value, however far from the rest.
-    scratch
-        The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it,
-        unless the data is plain text that they see.
-    storage_options
-        Passed to fsspec.
-    """
-    options = {name: value for name, value in locals().items() if name != "source"}
-    return Dataset(open_source(source, parse_request(options), options))
-
-
-def open_source(source: Data, request: Request, options: Mapping[str, Any]) -> Opened:
-    samples = options.get("samples")
-    sheet = samples._opened if isinstance(samples, Dataset) else samples
-    return Opened.of(source, request, sheet, options.get("storage_options"))

@@ -1,33 +1,39 @@
-"""From a source and a request to a selection: the files, the sample sheet, the recipe and the roles, in that order."""
+"""From the arguments of a call to a request, and from that and a source to a dataset."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias
 
-from .._data.cells import absent_names
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._data.columns import ARRAY
 from .._data.expression import parse
-from .._data.location import Location, StorageOptions
+from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers import is_path, open_table
+from .._data.readers.objects import from_object, is_instance
 from .._data.readers.text.matrix import read_matrix
-from .._data.recipe import OPTIONS, Recipe, another_recipe
+from .._data.recipe import OPTIONS, Recipe
 from .._data.request import TEXT_OPTIONS, Request
-from .._data.selection import Selection
 from .._data.spillover import Spillover, is_keyword
-from .._data.steps.categories import with_categories
-from .._data.steps.files import FilesTable, Sheet, file_name_test
-from .._data.steps.prepared import PreparedTable
+from .._data.steps.files import Sheet, file_name_test
 from .._data.table import Table
-from .._errors import InputError, check_choice, listing
+from .._errors import InputError, check_choice
 from .._execution.reading import perform, scan, scan_here
+from .dataset import ROLE_OF, Dataset
 
 _NAMING = ("features", "label", "weight", "id", "sample_dims", "words")  # The options that hold names.
+_PLAIN = ("table", "samples", "absent_chunks", "storage_options", *(name for name in TEXT_OPTIONS if name != "words"))
 COLUMN_ROLES = ("label", "weight", "id")
 
 Names: TypeAlias = str | Sequence[str]
+# Whatever holds rows: a dataset, a path, or any library's array or frame.
+Data: TypeAlias = "Dataset | PathLike | Sequence[PathLike] | ArrayLike | pd.DataFrame"
 
 
-def as_names(value: Names | int | Sequence[int]) -> list[str]:
-    return [str(value)] if isinstance(value, str | int) else [str(name) for name in value]
+def as_names(value: Names | int | Sequence[int] | None) -> list[str]:
+    return [str(value)] if isinstance(value, str | int) else [] if value is None else [str(name) for name in value]
 
 
 def parse_recipe(options: Mapping[str, object]) -> Recipe:
@@ -42,7 +48,7 @@ def parse_request(options: Mapping[str, Any]) -> Request:
     """From the options of `open_dataset`."""
     names = {key: as_names(options[key]) for key in _NAMING if options.get(key) is not None}
     check_choice("absent_chunks", options.get("absent_chunks"), (None, "fill"))
-    plain = {name: options.get(name) for name in ("table", "absent_chunks", *TEXT_OPTIONS) if name not in _NAMING}
+    plain = {name: options.get(name) for name in _PLAIN}
     return Request(
         recipe=parse_recipe(options),
         where=None if options.get("where") is None else parse(options["where"], "where"),
@@ -57,54 +63,134 @@ def parse_request(options: Mapping[str, Any]) -> Request:
     )
 
 
-@dataclass(frozen=True)
-class Opened:
-    """A source as its reader has opened it, and a request. A later call may put a further request to it."""
+def asking(
+    y: "Data | None" = None,
+    sample_weight: "Data | None" = None,
+    *,
+    classes: Literal["own", "text"] | None = None,
+    carried: Sequence[str] = (),
+    carries_id: bool = False,
+    beside: Mapping[str, "Data | None"] | None = None,
+    storage_options: StorageOptions = None,
+) -> Request:
+    """What one call asks of its data. `y` and `sample_weight` name a column, or are values."""
+    if not isinstance(sample_weight, str) and np.isscalar(sample_weight):
+        raise InputError(f"sample_weight must have one value for each row, not be {sample_weight!r}.")
+    given = {"y": y, "sample_weight": sample_weight}
+    roles = {ROLE_OF[argument]: [name] for argument, name in given.items() if isinstance(name, str)}
+    own = {argument: values for argument, values in given.items() if not isinstance(values, str)} | dict(beside or {})
+    return Request(
+        roles=roles,
+        beside={argument: values for argument, values in own.items() if values is not None},
+        classes=classes if own.get("y") is None else None,
+        carried=carried,
+        carries_id=carries_id,
+        storage_options=storage_options,
+        scan=scan,
+        perform=perform,
+    )
 
-    source: Table
-    request: Request
-    sheet: Sheet | None = None
-    _scans: dict[Hashable, list[Any]] = field(default_factory=dict)  # So that no request repeats another's passes.
 
-    @classmethod
-    def of(cls, source: object, request: Request, samples: object = None, options: StorageOptions = None) -> "Opened":
-        """`samples` is a sample sheet, which may be `Opened` already."""
-        sheet_options = options if "://" in str(samples) and is_path(samples) else None
-        sheet_file = Location.of(samples, sheet_options) if is_path(samples) else None
-        table = open_table(source, replace(request, has_sheet=samples is not None), options, sheet_file)
-        if samples is None:
-            return cls(table, request)
-        if not table.files:
-            raise InputError("samples has a row for each file, so the data must be given by its paths.")
-        if not isinstance(samples, Opened):
-            samples = cls.of(samples, _request_of_sheet(samples, request, table), options=sheet_options)
-        return cls(table, request, Sheet(samples.carrying_all(), table.files, scan_here))
+def open_dataset(
+    source: Data,
+    *,
+    features: Names | None = None,
+    label: Names | None = None,
+    weight: str | None = None,
+    id: str | None = None,
+    sample_dims: Names | Sequence[int] | None = None,
+    table: str | int | None = None,
+    samples: "Data | None" = None,
+    missing_values: float | str | Sequence[float | str] | None = None,
+    compensate: bool = False,
+    spillover: "pd.DataFrame | PathLike | None" = None,
+    derive: Mapping[str, str] | None = None,
+    where: str | None = None,
+    rescale: str | Mapping[str, str] | None = None,
+    categorical: Names | None = None,
+    prepared_alike: bool = False,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    words: Names | None = None,
+    encoding: str | None = None,
+    absent_chunks: Literal["fill"] | None = None,
+    scratch: PathLike | None = None,
+    storage_options: StorageOptions = None,
+) -> Dataset:
+    """Open data without loading it.
 
-    def carrying_all(self) -> Table:
-        """For a small table that the driver reads."""
-        request = replace(self.request, features=None, scan=scan_here).carrying(self.source.visible)
-        return replace(self, request=request).selection().table
+    Parameters
+    ----------
+    source
+        A file, folder, glob or fsspec URL in any format that is read, or a list of them.
+        Also an array, a sparse matrix, a frame, an xarray object or an AnnData, to give its columns roles.
+    features
+        Column names. By default: every numeric column but the label, weight, id and a row index.
+    label
+        The column of classes or targets. Several, for regression on several targets.
+    weight
+        The column of row weights.
+    id
+        The column that is copied into per-row results, as "id".
+    sample_dims
+        For a gridded field, the dimensions that count samples. The others become features. In `.npy`, their numbers.
+    table
+        Which sheet, HDU, page, group, array, variable, layer or data set to read, where a file holds several.
+    samples
+        A table with one row for each file, whose columns join that file's rows. One of them names the files.
+    missing_values
+        Numbers or words that mean a missing cell, such as `[99, "n.d."]`.
+    compensate
+        Undo spillover between channels, by each FCS file's own matrix.
+    spillover
+        The matrix to use instead: a frame or a CSV file whose columns name the channels, with a row for each.
+    derive
+        New columns, such as `{"ug": "u - g"}`.
+    where
+        The condition on which a row is kept, such as `"CD45 > 100 and batch != 'pilot'"`.
+    rescale
+        An expression in `x` for every measured or derived column, such as `"arcsinh(x / 5)"`, or a dict by column.
+    categorical
+        Columns to use as one feature of 0 or 1 for each level.
+    prepared_alike
+        For a model without a recipe: its own rows were rescaled in this way by hand, however unlike these they seem.
+    separator, decimal, header
+        For text, in place of what is found. A space as separator stands for any run of blanks.
+    words
+        For text: spellings of a missing cell that are words in this file, such as `"NA"` for Namibia.
+    encoding
+        For text that is not UTF-8, and for such labels in HDF5, FITS and AnnData.
+    absent_chunks
+        `"fill"` reads the chunks that a Zarr or HDF5 array lacks as its fill value, however far from the rest.
+    scratch
+        The folder in which parsed text and unpacked files are kept while the dataset is in use. Workers must see it,
+        unless the data is plain text that they see.
+    storage_options
+        Passed to fsspec.
+    """
+    options = {name: value for name, value in locals().items() if name != "source"}
+    if storage_options and not is_path(source):
+        raise InputError("storage_options applies to a URL only.")
+    return open_source(source, parse_request(options))
 
-    def _scan_once(self, table: Table, task_name: str, names: Sequence[str], function: Callable[..., Any]) -> list[Any]:
-        request = self.request
-        steps = (str(request.recipe), request.where and request.where.text, tuple(request.all_roles.get("id", ())))
-        key = (task_name, tuple(names), steps, self.source.n_rows)
-        if key not in self._scans:
-            self._scans[key] = scan(table, task_name, names, function)
-        return self._scans[key]
 
-    def selection(self) -> Selection:
-        request, table = replace(self.request, scan=self._scan_once), self.source.for_request(self.request)
-        table = FilesTable(table, self.sheet) if table.files else table
-        recipe, features = (
-            _under_model(request, table) if request.has_model_recipe else (request.recipe, request.features)
-        )
-        steps, roles = _steps_left(recipe, table), _roles(request, recipe, table)
-        if (before := replace(steps, categorical=())) or request.where:
-            table = PreparedTable(table, before, request, roles)
-        table = with_categories(table, steps, self._scan_once) if steps.categorical else table
-        replaced = [name for role, names in self.source.roles.items() if names != roles[role] for name in names]
-        return Selection.of(table, features, roles, [*replaced, *request.retired])
+def open_source(source: object, request: Request) -> Dataset:
+    """The reader gets the whole request, so a source is opened only once that is known."""
+    if (samples := request.samples) is None:
+        return Dataset(open_table(source, request), request)
+    options = request.storage_options if "://" in str(samples) and is_path(samples) else None
+    table = open_table(source, request, Location.of(samples, options) if is_path(samples) else None)
+    if not table.files:
+        raise InputError("samples has a row for each file, so the data must be given by its paths.")
+    if not isinstance(samples, Dataset):
+        samples = open_source(samples, replace(_request_of_sheet(samples, request, table), storage_options=options))
+    return Dataset(table, request, Sheet(carrying_all(samples), table.files, scan_here))
+
+
+def carrying_all(data: Dataset) -> Table:
+    """For a small table that the driver reads."""
+    return data.under(replace(data.request, features=None).carrying(data.source.visible)).table
 
 
 def _request_of_sheet(samples: object, request: Request, data: Table) -> Request:
@@ -112,58 +198,24 @@ def _request_of_sheet(samples: object, request: Request, data: Table) -> Request
     is_beside_text = data.details.get("format") in ("text", "SOM_PAK", "ESOM", "Excel")
     shared = () if not is_path(samples) else ("encoding", "scratch") if is_beside_text else TEXT_OPTIONS
     own = parse_request({name: getattr(request, name) for name in shared})
-    return replace(own, names_a_file=file_name_test(data.files))
+    return replace(own, names_a_file=file_name_test(data.files), scan=scan_here)
 
 
-def _roles(request: Request, recipe: Recipe, raw: Table) -> dict[str, Sequence[str]]:
-    """The user's come before those that the file names, and those before the ones that a model recalls."""
-    recalled = {
-        role: names
-        for role, names in request.recalled.items()
-        if raw.named and set(absent_names(raw, names)) <= recipe.derive.keys()
-    }
-    return {**recalled, **raw.roles, **request.roles}
-
-
-def _steps_left(recipe: Recipe, raw: Table) -> Recipe:
-    """A converted file has been through its recipe. Only its levels may be other than a model's."""
-    done = raw.recipe
-    if not done:
-        return recipe
-    if recipe and recipe != done:
-        raise another_recipe(f"The converted data {raw.name}", done, "this job", recipe)
-    differs = recipe.levels and recipe.levels != done.levels
-    return Recipe(categorical=recipe.categorical, levels=recipe.levels) if differs else Recipe()
-
-
-def _under_model(request: Request, raw: Table) -> tuple[Recipe, Sequence[str] | None]:
-    """The steps of a model's recipe that this table needs, and the features to choose before the model's own."""
-    recipe, features = request.recipe, request.model_features
-    if features is None:  # Columns then go by position, and other data may have others that are no features.
-        return replace(recipe, spared=()), request.features
-    if not raw.named and (named := [*recipe.needed, *{*recipe.spared} & {*features}]):
+def _object_table(X: Data) -> Table:
+    table = from_object(X, "X")
+    if ARRAY in table.columns and table.columns[ARRAY].elements is None:
         raise InputError(
-            f"The model has a recipe that needs columns by name, such as {listing(named)}. Pass a frame or a file."
+            "X is one-dimensional, but a model needs the shape (rows, features). Reshape your data: "
+            "X.reshape(1, -1) for one row, or X.reshape(-1, 1) for one feature."
         )
-    known = {*features, *(name.partition("[")[0] for name in features), *recipe.categorical}
-    if foreign := [name for name in request.features or () if name not in {*known, *recipe.needed, *recipe.derive}]:
-        raise InputError(f"The model was fitted on {listing(features)}, not on {listing(foreign)}.")
-    if not raw.recipe:
-        return _without_idle_steps(recipe, known, raw), None
-    # A converted file has features for its own levels, in whose place the model's are made.
-    ones = {f"{name}={level}" for name, levels in recipe.levels.items() for level in levels}
-    return recipe, None if recipe.levels == raw.recipe.levels else [name for name in features if name not in ones]
+    return table
 
 
-def _without_idle_steps(recipe: Recipe, features: set[str], raw: Table) -> Recipe:
-    """A step that lacks its columns is no error if it gives no feature, as one that makes a label does not."""
-    wanted, lacking = set(features), set(absent_names(raw, recipe.needed))
-    for name, expression in reversed(list(recipe.derive.items())):
-        wanted.update(expression.columns if name in wanted else ())
-    for name, expression in recipe.derive.items():
-        lacking.update([name] if lacking.intersection(expression.columns) else [])
-    derive, rescale = (
-        {name: expression for name, expression in steps.items() if name in wanted or name not in lacking}
-        for steps in (recipe.derive, recipe.rescale)
-    )
-    return replace(recipe, derive=derive, rescale=rescale)
+def dataset_of(X: Data, call: Request, adapt: Callable[[Request], Request] = lambda request: request) -> Dataset:
+    """The data of a call. `adapt` adds a model's needs to the request that X comes with."""
+    if isinstance(X, Dataset):
+        return X.under(adapt(X.request).merged(call))
+    request = adapt(asking()).merged(call)
+    if is_path(X) or is_instance(X, "anndata", "AnnData"):
+        return open_source(X, request)
+    return Dataset(_object_table(X), request)

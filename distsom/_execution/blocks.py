@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dask.task_spec import DataNode, GraphNode, Task
 
 from .._data.block import BadCell, Block
-from .._data.layout import Layout
+from .._data.layout import Layout, Tables
 from .._data.stamps import check_whole
 from .._data.table import Read, Table
 from .._errors import InputError
@@ -21,9 +21,9 @@ from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.base import Graph
 from .graphs import Planner, in_runs, needs_other_tasks, unique_name
-from .hosts import require_seen
 from .progress import Pass
 from .reading import counted
+from .refusals import require_seen
 from .runs import Kept, Reads, Source
 from .tree import Reduction, reduce_in_tree
 
@@ -33,7 +33,7 @@ _Result = TypeVar("_Result")
 
 
 def _reading(
-    layout: Layout, tables: list[Table], cuts: list[int] | None, hints: Sequence[Hints], number: int
+    layout: Layout, tables: Tables, cuts: list[int] | None, hints: Sequence[Hints], number: int
 ) -> Read[Block]:
     read = layout.read_rows(tables, cuts[number], cuts[number + 1]) if cuts else layout.read(tables, number)
     return Read(_with_hints, read, hints[number]) if number < len(hints) else read
@@ -58,31 +58,38 @@ def _apply(function: Callable[[int, Block], _Result], block: Block, number: int)
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """A layout's rows in blocks. Each is one partition of its table, unless they have been cut anew."""
+    """A dataset's rows as one job reads them. Each block is one partition, unless they have been cut anew."""
 
     layout: Layout
-    tables: list[Table]  # Those of the layout, some of which may have been counted since.
+    tables: Tables
+    uncounted: Sequence[str]  # The names of the tables whose lengths were not known at first.
     cuts: list[int] | None = None  # The first row of each block, and then the number of rows.
     kept: Kept | None = None
     hints: Sequence[Hints] = ()  # Those of the first blocks, where the blocks themselves are not kept.
     checked: threading.Event = field(default_factory=threading.Event)  # Set once the workers have been found fit.
 
     @classmethod
-    def of(cls, layout: Layout) -> "Blocks":
-        tables = list(layout.sources)
-        if len(tables) > 1:  # Their rows are paired by number.
-            tables = list(map(counted, tables))
-            for other in tables:
-                if other.n_rows != tables[0].n_rows:
-                    raise InputError(
-                        f"Found inconsistent numbers of samples: {tables[0].name} has {tables[0].n_rows:,} rows, "
-                        f"but {other.name} has {other.n_rows:,}."
-                    )
-        return cls(layout, tables)
+    def of(cls, layout: Layout, tables: Tables) -> "Blocks":
+        blocks = cls(layout, tables, [table.name for table in tables.values() if table.n_rows is None])
+        blocks = blocks.counted() if len(tables) > 1 else blocks  # Their rows are paired by number.
+        for other in blocks.tables.values():
+            if other.n_rows != blocks.n_rows:
+                raise InputError(
+                    f"Found inconsistent numbers of samples: {blocks.table.name} has {blocks.n_rows:,} rows, "
+                    f"but {other.name} has {other.n_rows:,}."
+                )
+        return blocks
+
+    def with_parts(self, **parts: Any) -> "Blocks":
+        """The same rows, with these parts of their `Layout`."""
+        return replace(self, layout=replace(self.layout, **parts))
+
+    def empty(self) -> Block:
+        return self.layout.empty_block(self.tables)
 
     @property
     def table(self) -> Table:
-        return self.tables[0]
+        return self.tables[""]
 
     @property
     def starts(self) -> list[int]:
@@ -102,7 +109,7 @@ class Blocks:
 
     def counted(self) -> "Blocks":
         """With the number of rows known, which may take a pass."""
-        return replace(self, tables=list(map(counted, self.tables)))
+        return replace(self, tables={argument: counted(table) for argument, table in self.tables.items()})
 
     def cut_evenly(self, step: int) -> "Blocks":
         blocks = self.counted()
@@ -123,7 +130,7 @@ class Blocks:
 
     def check_unchanged(self) -> None:
         """Refuse files that have changed, even if their blocks were kept and so never read again."""
-        check_whole(self.layout.stamps)
+        check_whole([stamp for table in self.tables.values() for stamp in table.stamps])
 
     @property
     def _reading(self) -> Callable[[int], Read[Block]]:
@@ -131,7 +138,7 @@ class Blocks:
 
     @functools.cached_property
     def _are_self_contained(self) -> bool:
-        if any(table.in_memory for table in self.tables):
+        if any(table.in_memory for table in self.tables.values()):
             return False
         may_share_reads = bool(self.cuts) or len(self.tables) > 1
         return not (may_share_reads and any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))))
@@ -147,7 +154,7 @@ class Blocks:
         """Refuse workers that cannot see the data, or have no room for a block."""
         if not self.checked.is_set() and not current_engine().shares_memory:
             current_engine().check_memory(max(self.lengths) * self.layout.stored_row_bytes)
-            for table in self.tables:
+            for table in self.tables.values():
                 require_seen(table.innermost.need_of_workers())
             self.checked.set()
 
@@ -158,7 +165,7 @@ class Blocks:
         """
         engine, layout = current_engine(), self.layout
         whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
-        are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.assembler.dtype
+        are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.dtype
         label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
         row_bytes = (0 if are_views else layout.stored_row_bytes) + label_bytes + _BESIDE_EACH_ROW
         if self.kept:
@@ -206,7 +213,7 @@ class Blocks:
     @property
     def _is_at_hand(self) -> bool:
         """One block in memory is a single task, so the calling thread does it sooner than any pool or cluster."""
-        return self.n_blocks == 1 and not self.kept and all(table.in_memory for table in self.tables)
+        return self.n_blocks == 1 and not self.kept and all(table.in_memory for table in self.tables.values())
 
     def _first_bad_cell(self, met: BadCell) -> BadCell:
         """Blocks are read in any order, so those up to the one in which a cell was `met` are looked at in theirs."""
@@ -225,4 +232,4 @@ class Blocks:
         except BadCell as met:
             first = met if self.n_blocks == 1 else self._first_bad_cell(met)
             cell = first.cell if first.feature is None else f"column {self.layout.features.names[first.feature]!r}"
-            raise InputError(f"{first.partition.where(first.row)}: {cell} {first.found}") from None
+            raise InputError(f"{first.where}: {cell} {first.found}") from None

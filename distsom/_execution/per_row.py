@@ -5,25 +5,24 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 from dask.task_spec import DataNode, GraphNode, Task
 
 from .._data.block import Block
-from .._data.columns import Columns, Values, concatenate
+from .._data.columns import Columns, Values
 from .._data.notes import Notes
 from .._data.writers.base import as_arrow
 from .._data.writers.output import Output
 from .._errors import InputError, warn
 from .._numerics import Array
-from .._numerics.sparse import NeedsDense
 from .blocks import Blocks
 from .engines.base import Opaque
 from .graphs import unique_name
-from .hosts import require_shared
 from .progress import Pass, Progress
+from .refusals import require_shared
 
 if TYPE_CHECKING:
     from dask.array import Array as DaskArray
@@ -45,15 +44,7 @@ class Check(Protocol):
 
 
 def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -> _Result:
-    """A function that cannot take sparse rows gets them in dense pieces."""
-    try:
-        return function(block)
-    except NeedsDense:
-        pass
-    results: list[Any] = list(map(function, block.dense_pieces()))
-    if isinstance(results[0], dict):
-        return {name: concatenate([own[name] for own in results]) for name in results[0]}  # type: ignore[return-value]
-    return pd.concat(results) if isinstance(results[0], pd.DataFrame) else concatenate(results)  # type: ignore[return-value]
+    return function(block)
 
 
 def _checking(
@@ -84,7 +75,7 @@ def _lazily(function: Callable[[int, Block], _Result], check: Check | None, numb
 
 
 def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Columns], number: int, block: Block) -> None:
-    write(number, _of_block(make, number, block))
+    write(number, make(block))
 
 
 def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str, check: Check) -> ArrayResult:
@@ -93,7 +84,7 @@ def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: 
         return np.concatenate(_map_now(blocks, numbered, check, task_name))
     from dask.array import Array as DaskArray
 
-    name, empty = unique_name(task_name), function(blocks.layout.empty_block())
+    name, empty = unique_name(task_name), function(blocks.empty())
     blocks = blocks.for_results_of(empty.itemsize * int(np.prod(empty.shape[1:])))
     graph, _ = blocks.mapping(functools.partial(_lazily, numbered, check), name, *[0] * (empty.ndim - 1))
     lengths = (np.nan,) * blocks.n_blocks if blocks.n_rows is None else tuple(blocks.lengths)
@@ -136,10 +127,9 @@ def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name
         return pd.concat(_map_now(blocks, numbered, check, task_name))
     from dask.dataframe import from_graph
 
-    empty = _frame(function, blocks.layout.empty_block())
-    graph, tasks = blocks.for_results_of(8 * empty.shape[1]).mapping(
-        functools.partial(_lazily, numbered, check), unique_name(task_name)
-    )
+    empty = _frame(function, blocks.empty())
+    blocks = blocks.for_results_of(8 * empty.shape[1])
+    graph, tasks = blocks.mapping(functools.partial(_lazily, numbered, check), unique_name(task_name))
     if blocks.n_rows is None and blocks.table.empty_index is None:
         tasks, counting = _numbered_through(tasks, task_name)
         graph |= {task.key: task for task in [*tasks, *counting]}
@@ -155,7 +145,7 @@ def written_in_passing(
     blocks: Blocks, function: Callable[[Block], Columns], output: Output, notes: Notes
 ) -> Iterator[Callable[[Block], None]]:
     """Gives a function that another job's pass must call on each of these counted blocks that has rows."""
-    empty = function(blocks.layout.empty_block())
+    empty = function(blocks.empty())
     with output.written(notes, empty, blocks.starts) as write:
         numbers = {}
         for number, length in enumerate(blocks.lengths):
@@ -177,7 +167,7 @@ def map_to_file(
 ) -> None:
     output.check_free(notes)
     require_shared(output.target)
-    empty = function(blocks.layout.empty_block())
+    empty = function(blocks.empty())
     blocks = blocks.for_results_of(8 * len(empty))
     blocks = blocks.of_equal_length() if output.writer.needs_equal_blocks else blocks
     if blocks.n_rows == 0:

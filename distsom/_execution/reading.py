@@ -7,7 +7,7 @@ from typing import TypeVar
 from .._data.columns import Columns
 from .._data.table import Read, Table
 from .graphs import needs_other_tasks
-from .hosts import require_seen
+from .refusals import require_seen
 from .runs import Reads
 
 _Result = TypeVar("_Result")

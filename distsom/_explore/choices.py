@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._data.columns import variables_of
-from .._data.layout import Layout
-from .._data.selection import Selection
-from .._dataset.dataset import Dataset, opened_of, selection_of
+from .._dataset.dataset import Dataset
 from .._errors import InputError, listing
-from .._execution.progress import Progress
 from .._models.som.settings import default_shape
-from .._passes.statistic import compute
-from .._passes.summary import FeatureSummary, Summary
+from .._passes.series import once, run
+from .._passes.survey import FeatureSummary, Summary
 from .._passes.training import training_blocks
 from .._quantizer.feature_weights import resolve_weights
 from .._report.findings import is_field
@@ -34,45 +31,44 @@ class Plan:
     reasons: dict[str, str] = field(default_factory=dict)
 
 
-def _format(selection: Selection) -> str:
-    return str(selection.table.details.get("format"))
+def _format(data: Dataset) -> str:
+    return str(data.table.details.get("format"))
 
 
-def _identifiers(selection: Selection, summary: FeatureSummary, n_rows: int) -> list[str]:
+def _identifiers(data: Dataset, summary: FeatureSummary, n_rows: int) -> list[str]:
     """Columns of whole numbers that are named like an id, or that count the rows."""
-    table, found = selection.table, []
+    table, found = data.table, []
     counts = (summary.range.high - summary.range.low == n_rows - 1) & (n_rows >= 20)
     counts &= np.isclose(summary.moments.variance[0], (n_rows**2 - 1) / 12, rtol=1e-6)
-    for name in selection.features.columns:
+    for name in data.features.columns:
         column = table.columns[name]
         if column.elements is None and column.number_type is not None and column.number_type.kind in "iu":
-            is_counter = name in selection.features.names and counts[selection.features.names.index(name)]
+            is_counter = name in data.features.names and counts[data.features.names.index(name)]
             found += [name] * bool(_ID.fullmatch(name) or is_counter)
     return found
 
 
 def _choose_features(plan: Plan, summary: FeatureSummary, n_rows: int, by: list[str]) -> None:
-    selection = selection_of(plan.data)
-    left_out, opened = dict(selection.guesses), opened_of(plan.data)
-    if selection.chosen is None and selection.table.named:
-        own = dict.fromkeys(_identifiers(selection, summary, n_rows), "an id")
-        own |= {name: "in by" for name in by if name in selection.features.columns}
-        categories = {f"{name}=" for name in selection.table.recipe.categorical}
-        kept = [name for name in selection.features.columns if name not in own and name not in categories]
+    data, left_out = plan.data, plan.data.guesses()
+    if data.chosen is None and data.table.named:
+        own = dict.fromkeys(_identifiers(data, summary, n_rows), "an id")
+        own |= {name: "in by" for name in by if name in data.features.columns}
+        categories = {f"{name}=" for name in data.table.recipe.categorical}
+        kept = [name for name in data.features.columns if name not in own and name not in categories]
         if own and (kept or categories):
             plan.features, left_out = kept, left_out | own
         if left_out:  # Listed features draw no warning about the others, which the reason below names.
-            plan.data = Dataset(replace(opened, request=replace(opened.request, features=kept)))
-    names = selection_of(plan.data).features.names
+            plan.data = data.under(replace(data.request, features=kept))
+    names = plan.data.features.names
     plan.reasons["features"] = f"{len(names):,} ({listing(names, 6 if len(names) <= 100 else 1)})."
     if left_out:
         plan.reasons["features"] += f" Left out: {listing([f'{name} ({why})' for name, why in left_out.items()])}."
 
 
-def _choose_aim(selection: Selection) -> tuple[str, str]:
-    if is_field(selection):
+def _choose_aim(data: Dataset) -> tuple[str, str]:
+    if is_field(data):
         return "patterns", "since the data is a gridded field"
-    if _format(selection).startswith("FCS"):
+    if _format(data).startswith("FCS"):
         return "populations", "since these are FCS files"
     return "landscape", "for a smooth map of all the rows"
 
@@ -90,22 +86,22 @@ def _choose_shape(aim: str, n_rows: int, n_groups: int | None) -> tuple[tuple[in
     return shape, why
 
 
-def _choose_normalization(selection: Selection, aim: str, spreads: np.ndarray) -> tuple[str, str]:
-    n_variables, recipe = len(variables_of(selection.features.names)[0]), selection.table.recipe
-    if is_field(selection):
+def _choose_normalization(data: Dataset, aim: str, spreads: np.ndarray) -> tuple[str, str]:
+    n_variables, recipe = len(variables_of(data.features.names)[0]), data.table.recipe
+    if is_field(data):
         if n_variables > 1:
             return "zscore_variable", "so that each variable counts alike, and keeps its pattern"
         return "none", "since all cells are in one unit"
     spreads = spreads[spreads > 0]
-    is_one_unit = n_variables == 1 or _format(selection) == "GeoTIFF" or recipe.rescale_all or aim == "populations"
+    is_one_unit = n_variables == 1 or _format(data) == "GeoTIFF" or recipe.rescale_all or aim == "populations"
     if is_one_unit and (not len(spreads) or spreads.max() <= _UNEQUAL_SPREAD * np.median(spreads)):
         return "none", "since the features are on one scale"
     return "zscore", "since the features may differ in unit, and each should count alike"
 
 
-def _has_latitudes(selection: Selection) -> bool:
+def _has_latitudes(data: Dataset) -> bool:
     try:
-        return is_field(selection) and resolve_weights("area", selection.features) is not None
+        return is_field(data) and resolve_weights("area", data) is not None
     except InputError:
         return False
 
@@ -125,15 +121,14 @@ def choose(
     data: Dataset, by: list[str], aim: str | None, shape: tuple[int, int] | None, n_groups: int | None, verbose: bool
 ) -> Plan:
     """This takes one pass, for the holes and the spread of each column."""
-    plan, first = Plan(data), selection_of(data)
-    blocks = training_blocks(Layout.weighted(first, "allow"))
-    with Progress(verbose) as progress:
-        summary, n_rows = compute(blocks, Summary(), None, progress), blocks.n_rows or 0
+    plan, first = Plan(data), data
+    blocks = training_blocks(data.blocks("allow"))
+    summary, n_rows = run(once(Summary()), blocks, verbose), blocks.n_rows or 0
     aim, why = (aim, "as asked") if aim else _choose_aim(first)
     plan.reasons["aim"] = f"{aim}, {why}."
     _choose_features(plan, summary, n_rows, by)
-    selection = selection_of(plan.data)
-    kept = np.isin(list(first.features.names), list(selection.features.names))
+    data = plan.data
+    kept = np.isin(list(first.features.names), list(data.features.names))
 
     shape, why = (shape, "as asked") if shape else _choose_shape(aim, n_rows, n_groups)
     plan.arguments["shape"], plan.reasons["size"] = shape, f"{shape[0]} × {shape[1]}, {why}."
@@ -143,14 +138,14 @@ def choose(
         "patterns": (0.5, "so that neighbouring patterns differ, and still lie in order"),
     }[aim]
     plan.reasons["last radius"] = f"{plan.arguments['sigma_end']}, {why}."
-    normalization, why = _choose_normalization(selection, aim, np.sqrt(summary.moments.variance[0][kept]))
+    normalization, why = _choose_normalization(data, aim, np.sqrt(summary.moments.variance[0][kept]))
     plan.arguments["normalization"], plan.reasons["normalisation"] = normalization, f"{normalization}, {why}."
-    recipe = selection.table.recipe
-    if _format(selection).startswith("FCS") and not (recipe.rescale_all or recipe.rescale):
+    recipe = data.table.recipe
+    if _format(data).startswith("FCS") and not (recipe.rescale_all or recipe.rescale):
         plan.reasons["rescaling"] = (
             'none. Raw intensities need one, such as --rescale "arcsinh(x / 5)" for mass cytometry.'
         )
-    if _has_latitudes(selection):
+    if _has_latitudes(data):
         plan.arguments["feature_weights"], plan.reasons["weights"] = (
             "area",
             "area, since cells shrink toward the poles.",

@@ -10,16 +10,14 @@ from typing import Any
 import pandas as pd
 
 from .._answers.summaries import TableColumns, columns_of_by
-from .._data.layout import Layout
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers import is_path
 from .._data.staging import written_whole
 from .._data.writers.output import Output
-from .._dataset.arguments import Call, select
-from .._dataset.dataset import Data, Dataset, counted_once, open_dataset, selection_of
-from .._dataset.opening import Names, as_names
+from .._dataset.dataset import Dataset
+from .._dataset.opening import Data, Names, as_names, asking, dataset_of, open_dataset
 from .._errors import InputError, NeedsSampleDims, check_choice, check_count
-from .._execution.hosts import require_shared
+from .._execution.refusals import require_shared
 from .._models.base import check_arguments
 from .._models.som.estimator import SOM
 from .._models.som.regrouping import regroup
@@ -73,7 +71,7 @@ def _opened(X: Data, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
 
 def _checkpoint_name(plan: Plan) -> str:
     """Another job in the same folder has another name, and so starts afresh."""
-    job = repr((plan.arguments, plan.data.info(), selection_of(plan.data).table.file_sizes))
+    job = repr((plan.arguments, plan.data.info(), plan.data.table.file_sizes))
     return f"unfinished-{hashlib.sha256(job.encode()).hexdigest()[:12]}.checkpoint"
 
 
@@ -120,19 +118,18 @@ def explore(
     check_arguments(SOM(shape))
     if n_groups is not None and check_count("n_groups", n_groups) > math.prod(shape or (n_groups,)):
         raise InputError(f"n_groups={n_groups} exceeds the number of nodes.")
-    keys, columns = [] if by is None else as_names(by), None if values is None else as_names(values)
+    keys, columns = as_names(by), None if values is None else as_names(values)
     is_remote = "://" in str(output)
     folder = Location.of(output, storage_options if is_remote else None)
     data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
-    call = Call(classes="own", carried=columns_of_by(keys), carries_id=True)
-    first = selection_of(data)
-    TableColumns.of(Layout(select(data, call), "allow"), keys, columns)  # A wrong name is refused before any pass.
-    check_folder(folder, first.inputs, with_summary=bool(keys))
+    call = asking(classes="own", carried=columns_of_by(keys), carries_id=True)
+    TableColumns.of(dataset_of(data, call).blocks("allow"), keys, columns)  # A wrong name is refused before any pass.
+    check_folder(folder, data.inputs, with_summary=bool(keys))
     require_shared(folder / "rows.parquet")
 
-    plan = choose(counted_once(data), keys, aim, shape, n_groups, verbose)
+    plan = choose(data.counted(), keys, aim, shape, n_groups, verbose)
     say(*(f"{setting + ':':15}{reason}" for setting, reason in plan.reasons.items()))
-    selection, checkpoint = select(plan.data, call), folder / _checkpoint_name(plan)
+    rows, checkpoint = dataset_of(plan.data, call), folder / _checkpoint_name(plan)
     folder_options = storage_options if is_remote else None
 
     def path(name: str) -> str:
@@ -140,23 +137,23 @@ def explore(
 
     som = SOM(**plan.arguments, verbose=verbose)
     som.fit(plan.data, checkpoint=path(_checkpoint_name(plan)), storage_options=folder_options)
-    found = find(som, selection, keys or None, verbose)
+    found = find(som, rows, keys or None, verbose)
     assert isinstance(found.quality, MapQuality)
     hits = found.quality.hits.ravel()
     if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:
         plan.n_groups, plan.reasons["groups"] = n_used, f"{n_used:,}, since only so many nodes have rows."
         say(f"{'groups:':15}{plan.reasons['groups']}")
     regroup(som, plan.n_groups, plan.method, hits, None)
-    rows_file = Output.of(path("rows.parquet"), folder_options, ("parquet",), selection.inputs)
-    groups, summary = tables_and_rows(som, selection, keys, columns, rows_file)
+    rows_file = Output.of(folder / "rows.parquet", ("parquet",), rows.inputs)
+    groups, summary = tables_and_rows(som, rows, keys, columns, rows_file)
 
     som.set_params(verbose=False).save(path("som.npz"), storage_options=folder_options)
     write_table(groups, folder / "groups.csv")
     if summary is not None:
         write_table(summary, folder / "summary.csv")
     else:
-        remove_earlier_summary(folder, first.inputs)
-    content = page(som, selection, found)
+        remove_earlier_summary(folder, data.inputs)
+    content = page(som, rows, found)
     with written_whole(folder / "report.html", REPORT_FILE) as file:
         file.write(content)
     checkpoint.remove()

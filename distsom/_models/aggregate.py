@@ -1,18 +1,13 @@
 """Running a user's own statistics."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from .._data.cells import Cells
 from .._data.columns import ARRAY, is_internal
-from .._data.layout import Layout
-from .._data.selection import Selection
-from .._dataset.arguments import Call, select
-from .._dataset.dataset import Data
-from .._dataset.opening import as_names
+from .._dataset.dataset import Dataset
+from .._dataset.opening import Data, as_names, asking, dataset_of
 from .._errors import InputError
-from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._passes.recall import matching_rows
 from .._passes.row_check import RowCheck
@@ -20,19 +15,19 @@ from .._passes.statistic import Statistic, Together, compute
 from .base import FittedValue, Model, fitted_value
 
 
-def _columns(selection: Selection, statistics: Sequence[Statistic]) -> dict[str, Cells]:
+def _columns(data: Dataset, statistics: Sequence[Statistic]) -> dict[str, Cells]:
     """The columns that the statistics name or, for one that names none, all that are no features and can be read."""
-    table, found = selection.table, {}
+    table, found = data.table, {}
     if any(statistic.columns is None for statistic in statistics):
-        features = {*selection.features.columns, ARRAY}
+        features = {*data.features.columns, ARRAY}
         usable = [name for name, column in table.columns.items() if not column.problem or column.number_type is None]
         found = {name: Cells.whole(table, [name]) for name in usable if name not in features and not is_internal(name)}
-        roles = [cells for cells in selection.roles.values() if cells.argument is None]
+        roles = [cells for cells in data.roles.values() if not cells.argument]
         found |= {name: Cells.named(table, [name]) for cells in roles for name in cells.names}
     for statistic in statistics:
         for name in as_names(statistic.columns or ()):
             found[name] = cells = Cells.named(table, [name])
-            if table.columns[cells.columns[0]].number_type is not None:
+            if cells.kind.number_type is not None:
                 cells.number_type()  # This refuses a column of numbers with a bad cell.
     return {name: cells for name, cells in found.items() if cells}
 
@@ -68,20 +63,15 @@ def aggregate(
         raise InputError(
             f"Expected an instance of a subclass of distsom.Statistic, or a list of them, not {statistic!r}."
         )
-    call = Call(y, sample_weight, classes="own")
-    if model is None:
-        fitted, quantizer, selection = None, None, select(X, call)
-        selection.warn_of_guesses()
-    else:
-        fitted = fitted_value(model)
-        quantizer, selection = fitted.quantizer, matching_rows(fitted, X, call)
-    layout = Layout.weighted(selection, quantizer.matching.missing if quantizer else "allow").with_any_labels()
-    targets = None if layout.classes else selection.role("label")
-    blocks = Blocks.of(replace(layout, targets=targets, columns=_columns(selection, parts)))
+    fitted, call = None if model is None else fitted_value(model), asking(y, sample_weight, classes="own")
+    data = matching_rows(fitted, X, call) if fitted else dataset_of(X, call)
+    if not fitted:
+        data.warn_of_guesses()
+    labels = {"classes": classes} if (classes := data.classes()) else {"targets": data.roles.get("label")}
+    blocks = data.blocks(fitted.missing if fitted else "allow", columns=_columns(data, parts), **labels)
+    checked, quantizer = _Checked(*parts, RowCheck(fitted)), fitted.quantizer if fitted else None
     with Progress(verbose) as progress:
-        results = compute(
-            blocks, _Checked(*parts, RowCheck(fitted)), quantizer, progress, feature_names=selection.features.names
-        )
+        results = compute(blocks, checked, quantizer, progress, feature_names=data.features.names)
     return results[:-1] if isinstance(statistic, list | tuple) else results[0]
 
 

@@ -6,43 +6,31 @@ import inspect
 import sys
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils import Tags, check_random_state
 
-from .._data.block import Block, plain_block
-from .._data.cells import Cells
-from .._data.columns import PLACE, Columns
-from .._data.layout import Layout
+from .._answers.per_row import frame_of, write_results
+from .._data.layout import MissingCells
 from .._data.location import Location, PathLike, StorageOptions
-from .._data.notes import Notes
 from .._data.readers import is_path
-from .._data.selection import Selection
-from .._data.writers.onto import OutputOntoRows, raw_format
-from .._data.writers.output import Output
-from .._data.writers.raw_rows import needing_codes
-from .._dataset.arguments import Call, select
-from .._dataset.dataset import Data, with_places
-from .._dataset.opening import Names, as_names
-from .._errors import InputError, LostCluster
+from .._data.request import Request
+from .._dataset.dataset import Dataset
+from .._dataset.opening import Data, Names, as_names, asking, dataset_of
+from .._errors import InputError, LostCluster, warn
 from .._execution.blocks import Blocks
-from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
+from .._execution.per_row import FrameResult
 from .._execution.progress import Progress
 from .._numerics import Array
-from .._numerics.threads import serial_blas
-from .._passes.evaluation import Judging
 from .._passes.recall import matching_rows
-from .._passes.row_check import RowCheck
-from .._passes.rows import Rows
-from .._passes.series import run_together
-from .._passes.statistic import Statistic
-from .._passes.training import Outcome, Trainer, training
+from .._passes.series import Series, run, run_together
+from .._passes.training import Outcome, Trainer, training, training_blocks
 from .._quantizer.feature_weights import plain_weights, resolve_weights
 from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import PerRow, parse_normalization
@@ -52,7 +40,7 @@ from .._store.checkpoint import CheckpointFile
 from .._store.model_file import encode_model, pickled_setup, unpickled_setup
 from .._store.upgrade import upgrade_pickle
 from .held import Held
-from .starts import STARTS, carried_over, earlier_model, in_feature_order
+from .starts import STARTS, carried_over, earlier_model, in_feature_order, with_points
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 FeatureWeights: TypeAlias = str | Mapping[str, float] | ArrayLike | None
@@ -102,25 +90,22 @@ def unsupervised(y: "Data | None") -> str | None:
 class Model(BaseEstimator, ABC, Generic[FittedValue]):
     """A fit leaves its arrays in public attributes, which may be changed, and all else in its frozen `_setup`."""
 
-    _task_prefix: ClassVar[str]
+    _trainer_type: ClassVar[Callable[..., Trainer]]
     _fitted_type: ClassVar[type[Fitted]]
     _setup: Setup | None = None
     random_state: RandomState
     n_features_in_: int
 
     @abstractmethod
-    def _parse(self, arguments: Arguments) -> object:
+    def _parse(self, arguments: Arguments) -> Any:
         """The settings that these arguments stand for. Bad ones are refused."""
 
-    @staticmethod
     @abstractmethod
-    def _row_results(fitted: FittedValue, block: Block) -> Columns:
-        """The columns of `assign` and `predict_to`."""
+    def _judging(self, data: Dataset) -> tuple[Blocks, Series[Any]]:
+        """The rows that `evaluate` reads, and its passes."""
 
-    @staticmethod
-    @abstractmethod
-    def _judging(fitted: FittedValue, selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
-        """The passes of `evaluate`."""
+    def _rows_to_learn(self, data: Dataset, missing: MissingCells) -> Blocks:
+        return data.blocks(missing)
 
     def _resolved(self, arguments: Arguments) -> Arguments:
         """With one spelling for each setting, as a checkpoint has them."""
@@ -129,14 +114,24 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
-    def _arguments(self, selection: Selection | None = None) -> Arguments:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._fitted().quantizer.nodes)
+
+    def _arguments(self, data: Dataset | None = None) -> Arguments:
         """A copy of the arguments as a file can hold them, with any starting points in the order of these features."""
         arguments = {name: getattr(self, name, default) for name, default in default_arguments(type(self)).items()}
         if not isinstance(arguments["random_state"], int | np.integer):
             arguments["random_state"] = None
         for name in arguments.keys() & STARTS:
             start = arguments[name]
-            arguments[name] = in_feature_order(name, start._fitted() if isinstance(start, Model) else start, selection)
+            arguments[name] = in_feature_order(name, start._fitted() if isinstance(start, Model) else start, data)
         if "feature_weights" in arguments:
             arguments["feature_weights"] = plain_weights(arguments["feature_weights"])
         return copy.deepcopy(arguments)
@@ -149,36 +144,41 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
                 setattr(twin, name, copy.copy(start))
         return twin
 
-    def _new_setup(self, selection: Selection | None = None) -> Setup:
+    def _new_setup(self, data: Dataset | None = None) -> Setup:
         """What the arguments, and the data if there is any, settle before the first pass."""
-        arguments = self._arguments(selection)
-        features = selection.features if selection else getattr(self, "n_features_in_", 0)
+        arguments = self._arguments(data)
         setup = Setup(
             model=public_base(type(self)).__name__,
             arguments=arguments,
             normalization=parse_normalization(arguments.get("normalization", "none"))(),
-            feature_weights=resolve_weights(arguments.get("feature_weights"), features),
+            feature_weights=resolve_weights(
+                arguments.get("feature_weights"), data or getattr(self, "n_features_in_", 0)
+            ),
         )
-        if selection is None:
+        if data is None:
             return setup
-        dims = {"sample_dims": own} if isinstance(own := selection.table.details.get("sample_dims"), list) else {}
-        return carried_over(replace(setup, recipe=selection.table.recipe, roles=selection.role_names | dims))
+        dims = {"sample_dims": own} if isinstance(own := data.table.details.get("sample_dims"), list) else {}
+        return carried_over(replace(setup, recipe=data.table.recipe, roles=data.role_names | dims))
 
-    def _call(self, y: "Data | None", weight: "Data | None", options: StorageOptions = None) -> Call:
-        """That of a fit."""
+    def _call(self, y: "Data | None", weight: "Data | None", options: StorageOptions = None) -> Request:
+        """What a fit asks of its data."""
         tags = self.__sklearn_tags__()
         classes: Literal["own"] | None = "own" if tags.estimator_type == "classifier" else None
-        return Call(y if tags.target_tags.required else unsupervised(y), weight, options, classes)
+        return asking(
+            y if tags.target_tags.required else unsupervised(y), weight, classes=classes, storage_options=options
+        )
 
-    def _training_rows(self, X: Data, call: Call) -> tuple[Selection, Setup]:
+    def _training_data(self, X: Data, call: Request) -> Dataset:
         check_arguments(self)
         earlier = earlier_model(self._arguments())
-        selection = matching_rows(earlier, X, call) if earlier else select(X, call)
-        return selection, self._new_setup(selection)
+        return matching_rows(earlier, X, call) if earlier else dataset_of(X, call)
 
-    @abstractmethod
-    def _trainer(self, selection: Selection, setup: Setup) -> tuple[Trainer, Blocks]:
-        """The algorithm, and the blocks that it reads."""
+    def _trainer(self, data: Dataset, setup: Setup) -> Trainer:
+        settings = self._parse(with_points(setup))
+        blocks = self._rows_to_learn(data, settings.matching.missing)
+        if (classes := blocks.layout.classes) and classes.argument and classes.spans[0].elements is not None:
+            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        return type(self)._trainer_type(settings, training_blocks(blocks))
 
     def fit(
         self,
@@ -192,16 +192,18 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """Train the model. With a `checkpoint` path, the same call resumes a fit that was cut off."""
         if storage_options and checkpoint is None and not is_path(X):
             raise InputError("storage_options applies to a URL only, and this fit has none.")
-        selection, setup = self._training_rows(X, self._call(y, sample_weight, storage_options))
-        (trainer, blocks), seed, file = self._trainer(selection, setup), draw_seed(self.random_state), None
+        data = self._training_data(X, self._call(y, sample_weight, storage_options))
+        setup = self._new_setup(data)
+        trainer, seed, file = self._trainer(data, setup), draw_seed(self.random_state), None
         if checkpoint is not None:
             at, arguments = Location.of(checkpoint, storage_options), self._resolved(setup.arguments)
-            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, blocks, seed)
-        selection.warn_of_guesses()
+            data.inputs.check_output(at)
+            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, trainer.blocks, seed)
+        data.warn_of_guesses()
         try:
-            blocks = blocks.keep()
+            blocks = trainer.blocks.keep()
             with Progress(is_verbose(self)) as progress:
-                [outcome] = run_together(blocks, [training(trainer, blocks, setup, seed, file, progress)], progress)
+                [outcome] = run_together(blocks, [training(trainer, setup, seed, file, progress)], progress)
         except LostCluster as error:
             resumes = (
                 f"The same call resumes from the checkpoint {at}." if file else "With checkpoint, a fit can resume."
@@ -255,47 +257,20 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
 
     def _quality(self, X: Data, y: "Data | None", sample_weight: "Data | None") -> Any:
         fitted = self._fitted()
-        selection = matching_rows(fitted, X, Call(y, sample_weight, classes=fitted.class_spelling))
-        return judging(self, selection).run(is_verbose(self)).quality
+        blocks, passes = self._judging(
+            matching_rows(fitted, X, asking(y, sample_weight, classes=fitted.class_spelling))
+        )
+        return run(passes, blocks, is_verbose(self))
 
-    def _per_row(self, X: Data, function: Callable[[FittedValue, Rows], Array], task: str) -> ArrayResult:
-        fitted = self._fitted()
-        check = RowCheck(fitted)
-        if not fitted.setup.recipe and (block := plain_block(X, fitted.n_features)):
-            with serial_blas():
-                found = function(fitted, rows := Rows(block, fitted.quantizer))
-                check.finalize(check.chunk(rows))
-            return found
-        blocks = Blocks.of(Layout(matching_rows(fitted, X, Call()), fitted.quantizer.matching.missing))
-        return map_to_array(blocks, functools.partial(_of_rows, function, fitted), f"{self._task_prefix}-{task}", check)
-
-    def _identified(
-        self, selection: Selection, fitted: FittedValue, kept: dict[str, Cells], carried: dict[str, Cells]
-    ) -> tuple[Blocks, Callable[[Block], Columns]]:
-        layout = Layout(selection, fitted.quantizer.matching.missing, columns=carried, index=True)
-        results = functools.partial(_beside_their_ids, self._row_results, fitted)
-        if kept:
-            taken = results(layout.empty_block())
-            kept = {
-                f"{name}_input" if name in taken else name: cells
-                for name, cells in kept.items()
-                if name not in carried or name == "id"
-            }
-        return Blocks.of(replace(layout, columns=carried | kept)), results
-
-    def _assign(self, X: Data, keep: Names | None) -> FrameResult:
-        fitted, kept = self._fitted(), [] if keep is None else as_names(keep)
-        selection = matching_rows(fitted, X, Call(carried=kept, carries_id=True))
-        blocks, results = self._identified(selection, fitted, selection.carried(kept), selection.joining_columns())
-        return map_to_frame(blocks, results, f"{self._task_prefix}-assign", RowCheck(fitted))
+    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
+        """A frame of each row's `id`, if the data has one, and its results. `keep` names further columns to add."""
+        return frame_of(self._fitted(), X, as_names(keep))
 
     @property
     def _has_units(self) -> bool:
         """Whether its prototypes are in the units of its features."""
         fitted = self._fitted()
-        return (
-            not isinstance(fitted.setup.normalization, PerRow) and not fitted.quantizer.matching.distance.ignores_scale
-        )
+        return not (isinstance(fitted.setup.normalization, PerRow) or fitted.quantizer.matching.distance.ignores_scale)
 
     def prototypes(self) -> Array:
         """The nodes or centres in the data's units, after the recipe. A per-row normalisation cannot be undone."""
@@ -317,22 +292,8 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         `format="fcs"`, `path` is a folder for copies of the FCS files, with the results as further channels.
         """
         fitted, target = self._fitted(), Location.of(path, storage_options)
-        own_format = raw_format(target, format, names := None if bands is None else as_names(bands))
-        kept = [] if keep is None else as_names(keep)
-        call = Call(storage_options=storage_options, carried=kept, carries_id=own_format is None)
-        selection = matching_rows(fitted, with_places(X), call)
-        if own_format is None:
-            output = Output.of(path, storage_options, ("parquet", "zarr", "csv", "nc", "tif"), selection.inputs)
-            blocks, results = self._identified(
-                selection, fitted, selection.carried(kept, output.writer.vectors), selection.joining_columns()
-            )
-        else:
-            selection.inputs.check_output(target)
-            output = OutputOntoRows.onto(target, own_format, selection.table, needing_codes(fitted.labels()))
-            places = {PLACE: Cells.named(selection.table, [PLACE])} if selection.table.filters_rows else {}
-            blocks, results = self._identified(selection, fitted, selection.carried(kept, "split"), places)
-            results = output.as_numbers(results, blocks.layout.empty_block(), names)
-        map_to_file(blocks, results, output, Notes(kind="results", complete=True), is_verbose(self), RowCheck(fitted))
+        call = asking(carried=as_names(keep), storage_options=storage_options)
+        write_results(fitted, X, target, call, format, None if bands is None else as_names(bands), is_verbose(self))
 
     def save(self, path: PathLike, *, lossy: bool = False, storage_options: StorageOptions = None) -> None:
         """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all.
@@ -350,26 +311,6 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
 
     def _save_as_som_pak(self, target: Location, lossy: bool) -> None:
         raise InputError(f"Cannot write a {type(self).__name__} to {target}. Use .npz, or for a map .cod.")
-
-
-def _of_rows(function: Callable[[FittedValue, Rows], Array], fitted: FittedValue, block: Block) -> Array:
-    return function(fitted, Rows(block, fitted.quantizer))
-
-
-def _beside_their_ids(results: Callable[[FittedValue, Block], Columns], fitted: FittedValue, block: Block) -> Columns:
-    found = results(fitted, block)
-    # A coordinate may be called "row" or "node" too.
-    return {f"{name}_" if name in found else name: cells for name, cells in block.columns.items()} | found
-
-
-def identified_results(model: Model[FittedValue]) -> Callable[[Block], Columns]:
-    """What `predict_to` writes for a block, all of whose further columns are carried along."""
-    return functools.partial(_beside_their_ids, model._row_results, model._fitted())
-
-
-def judging(model: Model[FittedValue], selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
-    """The passes of the model's `evaluate`, the first of which also computes the `others`."""
-    return model._judging(model._fitted(), selection, others)
 
 
 def fitted_value(model: Model[FittedValue]) -> FittedValue:
@@ -410,7 +351,11 @@ def check_arguments(model: Model[FittedValue]) -> None:
 
 def setup_of_fit(model: Model[FittedValue], data: Data) -> Setup:
     """What a fit to this data settles before its first pass."""
-    return model._training_rows(data, Call())[1]
+    return model._new_setup(model._training_data(data, asking()))
+
+
+def judging(model: Model[FittedValue], data: Dataset) -> tuple[Blocks, Series[Any]]:
+    return model._judging(data)
 
 
 def is_verbose(model: object) -> bool:

@@ -1,6 +1,7 @@
 """A model's predictions against the truth."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,28 +19,11 @@ _EPSILON = np.finfo(np.float64).eps
 _MOST_PLOTTED = 16  # The number of targets whose residuals are kept.
 
 
-class Predictor(Protocol):
-    """What goes to the workers of a network, or of a map whose nodes predict."""
-
-    @property
-    def classes(self) -> Array | None: ...
-
-    @property
-    def target_names(self) -> Array | None: ...
-
-    @property
-    def n_outputs(self) -> int: ...
-
-    def outputs(self, rows: Array) -> Array: ...
-
-    def probabilities(self, rows: Array) -> Array: ...
-
-
 class ClassScores(Statistic):
     task_name = "score-predictions"
 
-    def __init__(self, predictor: Predictor, classes: Array, weighted: bool) -> None:
-        self.predictor, self.classes, self.weighted = predictor, classes, weighted
+    def __init__(self, probabilities: Callable[[Rows], Array], classes: Array, weighted: bool) -> None:
+        self.probabilities, self.classes, self.weighted = probabilities, classes, weighted
 
     def chunk(self, rows: Rows) -> tuple[int, LabelCounts, float]:
         found, codes = required_labels(rows)
@@ -47,7 +31,7 @@ class ClassScores(Statistic):
         truth = np.array([*(place.get(label, -1) for label in found), -1], np.int64)[codes]
         predicted, chance = np.empty(len(rows), np.int64), np.empty(len(rows))
         for run in tiles(len(rows), len(self.classes), 1 << 21):
-            probabilities = self.predictor.probabilities(rows.features[run])
+            probabilities = self.probabilities(rows.subset(run))
             predicted[run] = probabilities.argmax(axis=1)
             chance[run] = np.take_along_axis(probabilities, truth[run, None], 1)[:, 0]
         loss = -rows.weights @ np.log(np.clip(np.where(truth < 0, 0, chance), _EPSILON, 1 - _EPSILON))
@@ -96,13 +80,13 @@ class TargetSums(NamedTuple):
 class TargetScores(Statistic):
     task_name = "score-predictions"
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
+    def __init__(self, outputs: Callable[[Rows], Array]) -> None:
+        self.outputs = outputs
 
     def chunk(self, rows: Rows) -> TargetSums:
         assert rows.labels is not None
         used = np.flatnonzero(rows.weights) if rows.block.n_skipped else slice(None)
-        outputs, weights, labels = self.predictor.outputs(rows.features[used]), rows.weights[used], rows.labels[used]
+        outputs, weights, labels = self.outputs(rows.subset(used)), rows.weights[used], rows.labels[used]
         errors = labels - outputs
         pairs = zip(outputs.T[:_MOST_PLOTTED], errors.T, strict=False)
         residuals = tuple(Histogram.of(output, error, weights) for output, error in pairs)

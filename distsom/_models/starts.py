@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.readers.objects import as_frame
-from .._data.selection import Selection
+from .._dataset.dataset import Dataset
 from .._errors import InputError, listing
 from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import Normalization
@@ -14,14 +14,14 @@ from .._quantizer.quantizer import Arguments
 STARTS = ("init", "centers")  # The arguments that may hold points, or a fitted model.
 
 
-def in_feature_order(argument: str, points: object, selection: Selection | None) -> object:
+def in_feature_order(argument: str, points: object, data: Dataset | None) -> object:
     """A word as it is, and points as an array. A frame's columns go by name, if the features have names too."""
     if isinstance(points, Fitted):
         return points
     frame = as_frame(points)
     if frame is not None:
-        if selection and selection.table.named and all(isinstance(name, str) for name in frame.columns):
-            names = list(selection.features.names)
+        if data and data.table.named and all(isinstance(name, str) for name in frame.columns):
+            names = list(data.features.names)
             if absent := [name for name in names if name not in frame.columns]:
                 raise InputError(f"{argument} lacks the features {listing(absent)}. It has {listing(frame.columns)}.")
             frame = frame[names]

@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from .._dataset.arguments import Call, as_dataset
-from .._dataset.dataset import Data, counted_once
+from .._dataset.dataset import Dataset
+from .._dataset.opening import Data, asking, dataset_of
 from .._errors import InputError, listing
-from .._execution.blocks import Blocks
 from .._execution.progress import Progress
 from .._passes.series import run_together
 from .._passes.training import training
-from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, judging, unsupervised
+from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, unsupervised
 from .som.predicting import PredictingMap
 from .starts import STARTS
 
@@ -57,7 +56,7 @@ def sweep(
     models = [clone(model).set_params(**setting) for setting in settings]
     for each in models:
         check_arguments(each)
-    data = counted_once(as_dataset(X, Call(unsupervised(y))))
+    data = (X if isinstance(X, Dataset) else dataset_of(X, asking(unsupervised(y)))).counted()
     # Settings that differ in these read other blocks, and so cannot share a pass.
     kinds = [
         (getattr(each, "missing", None), getattr(each, "task", None), _starting_model(model, setting))
@@ -77,25 +76,22 @@ def _starting_model(model: object, setting: Mapping[str, object]) -> object:
 
 
 def _fit_and_judge(
-    models: list[Model[FittedValue]], data: Data, y: "Data | None", weight: "Data | None"
+    models: list[Model[FittedValue]], X: Data, y: "Data | None", weight: "Data | None"
 ) -> list[dict[str, object]]:
-    first = models[0]
-    selection, _ = first._training_rows(data, Call(y, weight, classes="own"))
-    selection.warn_of_guesses()
-    setups = [model._new_setup(selection) for model in models]
-    trainers, every = zip(
-        *(model._trainer(selection, setup) for model, setup in zip(models, setups, strict=True)), strict=True
-    )
-    blocks = every[0].keep()
-    with Progress(is_verbose(first)) as progress:
+    data = models[0]._training_data(X, asking(y, weight, classes="own"))
+    data.warn_of_guesses()
+    setups = [model._new_setup(data) for model in models]
+    trainers = [model._trainer(data, setup) for model, setup in zip(models, setups, strict=True)]
+    blocks = trainers[0].blocks.keep()
+    with Progress(is_verbose(models[0])) as progress:
         jobs = [
-            training(trainer, blocks, setup, draw_seed(model.random_state), None, progress)
+            training(trainer, setup, draw_seed(model.random_state), None, progress)
             for model, trainer, setup in zip(models, trainers, setups, strict=True)
         ]
         for model, outcome in zip(models, run_together(blocks, jobs, progress), strict=True):
             model._adopt(outcome)
-        layouts, judgements = zip(*(judging(model, selection) for model in models), strict=True)
-        qualities = [found.quality for found in run_together(Blocks.of(layouts[0]), judgements, progress)]
+        judged, judgements = zip(*(model._judging(data) for model in models), strict=True)
+        qualities = run_together(judged[0], judgements, progress)
     return [
         {name: value for name, value in vars(quality).items() if isinstance(value, int | float)}
         for quality in qualities

@@ -1,5 +1,6 @@
 """What maps and k-means share: each row has a nearest node, and no label is learnt."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
@@ -7,20 +8,17 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._answers.outliers import outlier_limits
-from .._answers.summaries import columns_of_by, summarize
+from .._answers.per_row import array_of
+from .._answers.summaries import summarize
 from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
 from .._data.location import PathLike, StorageOptions
 from .._data.readers import is_path
-from .._dataset.arguments import Call, as_dataset
-from .._dataset.dataset import Data, Dataset
-from .._dataset.opening import Names
+from .._dataset.opening import Data, Names, asking, dataset_of
 from .._execution.per_row import ArrayResult
 from .._numerics import Array
 from .._passes.recall import matching_rows, open_for
 from .._passes.results import Transitions
-from .._passes.rows import Rows
-from .._quantizer.fitted import Fitted
 from .base import FittedValue, Model, is_verbose, unsupervised
 from .starts import earlier_model
 
@@ -28,27 +26,14 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def _nearest_nodes(fitted: Fitted, rows: Rows) -> Array:
-    return rows.match.node
-
-
-def _distances(fitted: Fitted, rows: Rows) -> Array:
-    return fitted.quantizer.distances(rows.block)
-
-
 class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedValue]):
     labels_: Array
+    history_: list[Mapping[str, float]]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self, "missing", "error") != "error"
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self._fitted().quantizer.nodes)
 
     def fit_predict(
         self,
@@ -61,23 +46,19 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
     ) -> ArrayResult:
         """`fit`, then `predict` on the same rows."""
         if is_path(X):  # It is opened once for both.
-            call, earlier = Call(unsupervised(y), storage_options=storage_options), earlier_model(self._arguments())
-            X = (
-                Dataset(open_for(earlier, X, {"storage_options": storage_options}, call))
-                if earlier
-                else as_dataset(X, call)
-            )
+            call, earlier = asking(unsupervised(y), storage_options=storage_options), earlier_model(self._arguments())
+            X = open_for(earlier, X, asking(), call) if earlier else dataset_of(X, call)
             storage_options = storage_options if checkpoint else None
         self.fit(X, y, sample_weight, checkpoint=checkpoint, storage_options=storage_options)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)
 
     def predict(self, X: Data) -> ArrayResult:
         """The index of each row's nearest centre or node, in row-major order on a map. A row with no value gets -1."""
-        return self._per_row(X, _nearest_nodes, "predict")
+        return array_of(fitted := self._fitted(), X, fitted.predict, "predict")
 
     def transform(self, X: Data) -> ArrayResult:
         """The distance from each row to each centre or node."""
-        return self._per_row(X, _distances, "transform")
+        return array_of(fitted := self._fitted(), X, fitted.transform, "transform")
 
     def summarize(
         self,
@@ -93,21 +74,12 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         It has `count`, `share` of that `by`, and `<column>_<statistic>` for the `values`, which by default are the
         features. Statistics are "mean", "std", "min", "max", "median" and percentiles such as "q90".
         """
-        fitted = self._fitted()
-        return summarize(
-            fitted,
-            matching_rows(fitted, X, Call(carried=columns_of_by(by))),
-            by,
-            level,
-            values,
-            statistics,
-            is_verbose(self),
-        )
+        return summarize(self._fitted(), X, by, level, values, statistics, is_verbose(self))
 
     def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
         """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""
         fitted = self._fitted()
-        limits = outlier_limits(fitted, matching_rows(fitted, X, Call()), quantile, is_verbose(self))
+        limits = outlier_limits(fitted, matching_rows(fitted, X, asking()), quantile, is_verbose(self))
         self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
         return self
 

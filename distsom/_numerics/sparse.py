@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy import sparse
 
 from . import Array
@@ -13,15 +12,8 @@ from . import Array
 _DENSE_CELLS = 2**22
 
 
-class NeedsDense(BaseException):
-    """Raised where sparse rows are used as an array. Whoever handed them over then hands over dense pieces instead.
-
-    It is no `Exception`, so that nothing on the way mistakes it for a failure.
-    """
-
-
 @dataclass(frozen=True, eq=False)
-class SparseRows(NDArrayOperatorsMixin):
+class SparseRows:
     """Row i is `matrix[i] - shifts[i] × offset`. It can be cut like an array, and never turns into one unasked."""
 
     matrix: sparse.csr_array
@@ -53,21 +45,14 @@ class SparseRows(NDArrayOperatorsMixin):
         """Some rows, or of rows that are not normalised some columns. One column alone is dense."""
         if isinstance(key, slice | np.ndarray):
             return replace(self, matrix=self.matrix[key], shifts=None if self.shifts is None else self.shifts[key])
-        if not isinstance(key, tuple) or key[0] != slice(None) or self.offset is not None:
-            raise NeedsDense
+        assert key[0] == slice(None) and self.offset is None
         if np.isscalar(key[1]):
             return self.matrix[:, [key[1]]].toarray()[:, 0]
         is_all = isinstance(key[1], slice) and len(range(self.shape[1])[key[1]]) == self.shape[1]
         return self if is_all else replace(self, matrix=self.matrix[key])
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
-        raise NeedsDense
-
-    def __array_ufunc__(self, *_: object, **__: object) -> NoReturn:
-        raise NeedsDense
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise NeedsDense if hasattr(np.ndarray, name) and not name.startswith("_") else AttributeError(name)
+        raise TypeError("Sparse rows were used as an array. Call dense() on each of their runs().")
 
     def dense(self) -> Array:
         rows = self.matrix.toarray()
@@ -127,9 +112,7 @@ class SparseRows(NDArrayOperatorsMixin):
         return found if self.offset is None else found - np.outer(members @ self.shifts, self.offset)
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
-        """Each column's mean and sum of squared deviations, from its stored cells and the weight of its zeros."""
-        if self.offset is not None or not weights.sum() > 0 or self.gaps().any():
-            raise NeedsDense
+        """Each column's mean and sum of squared deviations, for complete rows that are not shifted."""
         mean = weights @ self.matrix / weights.sum()
         stored = weights @ self.with_values((self.matrix.data - mean[self.matrix.indices]) ** 2)
         of_zeros = np.maximum(weights.sum() - weights @ self.with_values(np.ones(self.matrix.nnz)), 0)
@@ -140,3 +123,7 @@ class SparseRows(NDArrayOperatorsMixin):
 def as_matrix(rows: Any) -> sparse.csr_array:
     """Of rows that are dense or sparse, and not normalised."""
     return rows.matrix if isinstance(rows, SparseRows) else sparse.csr_array(rows)
+
+
+def dense(rows: Any) -> Any:
+    return rows.dense() if isinstance(rows, SparseRows) else rows

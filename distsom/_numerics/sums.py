@@ -1,5 +1,6 @@
 """Per-node sums over the rows of one block. Rows of node -1 and missing cells add nothing."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -142,8 +143,11 @@ def _moments(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Ar
 
 
 def moments(rows: Array, weights: Array, node: Array | None = None, n_nodes: int = 1) -> Moments:
-    if isinstance(rows, SparseRows) and node is None:
-        return Moments(np.full((1, rows.shape[1]), weights.sum()), *(part[None] for part in rows.moments(weights)))
+    """Sparse rows are taken as one group."""
+    if isinstance(rows, SparseRows):
+        if rows.offset is None and weights.sum() > 0 and not rows.gaps().any():
+            return Moments(np.full((1, rows.shape[1]), weights.sum()), *(part[None] for part in rows.moments(weights)))
+        return functools.reduce(Moments.merged_with, (moments(rows[run].dense(), weights[run]) for run in rows.runs()))
     node = np.zeros(len(rows), np.int64) if node is None else node
     return Moments(*_moments(frozen(rows), frozen(node), frozen(weights), n_nodes))
 
@@ -192,8 +196,10 @@ class Range(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> "Range":
-        if isinstance(rows, SparseRows) and len(rows) and not rows.gaps().any():
-            return cls(*(pick(axis=0).toarray().ravel() for pick in (rows.matrix.min, rows.matrix.max)))
+        if isinstance(rows, SparseRows):
+            if len(rows) and not rows.gaps().any():
+                return cls(*(pick(axis=0).toarray().ravel() for pick in (rows.matrix.min, rows.matrix.max)))
+            return functools.reduce(Range.merged_with, (Range.of(rows[run].dense()) for run in rows.runs()))
         return cls(np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf))
 
     @classmethod

@@ -1,11 +1,17 @@
-"""`n_passes`: how often a fit may read its data, and how large a sample stands in for the passes that it saves."""
+"""`n_passes`: how often a fit may read its data, and the sample that stands in for the passes that it saves."""
+
+from collections.abc import Callable, Sequence
 
 from .._errors import InputError, check_count
 from .._execution.blocks import Blocks
+from .._numerics import Array
+from .._numerics.search import Search
 from .._quantizer.quantizer import Arguments
+from .training import Job
 
 _SAMPLE_BYTES, _SMALL_SAMPLE_BYTES = 2**28, 2**25
 _FEWEST_PER_NODE = 16
+_PROBED_ROWS = 2048  # One thread's share of a step may be too few rows for a search to weigh its plans.
 
 
 def parse_passes(arguments: Arguments, n_reserved: int = 0) -> int | None:
@@ -16,7 +22,7 @@ def parse_passes(arguments: Arguments, n_reserved: int = 0) -> int | None:
     return n_passes
 
 
-def _left(n_passes: int, uncounted: list[str], n_reserved: int) -> int:
+def _left(n_passes: int, uncounted: Sequence[str], n_reserved: int) -> int:
     needs = [f"one to count the rows of {name}" for name in uncounted[:1]] + ["one to survey the rows", "one to learn"]
     if n_passes < (least := len(needs) + n_reserved):
         needs += [f"{n_reserved} to give the nodes their labels"] * bool(n_reserved)
@@ -26,8 +32,7 @@ def _left(n_passes: int, uncounted: list[str], n_reserved: int) -> int:
 
 def passes_after_survey(n_passes: int | None, blocks: Blocks, n_reserved: int = 0) -> int | None:
     """Rows whose number was not known have been read once already, to count them."""
-    uncounted = [table.name for table in blocks.layout.sources if table.n_rows is None]
-    return None if n_passes is None else _left(n_passes, uncounted, n_reserved)
+    return None if n_passes is None else _left(n_passes, blocks.uncounted, n_reserved)
 
 
 def sample_rows(blocks: Blocks, n_nodes: int, per_node: int, fewest: int) -> int:
@@ -35,3 +40,24 @@ def sample_rows(blocks: Blocks, n_nodes: int, per_node: int, fewest: int) -> int
     row_bytes = blocks.layout.row_bytes + 24
     wanted = min(per_node * n_nodes, _SAMPLE_BYTES // row_bytes), min(fewest, _SMALL_SAMPLE_BYTES // row_bytes)
     return max(*wanted, _FEWEST_PER_NODE * n_nodes, 256)
+
+
+def search_series(job: Job, rows: Array, period: int) -> Callable[[Array], Search]:
+    """For nodes that move a little at a time on a sample: a function from the next nodes to their search.
+
+    One search in each `period` chooses a plan, and the others copy it.
+    """
+    previous: Search | None = None
+    count = 0
+
+    def search_for(nodes: Array) -> Search:
+        nonlocal previous, count
+        search = job.quantizer(nodes).search
+        if previous and count % period:
+            search.imitate(previous)
+        else:
+            search.nearest(rows[:_PROBED_ROWS])
+        previous, count = search, count + 1
+        return search
+
+    return search_for

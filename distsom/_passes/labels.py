@@ -105,7 +105,7 @@ class LabelCounts(NamedTuple):
 class ClassesByNode(Statistic):
     """`LabelCounts` of labels that must be classes."""
 
-    task_name = "calibrate"
+    task_name, takes_sparse = "calibrate", True
 
     def __init__(self, n_nodes: int) -> None:
         self.n_nodes = n_nodes
@@ -117,15 +117,16 @@ class ClassesByNode(Statistic):
 class LabelsByNode(Statistic):
     """`LabelCounts`, or None where there are no labels or too many to be classes, as of a measured target."""
 
+    takes_sparse = True
+
     def chunk(self, rows: Rows) -> LabelCounts | None:
         if rows.labels is None:
             return None
         try:
-            return LabelCounts.of(
-                *_encode(rows.labels, rows.weights), rows.node, rows.weights, len(rows.quantizer.nodes)
-            )
+            classes, codes = _encode(rows.labels, rows.weights)
         except TooManyClasses:
             return None
+        return LabelCounts.of(classes, codes, rows.node, rows.weights, len(rows.quantizer.nodes))
 
     def combine(self, a: LabelCounts | None, b: LabelCounts | None) -> LabelCounts | None:
         try:

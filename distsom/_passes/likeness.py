@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.block import Block
-from .._data.layout import Layout
-from .._data.selection import Selection
-from .._dataset.opening import Opened
+from .._dataset.dataset import Dataset
 from .._errors import InputError
-from .._execution.blocks import Blocks
 from .._execution.progress import Pass
 from .._quantizer.fitted import Fitted
 from .._quantizer.quantizer import Quantizer
@@ -46,8 +43,8 @@ class _TryRows:
         return _Fit(a.n_rows + b.n_rows, a.total_distance + b.total_distance, a.nodes | b.nodes)
 
 
-def _fit_of(fitted: Fitted, selection: Selection) -> _Fit:
-    blocks = Blocks.of(Layout(selection, fitted.quantizer.matching.missing))
+def _fit_of(fitted: Fitted, data: Dataset) -> _Fit:
+    blocks = data.blocks(fitted.missing, weight=None)
     numbers = np.unique(np.linspace(0, blocks.n_blocks - 1, _MOST_BLOCKS).round().astype(int)).tolist()
     return blocks.reduce(_TryRows(fitted.quantizer), Pass(lambda _: lambda: None), numbers)
 
@@ -68,16 +65,16 @@ def _why_unlike(fitted: Fitted, rescaled: _Fit, raw: _Fit | None) -> str | None:
     return None
 
 
-def check_rescaling(fitted: Fitted, opened: Opened, selection: Selection) -> None:
-    """`selection` has the model's features. A converted file no longer has the raw rows to compare with."""
-    recipe, raw = selection.table.recipe, None
-    if fitted.setup.recipe or not recipe.changes_units or opened.request.prepared_alike:
+def check_rescaling(fitted: Fitted, data: Dataset) -> None:
+    """`data` has the model's features. A converted file no longer has the raw rows to compare with."""
+    recipe, raw = data.table.recipe, None
+    if fitted.setup.recipe or not recipe.changes_units or data.request.prepared_alike:
         return
-    if not opened.source.recipe:
+    if not data.source.recipe:
         plain = replace(recipe, rescale_all=None, rescale={}, compensate=False, spillover=None)
-        without = replace(opened, request=replace(opened.request, recipe=plain)).selection()
-        raw = _fit_of(fitted, without.with_features(selection.features.names))
-    if reason := _why_unlike(fitted, _fit_of(fitted, selection), raw):
+        without = data.under(replace(data.request, recipe=plain))
+        raw = _fit_of(fitted, without.with_features(without.named_features(data.features.names)))
+    if reason := _why_unlike(fitted, _fit_of(fitted, data), raw):
         raise InputError(
             f"This {fitted.setup.model} was fitted without a recipe, but these rows are rescaled ({recipe}), and "
             f"{reason}. Give it the raw rows. If its own were so prepared by hand, open the data again and "

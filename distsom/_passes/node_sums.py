@@ -1,14 +1,18 @@
-"""The sums that move the nodes of a map, or the centres of k-means."""
+"""Sums at each node: those that move the nodes of a map or the centres of k-means, and the moments of any values."""
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from .._numerics import Array
 from .._numerics.search import Hints, Match, Search
-from .._numerics.sums import distance_totals
+from .._numerics.sums import Moments, count_by_node, distance_totals, moments
 from .rows import Rows
-from .statistic import Statistic
+from .statistic import NoRows, Statistic
 
 
 class Sums(NamedTuple):
@@ -36,12 +40,14 @@ class NodeSums(Statistic):
     The rows that lie `beyond` a distance from their nodes are also summed apart.
     """
 
+    takes_sparse = True
+
     def __init__(self, task_name: str, nodes: Array, *, squared_error: bool = False, beyond: float = np.inf) -> None:
         self.task_name, self.squared_error, self.beyond = task_name, squared_error, beyond
         self.partial_bytes = nodes.nbytes * (1 + (beyond < np.inf))
 
     def chunk(self, rows: Rows) -> Sums:
-        (search, cells), layer = rows.quantizer.searching(rows.block, lambda: rows.normalized), rows.quantizer.layer
+        (search, cells), layer = rows.searching(), rows.quantizer.layer
         weights = layer.weights(rows.weights, rows.labels) if layer and rows.labels is not None else rows.weights
         sums, match = tally(search, cells, weights, rows.block.hints)
         if self.beyond == np.inf or not len(far := np.flatnonzero(match.distance > self.beyond)):
@@ -57,7 +63,7 @@ class NodeSums(Statistic):
 class EveryNode(Statistic):
     """The node of every row, for rows that are in memory anyway."""
 
-    task_name = "predict"
+    task_name, takes_sparse = "predict", True
 
     def chunk(self, rows: Rows) -> list[Array]:
         return [rows.node]
@@ -67,3 +73,37 @@ class EveryNode(Statistic):
 
     def finalize(self, total: list[Array]) -> Array:
         return np.concatenate(total)
+
+
+class NodeMoments(NamedTuple):
+    n_rows: int
+    hits: Array  # The weight of each node's rows.
+    moments: Moments
+
+    @property
+    def means(self) -> Array:
+        """With NaN where a node has no value."""
+        return np.where(self.moments.weight > 0, self.moments.mean, np.nan)
+
+
+@dataclass(eq=False)
+class MomentsByNode(Statistic):
+    """The weight, mean and spread at each node of the `values` of its rows. `shape` is (nodes, values)."""
+
+    task_name: str = field()
+    shape: tuple[int, int]
+    values: Callable[[Rows], Array] = attrgetter("features")
+    node: Callable[[Rows], Array] = attrgetter("node")
+
+    def __post_init__(self) -> None:
+        self.partial_bytes = 24 * math.prod(self.shape)
+
+    def chunk(self, rows: Rows) -> NodeMoments:
+        node, n_nodes = self.node(rows), self.shape[0]
+        found = moments(self.values(rows), rows.weights, node, n_nodes)
+        return NodeMoments(len(rows), count_by_node(node, rows.weights, n_nodes), found)
+
+    def finalize(self, total: NodeMoments) -> NodeMoments:
+        if not total.hits.sum() > 0:
+            raise NoRows
+        return total

@@ -48,6 +48,9 @@ class _Batch(Statistic):
     partial_bytes: int
     task_name = "quantiles"
 
+    def __post_init__(self) -> None:
+        self.takes_sparse = self.tabulation.source != "features"
+
     def chunk(self, rows: Rows) -> _Found:
         codes, keys = self.tabulation.keys(rows)
         key = np.array([self.keys.get(key, -1) for key in keys])[codes]
@@ -84,9 +87,7 @@ class Quantiles:
         has_all = len(keys) == len(every)
         batch = _Batch(self.tabulation, keys, has_all, cells, is_small, brackets, n_bins, number > _LINEAR_ROUNDS, size)
         starts = {start for key in keys for start in self.totals.keys[key]}
-        only = [
-            i for i, start in enumerate(self.blocks.starts[:-1]) if start in starts
-        ]  # All, if they are not counted.
+        only = [i for i, start in enumerate(self.blocks.starts[:-1]) if start in starts]  # All, if they are uncounted.
         return Ask(batch, self.quantizer, number, only=None if has_all else only)
 
     def _sorted(self, found: _Found, n_cells: int) -> Array:

@@ -1,20 +1,17 @@
 """New data as a fitted model needs it: through its recipe exactly once, with its features and its columns' roles."""
 
-from collections.abc import Mapping
+import functools
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from .._data.cells import absent_names
+from .._data.cells import Cells, absent_names
 from .._data.readers import is_path
 from .._data.readers.objects import is_instance
 from .._data.recipe import another_recipe
 from .._data.request import Request
-from .._data.selection import Selection
-from .._dataset.arguments import Call, open_argument
-from .._dataset.dataset import Data, open_source
-from .._dataset.opening import COLUMN_ROLES, Opened, parse_request
-from .._errors import NeedsSampleDims
+from .._dataset.dataset import Dataset
+from .._dataset.opening import COLUMN_ROLES, Data, asking, dataset_of, open_source
+from .._errors import InputError, NeedsSampleDims, listing
 from .._quantizer.fitted import Fitted
 from .likeness import check_rescaling
 
@@ -30,17 +27,17 @@ def _for_model(fitted: Fitted, request: Request) -> Request:
     return replace(request, recipe=setup.recipe, has_model_recipe=True)
 
 
-def open_for(fitted: Fitted, X: Data, options: Mapping[str, Any], call: Call) -> Opened:
-    """A source under the options of `open_dataset`. Only the source can tell whether it is a field like the model's."""
-    request, dims = call.added_to(_for_model(fitted, parse_request(options))), fitted.setup.roles.get("sample_dims")
+def open_for(fitted: Fitted, source: object, request: Request, call: Request) -> Dataset:
+    """Only the source can tell whether it is a field like the model's."""
+    request, dims = _for_model(fitted, request).merged(call), fitted.setup.roles.get("sample_dims")
     if request.sample_dims or not dims:
-        return open_source(X, request, options)
+        return open_source(source, request)
     with suppress(NeedsSampleDims):
-        opened = open_source(X, request, options)
+        data = open_source(source, request)
         # A cube opens without its sample dimensions too, as a few very wide rows.
-        if not dims[0].isdecimal() or len(opened.selection().features) <= fitted.n_features:
-            return opened
-    return open_source(X, replace(request, sample_dims=dims), options)
+        if not dims[0].isdecimal() or len(data.features) <= fitted.n_features:
+            return data
+    return open_source(source, replace(request, sample_dims=dims))
 
 
 def _is_field(X: Data, fitted: Fitted) -> bool:
@@ -48,19 +45,36 @@ def _is_field(X: Data, fitted: Fitted) -> bool:
     return is_instance(X, "xarray", "Dataset", "DataArray") and not is_matrix and "sample_dims" in fitted.setup.roles
 
 
-def matching_rows(fitted: Fitted, X: Data, call: Call) -> Selection:
+def _model_features(fitted: Fitted, data: Dataset) -> Cells:
+    """By name where both sides have names, and else by position."""
+    table, own, names, model = data.table, data.features, fitted.feature_names, fitted.setup.model
+    if names is None or not table.named:
+        if len(own) != (count := fitted.n_features):
+            raise InputError(
+                f"{table.name} has {len(own)} features, but {model} is expecting {count} features as input."
+            )
+        return own
+    if list(own.names) == list(names):
+        return own
+    if absent := absent_names(table, names):
+        raise InputError(
+            f"The feature names should match those that were passed during fit: {table.name} lacks "
+            f"{listing(absent)}. It has {listing(own.names)}."
+        )
+    if data.chosen is not None and set(own.names) != set(names):
+        raise InputError(f"{model} was fitted on {listing(names)}, not on {listing(own.names)}.")
+    return data.named_features(names)
+
+
+def matching_rows(fitted: Fitted, X: Data, call: Request) -> Dataset:
     """New data, with the features that the model was fitted on."""
     if is_path(X) or _is_field(X, fitted):
-        opened = open_for(fitted, X, {"storage_options": call.storage_options if is_path(X) else None}, call)
+        data = open_for(fitted, X, asking(), call)
     else:
-        opened = open_argument(X, lambda request: call.added_to(_for_model(fitted, request)))
-    selection, request = call.resolve(opened), opened.request
-    if (
-        not selection.table.named and len(selection.features) > fitted.n_features
-    ):  # An array may have the features alone.
-        spare = {role: names for role, names in request.recalled.items() if not absent_names(selection.table, names)}
-        opened = replace(opened, request=replace(request, roles={**spare, **request.roles}))
-        selection = call.resolve(opened)
-    selection = selection.matching(fitted.feature_names, fitted.n_features, fitted.setup.model)
-    check_rescaling(fitted, opened, selection)
-    return selection
+        data = dataset_of(X, call, functools.partial(_for_model, fitted))
+    if not data.table.named and len(data.features) > fitted.n_features:  # An array may also have the features alone.
+        spare = {role: names for role, names in data.request.recalled.items() if not absent_names(data.table, names)}
+        data = data.under(replace(data.request, roles={**spare, **data.request.roles}))
+    data = data.with_features(_model_features(fitted, data))
+    check_rescaling(fitted, data)
+    return data

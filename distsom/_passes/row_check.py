@@ -1,5 +1,7 @@
 """What a call says about its rows, in passing: how many it skipped, and whether they lie far from the model."""
 
+from typing import Any
+
 import numpy as np
 
 from .._data.block import Block
@@ -10,7 +12,8 @@ from .._numerics.sparse import SparseRows
 from .._quantizer.fitted import Fitted
 from .._quantizer.quantizer import Quantizer
 from .rows import Rows
-from .statistic import Statistic
+from .series import Ask, Series
+from .statistic import Statistic, Together
 
 TOO_FAR = 10  # Times the mean distance of the training rows.
 _MOST_TRIED, _LEAST_STEP = 64, 8  # Of the rows of each block, so that the check costs little beside the work.
@@ -29,7 +32,7 @@ def match_some(quantizer: Quantizer, block: Block, step: int, known: Match | Non
 
 
 class RowCheck(Statistic):
-    columns = ()
+    columns, takes_sparse = (), True
 
     def __init__(self, fitted: Fitted | None = None) -> None:
         self.usual = fitted.usual_distance if fitted else 0.0
@@ -60,3 +63,8 @@ class RowCheck(Statistic):
         warn_of_skipped(int(total[1]), int(total[0]))
         if message := self.far_rows(total):
             warn(message)
+
+
+def checked_pass(fitted: Fitted, *statistics: Statistic) -> Series[list[Any]]:
+    """The first pass of a fitted model over some rows, which also checks them."""
+    return (yield Ask(Together(*statistics, RowCheck(fitted)), fitted.quantizer))[:-1]

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from .._data.block import Block, as_labels, as_numbers
+from .._data.block import Block
 from .._data.columns import Column
+from .._data.values import as_labels, as_numbers
 from .._errors import InputError, listing
 from .._numerics import Array
-from .._numerics.search import Match
+from .._numerics.search import Match, Search
+from .._numerics.sparse import SparseRows, dense
 from .._quantizer.quantizer import Quantizer
 
 
@@ -66,22 +68,24 @@ class Rows:
 
     @functools.cached_property
     def features(self) -> Array:
-        return _read_only(self.block.rows)
+        return _read_only(dense(self.block.rows))
 
     def serves(self, quantizer: Quantizer | None, second: bool) -> bool:
         """Whether its match is the one that a statistic under this model wants."""
-        return quantizer is self._quantizer and second == self._second
+        return quantizer is self._quantizer and (self._second or not second)
 
-    def dense_pieces(self) -> "Iterator[Rows]":
-        pieces = self.block.dense_pieces()
-        return (Rows(piece, self._quantizer, self.columns.feature_names, self._second) for piece in pieces)
+    def pieces(self, takes_sparse: bool) -> "Iterator[Rows]":
+        """These rows or, if they are sparse and may have to be made dense, runs of them that then take little room."""
+        cells = self.block.rows
+        if not isinstance(cells, SparseRows) or len(runs := list(cells.runs())) == 1:
+            return iter([self])
+        if takes_sparse and (self._quantizer is None or self._quantizer.takes_sparse(cells)):
+            return iter([self])
+        return (Rows(self.block.run(run), self._quantizer, self.columns.feature_names, self._second) for run in runs)
 
-    def subset(self, chosen: Array) -> "Rows":
+    def subset(self, chosen: slice | Array) -> "Rows":
         """Some of the rows, without the further columns. There may be none."""
-        block = self.block
-        labels, values = (None if part is None else part[chosen] for part in (block.labels, block.values))
-        some = Block(block.rows[chosen], block.weights[chosen], labels, values, {}, None, block.start, block.partition)
-        return Rows(some, self._quantizer)
+        return Rows(self.block.part(chosen), self._quantizer)
 
     @property
     def quantizer(self) -> Quantizer:
@@ -91,12 +95,17 @@ class Rows:
 
     @functools.cached_property
     def normalized(self) -> Array:
-        rows, layer = self.quantizer.normalization(self.block.rows), self.quantizer.layer
+        rows, layer = self.quantizer.normalization(dense(self.block.rows)), self.quantizer.layer
         return layer.joined(rows, self.labels) if layer and self.labels is not None else rows
+
+    def searching(self) -> tuple[Search, Array]:
+        """The model's search for these rows, and the rows as it takes them."""
+        return self.quantizer.searching(self.block.rows, lambda: self.normalized)
 
     @functools.cached_property
     def match(self) -> Match:
-        return self.quantizer.match(self.block, second=self._second, normalized=lambda: self.normalized)
+        search, rows = self.searching()
+        return search.nearest(rows, second=True) if self._second else search.recall(rows, self.block.hints)
 
     @property
     def known_match(self) -> Match | None:

@@ -70,3 +70,8 @@ def run(job: Series[_Result], blocks: Blocks, verbose: bool) -> _Result:
     """One job on its own."""
     with Progress(verbose) as progress:
         return run_together(blocks, [job], progress)[0]
+
+
+def once(statistic: Statistic, quantizer: Quantizer | None = None) -> Series[Any]:
+    """The job of a single pass."""
+    return (yield Ask(statistic, quantizer))

@@ -13,7 +13,6 @@ from .._data.block import Block
 from .._errors import InputError
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
-from .._numerics.sparse import NeedsDense
 from .._numerics.threads import serial_blas
 from .._quantizer.quantizer import Quantizer
 from .rows import Rows
@@ -36,6 +35,7 @@ class Statistic(ABC):
     task_name = ""  # Its name on a dashboard. By default that of the class.
     partial_bytes = 0  # About the size of what `chunk` returns, which bounds how many such sums are held at once.
     uses_second_node = False
+    takes_sparse = False  # Whether it never asks for `features` or `normalized`, and so may get a sparse block whole.
 
     @abstractmethod
     def chunk(self, rows: Rows) -> Any:
@@ -59,12 +59,7 @@ class Statistic(ABC):
 
 
 def sums_of(statistic: Statistic, rows: Rows) -> Any:
-    """Those of one block. A statistic that cannot take its rows sparse gets them in dense pieces."""
-    try:
-        return statistic.chunk(rows)
-    except NeedsDense:
-        pass
-    return functools.reduce(statistic.combine, map(statistic.chunk, rows.dense_pieces()))
+    return functools.reduce(statistic.combine, map(statistic.chunk, rows.pieces(statistic.takes_sparse)))
 
 
 def add(a: Any, b: Any, statistic: str) -> object:
@@ -94,6 +89,8 @@ def _is_summable(value: object) -> bool:
 
 class Together(Statistic):
     """Several statistics from one reading and one matching of each block."""
+
+    takes_sparse = True
 
     def __init__(self, *parts: Statistic) -> None:
         self.parts, self.task_name = parts, task_name(parts[0])
@@ -132,9 +129,8 @@ class _OnBlocks:
     def chunk(self, block: Block) -> list[object]:
         if not len(block.rows):
             return []
-        return [
-            sums_of(self.statistic, Rows(block, self.quantizer, self.feature_names, self.statistic.uses_second_node))
-        ]
+        rows = Rows(block, self.quantizer, self.feature_names, self.statistic.uses_second_node)
+        return [sums_of(self.statistic, rows)]
 
     def combine(self, a: list[object], b: list[object]) -> list[object]:
         return [self.statistic.combine(a[0], b[0])] if a and b else a or b

@@ -11,7 +11,7 @@ from .._numerics import Array
 from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer.normalizations import Normalization, PerRow, Profile
-from .fingerprint import Fingerprint
+from .checksum import Fingerprint
 from .labels import LabelCounts, required_labels
 from .rows import Rows
 from .statistic import Statistic
@@ -65,7 +65,7 @@ class Survey(Statistic):
         self.seed, self.source, self.has_targets = seed, blocks.table.name, bool(layout.targets)
         self.spread, self.range, self.gaps = spread or needs == "moments", needs == "range", layout.missing == "allow"
         self.fingerprint = Fingerprint(blocks.n_rows or 0, len(layout.features))
-        self.may_lack = layout.unlabelled == "keep"
+        self.may_lack, self.takes_sparse = layout.unlabelled == "keep", not self.gaps
         self.per_row = normalization() if issubclass(normalization, PerRow) else Normalization()
         self.size = 1 + max(
             size, exact_quartile_rows(len(layout.features), layout.is_sparse) if needs == "sample" else 0
@@ -77,7 +77,7 @@ class Survey(Statistic):
         self.partial_bytes = int(n_drawn * (layout.row_bytes + 24))
 
     def chunk(self, rows: Rows) -> tuple[Counts, Drawing]:
-        cells, weights, labels = rows.block.rows, rows.weights, rows.labels
+        cells, weights, labels = rows.block.rows if self.takes_sparse else rows.features, rows.weights, rows.labels
         n_present = classes = targets = None
         if self.gaps:
             present = ~np.isnan(cells)
@@ -99,9 +99,8 @@ class Survey(Statistic):
             n_present=n_present,
             fingerprint=self.fingerprint.chunk(rows),
         )
-        return counts, Drawing.of(
-            self.size, keys, cells, weights, *([] if labels is None else [labels]), below=self.below
-        )
+        fields = (cells, weights) if labels is None else (cells, weights, labels)
+        return counts, Drawing.of(self.size, keys, *fields, below=self.below)
 
     def finalize(self, total: tuple[Counts, Drawing]) -> Census:
         counts, drawing = total
@@ -110,3 +109,17 @@ class Survey(Statistic):
                 f"{self.source} has no row to learn from: each is empty or skipped, or its weight is zero."
             )
         return Census(counts, drawing.finished())
+
+
+class FeatureSummary(NamedTuple):
+    moments: Moments
+    range: Range
+    missing: Array
+
+
+class Summary(Statistic):
+    """A survey of the features for people to read, and for `explore` to choose by."""
+
+    def chunk(self, rows: Rows) -> FeatureSummary:
+        cells = rows.features
+        return FeatureSummary(moments(cells, rows.weights), Range.of(cells), np.isnan(cells).sum(axis=0))

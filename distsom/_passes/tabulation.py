@@ -36,7 +36,8 @@ class Tabulation:
         return np.where((rows.node >= 0) & (rows.weights > 0), key * self.n_levels + self.level_of_node[rows.node], -1)
 
     def values(self, rows: Rows) -> Array:
-        values = {"features": rows.features, "values": rows.block.values, "labels": rows.labels}.get(self.source)
+        others = {"values": rows.block.values, "labels": rows.labels}
+        values = rows.features if self.source == "features" else others.get(self.source)
         values = np.empty((len(rows), 0)) if values is None else values
         if self.distance_at is None:
             return values
@@ -64,7 +65,7 @@ class CellTotals(Statistic):
 
     def __init__(self, tabulation: Tabulation, n_values: int, most_rows: float) -> None:
         """A table that would have more than `most_rows` is refused as soon as that is known."""
-        self.tabulation, self.most_rows = tabulation, most_rows
+        self.tabulation, self.most_rows, self.takes_sparse = tabulation, most_rows, tabulation.source != "features"
         self.partial_bytes = 40 * n_values * tabulation.n_levels * (100 if tabulation.by else 1)
 
     def check_size(self, n_keys: int) -> None:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from .._data.layout import Layout
 from .._errors import InputError, listing, warn, warn_of_skipped
 from .._execution.blocks import Blocks
 from .._execution.progress import Progress
@@ -15,9 +14,8 @@ from .._numerics import Array
 from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
 from .._quantizer.fitted import Fitted, Setup
-from .._quantizer.layer import LabelLayer
 from .._quantizer.normalizations import Normalization
-from .._quantizer.quantizer import Matching, Quantizer
+from .._quantizer.quantizer import LabelLayer, Matching, Quantizer
 from .series import Ask, Series
 from .statistic import Statistic, Together
 from .survey import Census, Survey
@@ -82,8 +80,9 @@ class Outcome(NamedTuple):
 
 
 class Trainer(ABC):
-    """An algorithm with its settings."""
+    """An algorithm with its settings, and the rows that it is to learn from."""
 
+    blocks: Blocks
     needs: SurveyNeeds
     # The most passes that it may make, and an `n_passes` that would give a like result. None if that is no saving.
     saving: tuple[int, int] | None = None
@@ -146,23 +145,18 @@ def _advice(most: int, enough: int, seconds: float) -> str:
     )
 
 
-def training_blocks(layout: Layout) -> Blocks:
-    blocks = Blocks.of(layout).counted()
+def training_blocks(blocks: Blocks) -> Blocks:
+    blocks = blocks.counted()
     if not blocks.n_rows:
         raise InputError(f"{blocks.table.name} has no rows (0 samples), and a fit needs at least 1.")
     return blocks
 
 
 def training(
-    trainer: Trainer,
-    blocks: Blocks,
-    setup: Setup,
-    seed: int,
-    checkpoint: Checkpoint | None,
-    progress: Progress,
+    trainer: Trainer, setup: Setup, seed: int, checkpoint: Checkpoint | None, progress: Progress
 ) -> Series[Outcome]:
     """Survey the rows, learn the normalisation, and hand over to the trainer."""
-    kind, names = type(setup.normalization), blocks.layout.features.names
+    blocks, kind, names = trainer.blocks, type(setup.normalization), trainer.blocks.layout.features.names
     saved: State = {}
     if checkpoint is None:
         census = yield Ask(_survey(trainer, blocks, kind, seed))

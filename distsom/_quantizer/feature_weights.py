@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from .._data.cells import Cells
 from .._data.columns import variables_of
 from .._data.expression import nearest_name
+from .._dataset.dataset import Dataset
 from .._errors import InputError, check_number
 from .._numerics import Array
 
@@ -51,34 +51,34 @@ def _by_name(given: Mapping[str, float], names: Sequence[str]) -> Array:
     return weights
 
 
-def _areas(features: Cells) -> Array:
+def _areas(data: Dataset) -> Array:
     """The cosine of each cell's latitude. A converted field has only the names of its cells to tell that."""
     pieces = []
-    for run in features.runs:
-        known = features.table.latitudes(run.column)
-        if known is None:
-            found = map(_LATITUDE.search, features.names_in(run))
-            pieces.append(np.array([float(match[1]) if match else np.nan for match in found]))
+    for span in data.features.spans:
+        if (known := data.table.latitudes(span.column)) is None:
+            pieces.append(
+                np.array([float(match[1]) if match else np.nan for match in map(_LATITUDE.search, span.names)])
+            )
         else:
-            pieces.append(known if run.elements is None else known[run.elements.start : run.elements.stop])
+            pieces.append(known[span.at])
     latitudes = np.concatenate(pieces, dtype=np.float64)
     if np.isnan(latitudes).all() or (np.abs(latitudes) > 90.001).any():
         raise InputError(
-            f'feature_weights="area" needs a gridded field with latitudes in degrees, and {features.table.name} is '
+            f'feature_weights="area" needs a gridded field with latitudes in degrees, and {data.table.name} is '
             "none. Name the coordinate lat or latitude, or give the weights as an array."
         )
     return np.where(np.isnan(latitudes), 1.0, np.maximum(np.cos(np.radians(latitudes)), 0))
 
 
-def resolve_weights(given: object, features: Cells | int) -> Array | None:
+def resolve_weights(given: object, data: Dataset | int) -> Array | None:
     """`given` has been through `plain_weights`. A codebook that comes without data has only a number of features."""
     if given is None:
         return None
     if not isinstance(given, np.ndarray):
-        if isinstance(features, int):
+        if isinstance(data, int):
             raise InputError("Beside a codebook alone, feature_weights must be an array.")
-        given = _by_name(given, features.names) if isinstance(given, Mapping) else _areas(features)
-    if len(given) != (count := features if isinstance(features, int) else len(features)):
+        given = _by_name(given, data.features.names) if isinstance(given, Mapping) else _areas(data)
+    if len(given) != (count := data if isinstance(data, int) else len(data.features)):
         raise InputError(f"feature_weights has {len(given):,} weights, but there are {count:,} features.")
     if not given.any():
         raise InputError("feature_weights are all 0.")

@@ -4,16 +4,21 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from .._data.columns import Numbered
+from .._data.columns import Columns, Numbered
+from .._data.layout import MissingCells
 from .._data.recipe import Recipe
 from .._errors import InputError
 from .._numerics import Array
+from .._numerics.search import Match
 from .normalizations import Normalization, PerColumn, Weighted
 from .quantizer import Arguments, Matching, Quantizer
+
+if TYPE_CHECKING:
+    from .._passes.rows import Rows
 
 Attributes: TypeAlias = Mapping[str, Any]
 History: TypeAlias = Sequence[Mapping[str, float]]
@@ -34,7 +39,7 @@ def checked_points(name: str, value: object, n_features: int | None, dimensions:
     return points
 
 
-def with_gaps(values: Array, places: Array) -> Array:
+def _with_gaps(values: Array, places: Array) -> Array:
     """The values at these places, where the place -1 stands for none.
 
     That is -1 among whole numbers that are not negative, NaN among other numbers, and else None.
@@ -71,6 +76,8 @@ class Setup:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fitted(ABC):
     levels: ClassVar[tuple[str, ...]] = ("cluster",)  # What a row of a summary may stand for, the default first.
+    task_prefix: ClassVar[str]
+    takes_sparse: ClassVar[bool] = True  # Whether its results need only a row's nearest node.
     setup: Setup
     feature_names: Sequence[str] | None = None
     quantizer: Quantizer
@@ -86,9 +93,7 @@ class Fitted(ABC):
                 "Pass the codebook as init, and fit."
             )
         shape = (self.n_features * isinstance(normalization, PerColumn),)
-        if (normalization.center.shape, normalization.scale.shape) != (shape, shape) or (
-            normalization.scale <= 0
-        ).any():
+        if {normalization.center.shape, normalization.scale.shape} != {shape} or (normalization.scale <= 0).any():
             raise InputError("The model's normalisation does not fit its features.")
         if len(self.names) != self.n_features or any(not 0 <= i < self.n_features for i in self.setup.empty_features):
             raise InputError("The model's feature names do not fit its features.")
@@ -114,6 +119,27 @@ class Fitted(ABC):
     def names(self) -> Sequence[str]:
         """The features' names, or their numbers if they have none."""
         return Numbered("", range(self.n_features)) if self.feature_names is None else self.feature_names
+
+    @property
+    def missing(self) -> MissingCells:
+        return self.quantizer.matching.missing
+
+    def predict(self, rows: "Rows") -> Array:
+        return rows.match.node
+
+    def transform(self, rows: "Rows") -> Array:
+        search, cells = rows.searching()
+        return search.distances(cells)
+
+    @abstractmethod
+    def results(self, rows: "Rows") -> Columns:
+        """The columns of `assign` and `predict_to`."""
+
+    def _outliers(self, match: Match) -> Columns:
+        return {} if self.outlier_limits is None else {"outlier": match.distance > self.outlier_limits[match.node]}
+
+    def _classes_at(self, classes: Array, places: Array) -> Array:
+        return _with_gaps(classes, places) if self.quantizer.matching.has_gaps else classes[places]
 
     def prototypes(self) -> Array:
         return self.setup.scaling.invert(self.quantizer.nodes)

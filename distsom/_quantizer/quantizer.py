@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from .._data.block import Block
 from .._data.layout import MissingCells
 from .._errors import InputError, check_choice
 from .._numerics import Array
 from .._numerics.jit import frozen
-from .._numerics.search import Match, Search
+from .._numerics.search import Search
 from .._numerics.search.missing import SkippingSearch
 from .._numerics.sparse import SparseRows
 from .distances import Distance, Euclidean, parse_distance
-from .layer import LabelLayer
 from .normalizations import Normalization
 
 Arguments: TypeAlias = Mapping[str, Any]  # Those of a model's constructor, as the user gave them.
@@ -53,6 +52,29 @@ class Matching:
 
 
 @dataclass(frozen=True, eq=False)
+class LabelLayer:
+    """Labels as a second layer of a map's nodes, while it is trained."""
+
+    classes: Array | None  # Each has a cell of 0 or 1. Without them, the labels are numbers.
+    center: Array
+    factor: Array
+    emphasis: float  # What multiplies the weight of a labelled row.
+
+    def joined(self, rows: Array, labels: Array) -> Array:
+        """The normalised rows, followed by their scaled labels or by missing cells."""
+        if self.classes is not None:
+            places = pd.Index(self.classes).get_indexer(labels)[:, None]
+            labels = np.where(places < 0, np.nan, places == np.arange(len(self.classes)))
+        return np.concatenate(
+            [rows, (labels - self.center) * self.factor], axis=1, dtype=rows.dtype, casting="same_kind"
+        )
+
+    def weights(self, weights: Array, labels: Array) -> Array:
+        is_unlabelled = pd.isna(labels).reshape(len(labels), -1).all(axis=1)
+        return np.where(is_unlabelled, weights, weights * self.emphasis)
+
+
+@dataclass(frozen=True, eq=False)
 class Quantizer:
     """A normalisation, a distance and nodes. It never changes, so it can go to any thread or worker."""
 
@@ -85,21 +107,14 @@ class Quantizer:
     def _sparse_search(self) -> Search | None:
         return None if self.layer else self.matching.distance.sparse_search(self.nodes)
 
-    def searching(self, block: Block, normalized: Callable[[], Array] | None = None) -> tuple[Search, Array]:
-        """The search for a block, and the rows for it, which the caller may have `normalized` already."""
-        rows: Any = block.rows if block.sparse is None else block.sparse
-        is_sparse = isinstance(rows, SparseRows)
-        if is_sparse and not rows.gaps().any() and self._sparse_search:
+    def takes_sparse(self, rows: SparseRows) -> bool:
+        return self._sparse_search is not None and not rows.gaps().any()
+
+    def searching(self, rows: Array, normalized: Callable[[], Array]) -> tuple[Search, Array]:
+        """The search for some raw rows, and the rows for it. `normalized` gives their dense form."""
+        if isinstance(rows, SparseRows) and self._sparse_search and self.takes_sparse(rows):
             return self._sparse_search, self.normalization(rows)
-        return self.search, normalized() if normalized else self.normalization(block.rows)
-
-    def match(self, block: Block, *, second: bool = False, normalized: Callable[[], Array] | None = None) -> Match:
-        search, rows = self.searching(block, normalized)
-        return search.nearest(rows, second=True) if second else search.recall(rows, block.hints)
-
-    def distances(self, block: Block) -> Array:
-        search, rows = self.searching(block)
-        return search.distances(rows)
+        return self.search, normalized()
 
 
 def nearest_with(quantizer: Quantizer, has: Array) -> Array:

@@ -1,5 +1,6 @@
 """The passes behind a report. All but the scores are for each node, so a map may be grouped afterwards."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,27 +12,27 @@ from scipy import sparse
 from .._answers.summaries import TableColumns, cell_totals, sorted_keys
 from .._answers.timeline import Timeline
 from .._answers.transitions import StepCounts
-from .._data.layout import Layout
-from .._data.selection import Selection
+from .._dataset.dataset import Dataset
 from .._dataset.opening import Names
 from .._drawing.tables import MOST_NAMED
 from .._errors import InputError
+from .._execution.progress import Progress
 from .._models.base import Model, fitted_value, judging
-from .._models.kmeans.fitted import FittedClusters
-from .._models.kmeans.quality import judging_clusters
+from .._models.kmeans.quality import cluster_quality
 from .._models.rbf.fitted import FittedNetwork
 from .._models.som.fitted import FittedMap
-from .._models.som.quality import judging_map
+from .._models.som.quality import map_quality
 from .._numerics import Array
-from .._numerics.sums import Moments, moments
-from .._passes.evaluation import weighted_rows
-from .._passes.fingerprint import Fingerprint
+from .._numerics.sums import Moments
+from .._passes.checksum import Fingerprint
 from .._passes.keys import By
-from .._passes.labels import LabelCounts
+from .._passes.labels import LabelCounts, LabelsByNode
+from .._passes.node_sums import MomentsByNode
 from .._passes.results import Result, Transitions
 from .._passes.rows import Rows
-from .._passes.statistic import Statistic
-from .._passes.summary import FeatureSummary, Summary
+from .._passes.series import once, run, run_together
+from .._passes.statistic import Statistic, Together
+from .._passes.survey import FeatureSummary, Summary
 from .._passes.tabulation import CellSums, Tabulation
 from .._quantizer.fitted import Fitted
 
@@ -61,32 +62,19 @@ def most_varied(fitted: Fitted, count: int = MOST_NAMED) -> Array:
     return np.sort(np.argsort(-fitted.quantizer.nodes.var(axis=0), kind="stable")[:count])
 
 
-def is_field(data: Selection) -> bool:
+def is_field(data: Dataset) -> bool:
     return hasattr(data.table.innermost, "unstack_features")
 
 
-class _ValuesByNode(Statistic):
-    def __init__(self, places: Array, n_nodes: int) -> None:
-        self.places, self.n_nodes, self.partial_bytes = places, n_nodes, 24 * n_nodes * len(places)
-
-    def chunk(self, rows: Rows) -> Moments:
-        return moments(rows.features.take(self.places, axis=1), rows.weights, rows.node, self.n_nodes)
+def _features_at(places: Array, rows: Rows) -> Array:
+    return rows.features.take(places, axis=1)
 
 
-class _MeasuredByNode(Statistic):
-    """The moments of a label of decimals, and how many of its values are no whole numbers."""
-
-    def __init__(self, n_nodes: int) -> None:
-        self.n_nodes = n_nodes
-
-    def chunk(self, rows: Rows) -> tuple[Moments, int]:
-        labels = rows.labels
-        values = labels if labels is not None and labels.dtype.kind == "f" else np.full(len(rows), np.nan)
-        values = np.where(np.isfinite(values), values, np.nan).astype(np.float64).reshape(-1, 1)
-        return moments(values, rows.weights, rows.node, self.n_nodes), int((values % 1 > 0).sum())
-
-    def finalize(self, total: tuple[Moments, int]) -> Moments | None:
-        return total[0] if total[1] else None
+def _label_and_fraction(rows: Rows) -> Array:
+    """A label of decimals, and beside it 1 where that is no whole number."""
+    values = rows.labels if rows.labels is not None and rows.labels.dtype.kind == "f" else np.full(len(rows), np.nan)
+    values = np.where(np.isfinite(values), values, np.nan).astype(np.float64)
+    return np.column_stack([values, values % 1 > 0])
 
 
 def _about_the_rows(fitted: Fitted) -> dict[str, Statistic]:
@@ -95,18 +83,22 @@ def _about_the_rows(fitted: Fitted) -> dict[str, Statistic]:
 
 
 def _about_the_nodes(
-    fitted: Fitted, layout: Layout, by: Sequence[By], timeline: Timeline | None
+    fitted: Fitted, weighted: bool, by: Sequence[By], timeline: Timeline | None
 ) -> dict[str, Statistic]:
-    n_nodes = len(fitted.quantizer.nodes)
-    wanted = {"values": _ValuesByNode(most_varied(fitted), n_nodes), "measured": _MeasuredByNode(n_nodes)}
+    n_nodes, places = len(fitted.quantizer.nodes), most_varied(fitted)
+    wanted: dict[str, Statistic] = {
+        "labels": LabelsByNode(),
+        "values": MomentsByNode("report", (n_nodes, len(places)), functools.partial(_features_at, places)),
+        "measured": MomentsByNode("report", (n_nodes, 2), _label_and_fraction),
+    }
     if by:
         wanted["samples"] = cell_totals(Tabulation(by, np.arange(n_nodes), "nothing"), 0)
     if timeline:
-        wanted["steps"] = StepCounts((), timeline, n_nodes, bool(layout.weight))
+        wanted["steps"] = StepCounts((), timeline, n_nodes, weighted)
     return wanted
 
 
-def _timeline(fitted: Fitted, data: Selection) -> Timeline | None:
+def _timeline(fitted: Fitted, data: Dataset) -> Timeline | None:
     """That of a field which is one series, in the order of its time."""
     if not is_field(data) or len(data.table.coordinates) > 1 or len(fitted.quantizer.nodes) > MOST_PATTERNS:
         return None
@@ -122,29 +114,30 @@ def _samples(totals: CellSums, by: Sequence[By], n_nodes: int) -> Samples:
     return Samples(keys.reset_index(drop=True), counts)
 
 
-def find(model: Model[Any], data: Selection, by: Names | None, verbose: bool) -> Findings:
+def find(model: Model[Any], data: Dataset, by: Names | None, verbose: bool) -> Findings:
     """One pass, and a second for k-means and for a map that predicts."""
     fitted = fitted_value(model)
     wanted, keyed_by = _about_the_rows(fitted), list[By]()
-    quality: Any
     if isinstance(fitted, FittedNetwork):
-        quality, labels, results = judging(model, data, list(wanted.values())).run(verbose)
+        blocks, passes = judging(model, data)
     else:
-        columns = TableColumns.of(weighted_rows(fitted, data).with_any_labels(), by, ())
+        columns = TableColumns.of(data.blocks(fitted.missing, classes=data.classes()), by, ())
         timeline, keyed_by = _timeline(fitted, data), columns.by
-        layout = timeline.added_to(columns.layout) if timeline else columns.layout
-        wanted |= _about_the_nodes(fitted, layout, keyed_by, timeline)
-        if isinstance(fitted, FittedMap):
-            quality, labels, results = judging_map(fitted, layout, list(wanted.values())).run(verbose)
-        else:
-            assert isinstance(fitted, FittedClusters)
-            quality, labels, results = judging_clusters(fitted, layout, list(wanted.values())).run(verbose)
+        blocks = timeline.added_to(columns.blocks) if timeline else columns.blocks
+        wanted |= _about_the_nodes(fitted, bool(blocks.layout.weight), keyed_by, timeline)
+        passes = map_quality(fitted, blocks) if isinstance(fitted, FittedMap) else cluster_quality(fitted, blocks)
+    with Progress(verbose) as progress:
+        quality, results = run_together(blocks, [passes, once(Together(*wanted.values()), fitted.quantizer)], progress)
     found = dict(zip(wanted, results, strict=True))
     is_training = fitted.setup.training_rows == (quality.n_samples, found.pop("mark")) if "mark" in found else None
     if keyed_by:
         found["samples"] = _samples(found["samples"], keyed_by, len(fitted.quantizer.nodes))
-    if found.get("measured"):
-        quality, labels = replace(quality, purity=None, nmi=None), None
-    if isinstance(fitted, FittedMap) and fitted.calibration and data.role("label"):
-        found["scores"] = judging(model, data).run(verbose).quality
-    return Findings(quality, is_training=is_training, labels=labels, **found)
+    if "values" in found:
+        found["values"], measured = found["values"].moments, found.pop("measured").moments
+        if measured.mean[:, 1].any():
+            found |= {"measured": Moments(*(field[:, :1] for field in measured)), "labels": None}
+            quality = replace(quality, purity=None, nmi=None)
+    if isinstance(fitted, FittedMap) and fitted.calibration and data.roles.get("label"):
+        blocks, passes = judging(model, data)
+        found["scores"] = run(passes, blocks, verbose)
+    return Findings(quality, is_training=is_training, **found)

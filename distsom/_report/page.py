@@ -6,11 +6,11 @@ import jinja2
 
 from .. import __version__
 from .._data.replacing import FileKind
-from .._data.selection import Selection
+from .._dataset.dataset import Dataset
 from .._errors import listing
 from .._models.base import fitted_value
 from .._models.kmeans.estimator import KMeans
-from .._models.rbf.base import RBF
+from .._models.rbf.estimators import RBF
 from .._models.som.estimator import SOM
 from .._models.som.fitted import FittedMap
 from .._quantizer.fitted import Fitted
@@ -32,7 +32,7 @@ def _is_report(stream: IO[bytes]) -> bool:
 REPORT_FILE = FileKind("a distsom report", _is_report)
 
 
-def _closing_sections(fitted: Fitted, data: Selection, found: Findings) -> list[Section]:
+def _closing_sections(fitted: Fitted, data: Dataset, found: Findings) -> list[Section]:
     figures = wording.metrics(found.quality) + (wording.metrics(found.scores)[1:] if found.scores else [])
     metrics = dict(zip(("figure", "value", "how to read it"), zip(*figures, strict=True), strict=True))
     settings = wording.settings(fitted)
@@ -50,7 +50,7 @@ def _closing_sections(fitted: Fitted, data: Selection, found: Findings) -> list[
     ]
 
 
-def page(model: SOM | KMeans | RBF, data: Selection, found: Findings, image_shape: ImageShape = None) -> bytes:
+def page(model: SOM | KMeans | RBF, data: Dataset, found: Findings, image_shape: ImageShape = None) -> bytes:
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
     if isinstance(model, SOM):
         shown = sections.of_map(model, data, found, image_shape)

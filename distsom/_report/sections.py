@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import plot
-from .._data.selection import Selection
+from .._dataset.dataset import Dataset
 from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
 from .._drawing.fields import draw_fields
 from .._drawing.stars import MOST_WEDGES
@@ -16,7 +16,7 @@ from .._drawing.tables import MOST_NAMED
 from .._errors import listing
 from .._models.base import fitted_value
 from .._models.kmeans.estimator import KMeans
-from .._models.rbf.base import RBF
+from .._models.rbf.estimators import RBF
 from .._models.som.estimator import SOM
 from .._models.som.fitted import FittedMap
 from .._numerics import Array
@@ -103,7 +103,7 @@ def _samples(fitted: Fitted, found: Findings) -> list[Section]:
     ]
 
 
-def _patterns(fitted: Fitted, data: Selection, found: Findings, hits: Array) -> list[Section]:
+def _patterns(fitted: Fitted, data: Dataset, found: Findings, hits: Array) -> list[Section]:
     """For a gridded field, each node as a map of how it departs from the mean of all samples."""
     if not is_field(data) or hits.size > MOST_PATTERNS or fitted.feature_names is None:
         return []
@@ -183,7 +183,7 @@ def _prototypes(som: SOM, quality: MapQuality, image_shape: ImageShape) -> list[
     return [Sketch("Prototypes", caption, partial(plot.prototypes, som, image_shape=image_shape), LARGE)]
 
 
-def of_map(som: SOM, data: Selection, found: Findings, image_shape: ImageShape) -> list[Section]:
+def of_map(som: SOM, data: Dataset, found: Findings, image_shape: ImageShape) -> list[Section]:
     fitted, quality = fitted_value(som), found.quality
     assert isinstance(quality, MapQuality)
     patterns, own = _patterns(fitted, data, found, quality.hits), fitted.calibration
@@ -220,7 +220,7 @@ def _centers(model: KMeans | RBF, image_shape: ImageShape) -> Sketch:
     return Sketch("Centres", "Where each centre lies against the others.", draw)
 
 
-def of_kmeans(model: KMeans, data: Selection, found: Findings, image_shape: ImageShape) -> list[Section]:
+def of_kmeans(model: KMeans, data: Dataset, found: Findings, image_shape: ImageShape) -> list[Section]:
     fitted, quality = fitted_value(model), found.quality
     assert isinstance(quality, ClusterQuality)
     radii = np.sqrt(quality.inertia_per_cluster / np.where(quality.sizes > 0, quality.sizes, np.nan))

@@ -6,14 +6,12 @@ from .._answers.summaries import columns_of_by
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.replacing import check_may_replace
 from .._data.staging import written_whole
-from .._dataset.arguments import Call
-from .._dataset.dataset import Data
-from .._dataset.opening import Names
+from .._dataset.opening import Data, Names, asking
 from .._drawing.common import check_image_shape
 from .._errors import InputError
 from .._models.base import fitted_value, is_verbose
 from .._models.kmeans.estimator import KMeans
-from .._models.rbf.base import RBF
+from .._models.rbf.estimators import RBF
 from .._models.som.estimator import SOM
 from .._passes.recall import matching_rows
 from .._quantizer.fitted import Fitted
@@ -42,7 +40,10 @@ def write_report(
     if by is not None and isinstance(model, RBF):
         raise InputError("by applies to a map or k-means, not to an RBF network.")
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
-    data = matching_rows(fitted, X, Call(y, sample_weight, storage_options, fitted.class_spelling, columns_of_by(by)))
+    call = asking(
+        y, sample_weight, classes=fitted.class_spelling, carried=columns_of_by(by), storage_options=storage_options
+    )
+    data = matching_rows(fitted, X, call)
     target = Location.of(path, storage_options)
     data.inputs.check_output(target)
     check_may_replace(target, REPORT_FILE)

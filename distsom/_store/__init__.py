@@ -1,1 +1,1 @@
-"""Model files, pickles and checkpoints. Only `upgrade` knows what older releases wrote."""
+"""Model files, pickles and checkpoints. `upgrade` reads those that older releases wrote."""

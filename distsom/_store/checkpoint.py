@@ -31,14 +31,15 @@ def _setting(value: object) -> object:
 
 def _schema_names(cells: Cells | None) -> list[str]:
     """The cells of an argument such as y have its name in front, between two zero bytes."""
-    if cells is None or cells.argument is None:
+    if cells is None or not cells.argument:
         return list(cells.names) if cells else []
-    return [f"\0{cells.argument}\0{name if column or at is not None else ''}" for name, column, at in cells.singles()]
+    named = ((name, span.column or span.elements is not None) for span in cells.spans for name in span.names)
+    return [f"\0{cells.argument}\0{name if has_name else ''}" for name, has_name in named]
 
 
 def _schema(layout: Layout) -> list[object]:
     roles = (layout.features, layout.classes or layout.targets, layout.weight)
-    return [str(layout.assembler.dtype), *map(_schema_names, roles)]
+    return [str(layout.dtype), *map(_schema_names, roles)]
 
 
 class CheckpointFile:
@@ -48,7 +49,6 @@ class CheckpointFile:
         self, file: Location, model: str, class_name: str, arguments: Arguments, blocks: Blocks, seed: int
     ) -> None:
         """`class_name` differs from `model` for a subclass."""
-        blocks.layout.inputs.check_output(file)
         self.file, self.seed, self.model = file, seed, model
         self.settings = {name: _setting(value) for name, value in arguments.items() if name != "verbose"}
         self.data = {"schema": _schema(blocks.layout), "number of rows": blocks.n_rows}
@@ -89,10 +89,5 @@ class CheckpointFile:
             return dict(self.stored["state"])
 
     def save(self, state: State) -> None:
-        identity = {
-            "model": self.model,
-            "settings": self.settings,
-            "data": self.data,
-            "row_checksum": self.row_checksum,
-        }
-        write_archive(self.file, "checkpoint", identity | {"seed": self.seed, "state": state})
+        fit = {"model": self.model, "settings": self.settings, "data": self.data, "row_checksum": self.row_checksum}
+        write_archive(self.file, "checkpoint", fit | {"seed": self.seed, "state": state})

@@ -15,10 +15,9 @@ from hypothesis import given, note
 from hypothesis import strategies as st
 
 import distsom
-from distsom._data.block import as_labels
-from distsom._data.layout import Layout
-from distsom._dataset.arguments import Call, select
-from distsom._execution.blocks import Blocks
+from distsom._data.roles import carried_cells
+from distsom._data.values import as_labels
+from distsom._dataset.opening import asking, dataset_of
 from tests.support import rows_of
 
 INTEGERS = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8")
@@ -65,8 +64,8 @@ def as_list(cells):
 
 def columns_of(data, names):
     """These columns of a dataset, each as a list."""
-    selection = select(data, Call(carried=names))
-    blocks = Blocks.of(Layout(selection, "allow", columns=selection.carried(names, "split")))
+    data = dataset_of(data, asking(carried=names))
+    blocks = data.blocks("allow", weight=None, columns=carried_cells(data.table, names, "split"))
     found = blocks.map(lambda _, block: block.columns, "read")
     return {name: [cell for block in found for cell in as_list(as_labels(block[name]))] for name in names}
 

@@ -48,7 +48,7 @@ def by_hand(events, bits, order="little", version="3.0", end_off_by=0, more=b"",
 
 def every_channel(path, **options):
     data = distsom.open_dataset(path, **options)
-    names = [name for name in data._table.visible if name != "event"]
+    names = [name for name in data.table.visible if name != "event"]
     return rows_of(distsom.open_dataset(path, features=names, **options))
 
 

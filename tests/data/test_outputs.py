@@ -162,7 +162,7 @@ def test_output_is_written_through_a_link(name):
 def test_a_forked_child_leaves_the_parents_scratch_folder():
     FRAME.to_csv("t.csv", index=False)
     data = open_dataset("t.csv")
-    child = multiprocessing.get_context("fork").Process(target=data._table.innermost._scratch.remove)
+    child = multiprocessing.get_context("fork").Process(target=data.table.innermost._scratch.remove)
     child.start(), child.join()
     assert child.exitcode == 0 and rows_of(data).tolist() == [[1], [9]]
 

@@ -97,7 +97,7 @@ def test_parquet_that_cannot_be_one_table(in_tmp):
 def test_zarr(options):
     array = zarr.create_array("t.zarr", data=ROWS, chunks=(500, 2), **options)
     data = open_dataset("t.zarr")
-    assert all(part.first_row % (array.shards or array.chunks)[0] == 0 for part in data._table.partitions)
+    assert all(part.first_row % (array.shards or array.chunks)[0] == 0 for part in data.table.partitions)
     np.testing.assert_array_equal(rows_of(data), ROWS)
     np.testing.assert_array_equal(rows_of(open_dataset(array, label="1")), ROWS[:, [0, 2]])
 

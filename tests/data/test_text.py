@@ -245,8 +245,8 @@ def test_clean_pieces_read_as_they_do_line_by_line(oddity, separator, decimal, t
     def outcome(loses_scratch=False):
         try:
             data = distsom.open_dataset(path, label="kind")
-            if loses_scratch and data._table.innermost._parts[0].piece:
-                data._table.innermost._scratch.remove()
+            if loses_scratch and data.table.innermost._parts[0].piece:
+                data.table.innermost._scratch.remove()
             data.write(tmp_path / "t.parquet")
             return data.left_out, pd.read_parquet(tmp_path / "t.parquet").to_csv()
         except ValueError as error:
@@ -277,7 +277,7 @@ def test_a_file_may_be_cut_at_any_byte(end, tmp_path, monkeypatch):
         data.write(tmp_path / "t.parquet")
         with refused(r"row 36 \(line 44\): column 'x' holds 'oops'"):
             distsom.SOM().fit(distsom.open_dataset(tmp_path / "t.csv", features="x"))
-        return pd.read_parquet(tmp_path / "t.parquet").to_csv(), bool(data._table.innermost._parts[0].piece)
+        return pd.read_parquet(tmp_path / "t.parquet").to_csv(), bool(data.table.innermost._parts[0].piece)
 
     expected, ways = outcome()[0], set()
     monkeypatch.setattr(batches, "_SAMPLE_LINES", 6)

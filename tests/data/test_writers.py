@@ -88,7 +88,7 @@ def test_convert_keeps_columns_and_roles(path, name):
     original.write(path)
     converted = open_dataset(path)
     assert (converted.feature_names, converted.left_out) == (original.feature_names, original.left_out)
-    assert converted._table.named == original._table.named
+    assert converted.table.named == original.table.named
     np.testing.assert_array_equal(rows_of(converted), rows_of(original))
 
 

@@ -126,7 +126,7 @@ def test_text_is_parsed_by_the_workers_or_else_by_the_driver(client, cluster, in
     def fit(path, loses_scratch=False):
         data = distsom.open_dataset(path, label="kind", id="key")
         if loses_scratch:
-            data._table.innermost._scratch.remove()
+            data.table.innermost._scratch.remove()
         return bits(distsom.SOM((3, 3), n_epochs=2).fit(data))
 
     monkeypatch.setattr("distsom._data.readers.text.pieces._PIECE_BYTES", 2**18)

@@ -84,7 +84,7 @@ def test_a_fit_never_makes_the_rows_dense(options, monkeypatch):
     rng, n_rows = np.random.default_rng(0), 100_000
     entries = rng.random(5 * n_rows), (np.arange(5 * n_rows) // 5, rng.integers(3000, size=5 * n_rows))
     matrix = sparse.csr_array(entries, (n_rows, 3000))
-    monkeypatch.setattr("distsom._data.block.Block.dense_pieces", pytest.fail)
+    monkeypatch.setattr("distsom._data.block.Block.run", pytest.fail)
     tracemalloc.start()
     for model in (distsom.SOM((2, 2), n_epochs=2, **options), distsom.KMeans(3, max_iter=2, **options)):
         assert len(model.fit(matrix).assign(matrix)) == n_rows

@@ -197,9 +197,6 @@ class AnnDataInMemory(Derived):
         observations = {name: self._observations[name][run] for name in names if name not in sources}
         return Read(_joined, self.base.read(number, list(sources.values())) if sources else {}, observations, sources)
 
-    def on(self, base: Table) -> Table:
-        return self  # An array has no other reading.
-
 
 class AnnData(Format):
     name, suffixes, options = "AnnData", (".h5ad",), ("table", "encoding", "absent_chunks")

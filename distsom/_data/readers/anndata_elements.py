@@ -9,8 +9,8 @@ from scipy import sparse
 from ..._numerics import Array
 from ..._numerics.sparse import SparseRows
 from ..columns import Values
+from ..values import decoded_text
 from .ranges import as_rows, native
-from .stored_text import as_text
 
 SPARSE = ("csr_matrix", "csc_matrix")
 SCANNED = 2**22  # The non-zeros of a matrix that is stored by column which are looked through at a time.
@@ -52,7 +52,7 @@ def read_element(root: Any, path: str, rows: slice, encoding: str | None, file: 
 
     def plain(array: Any) -> Array:
         cells = as_rows(array[rows])
-        return as_text(cells, encoding, f"{path} in {file}") if cells.dtype.kind in "SUTO" else native(cells)
+        return decoded_text(cells, encoding, f"{path} in {file}") if cells.dtype.kind in "SUTO" else native(cells)
 
     node = root[path]
     kind = node.attrs.get("encoding-type")

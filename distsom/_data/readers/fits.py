@@ -15,11 +15,11 @@ from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
 from ..request import Request
 from ..table import Table
+from ..values import decoded_text
 from .format import Format, choose_table
 from .marks import NO_MARKS, Marks, decode, with_fills, with_packing
 from .mask_columns import apply_mask_columns
 from .ranges import RangeTable, as_rows, fill, native, stack
-from .stored_text import as_text
 
 _RECORD = 2880  # Every part of a file is padded to a multiple of so many bytes.
 _CACHED_BYTES = 2**20
@@ -85,7 +85,7 @@ class _Layout(NamedTuple):
         if cells.dtype.kind != "S":
             return decode(as_rows(cells), self.fields[name][1])
         cells = as_rows(np.char.rstrip(cells))
-        return np.where(cells == b"", np.array(None), as_text(cells, self.encoding, f"Column {name!r} of {file}"))
+        return np.where(cells == b"", np.array(None), decoded_text(cells, self.encoding, f"Column {name!r} of {file}"))
 
     def parsed(self, n_rows: int, data: bytes, names: Sequence[str]) -> Columns:
         """The other columns, which Astropy parses from a table that is made of these rows alone."""

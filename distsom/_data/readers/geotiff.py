@@ -127,7 +127,7 @@ class GeoTiff(Format):
         if any(table.georeference != first.georeference for table in tables):
             check_are_tiles({table.file: table.georeference for table in tables}, band)
             return stack(at, tables, request)
-        if request.has_sheet:
+        if request.samples is not None:
             raise InputError(
                 f"The files of {at} are the bands of one scene, so a sample sheet cannot tell their rows apart. "
                 f"If each file is a sample instead, pass features={band!r}."

@@ -15,13 +15,13 @@ from ..location import Location, reading
 from ..reopening import Reopening
 from ..request import Request
 from ..table import Table
+from ..values import decoded_text
 from .descriptions import descriptions, units_of
 from .format import Format, choose_table
 from .hdf5_chunks import account_for_unwritten
 from .marks import Marks, cf_marks, decode
 from .mask_columns import apply_mask_columns
 from .ranges import RangeTable, as_rows, fill, native, stack
-from .stored_text import as_text
 
 HDF5_MAGIC = rb"\x89HDF\r\n\x1a\n"
 
@@ -48,7 +48,7 @@ class _Stored(NamedTuple):
 
     def values(self, cells: Array, encoding: str | None, where: str) -> Array:
         cells = as_rows(cells[self.field] if self.field else cells)
-        return as_text(cells, encoding, where) if cells.dtype.kind in "SO" else decode(native(cells), self.marks)
+        return decoded_text(cells, encoding, where) if cells.dtype.kind in "SO" else decode(native(cells), self.marks)
 
 
 def _read(

@@ -9,14 +9,13 @@ from typing import Any
 from ..._errors import InputError, listing, warn
 from ..faults import fetching
 from ..inputs import Inputs, glob_root, is_glob
-from ..location import Location, StorageOptions, common_folder
+from ..location import Location, common_folder
 from ..request import TEXT_OPTIONS, Request
 from ..table import Table
 from .anndata import AnnDataInMemory
 from .delta import LOG, Delta
 from .entries import Entries, find_entries
 from .format import Format
-from .geotiff import GeoTiff
 from .objects import from_object, is_instance
 from .parquet import Parquet
 from .recognize import FORMATS, Recognized, once_unpacked, recognize, unpacked
@@ -116,13 +115,11 @@ def _from_anndata(data: Any, request: Request) -> Table:
     return AnnDataInMemory(data, request.table, lambda matrix: from_object(matrix, "the AnnData"))
 
 
-def open_table(
-    source: object, request: Request, storage_options: StorageOptions = None, sheet: Location | None = None
-) -> Table:
+def open_table(source: object, request: Request, sheet: Location | None = None) -> Table:
     """A `sheet` is no part of the data, even in its folder. It takes the text options that the data has no use for."""
     if is_path(source):
         paths = source if isinstance(source, list | tuple) else [source]
-        sources = Location.of_each(paths, storage_options)
+        sources = Location.of_each(paths, request.storage_options)
         at = _standing_for(sources)
         with fetching(at):
             kind, found = _find(at, sources, [sheet] if sheet else [], request)
@@ -131,11 +128,9 @@ def open_table(
         _check_options(request, [*kind.options, *(TEXT_OPTIONS if sheet else ()), *["scratch"] * any(found.values())])
         table = kind.open(at, files, replace(request, sources=sources))
         table.inputs = Inputs(tuple(dict.fromkeys([*sources, *found])))
-        table.files = table.files if isinstance(kind, Delta | GeoTiff) and table.files else list(found)
+        table.files = table.files or list(found)
         table.details |= {"not_read": table.unread} if table.unread else {}
         return table
-    if storage_options:
-        raise InputError("storage_options applies to a URL only.")
     if is_instance(source, "xarray", "Dataset", "DataArray"):
         from .field import FieldTable
 

@@ -13,11 +13,11 @@ import pandas as pd
 
 from ..._errors import InputError, listing, warn
 from ..._numerics import Array
-from ..cells import Cells, Run
+from ..cells import Cells, Span
 from ..columns import Column, Columns, Values, twin_of
 from ..recipe import Level, Recipe
 from ..table import Derived, Read, Scan, Table
-from .cells import Reference, as_text
+from ..values import as_text
 from .prepared import require_columns
 
 MAX_LEVELS = 1000
@@ -69,19 +69,20 @@ def _warn_of_unseen(name: str, texts: Sequence[str], levels: Sequence[Level]) ->
         warn(f"Column {name!r} has levels that the fit never saw, which count as missing cells: {listing(unseen)}.")
 
 
-def _distinct(references: Sequence[Reference], columns: Columns) -> list[set[str]]:
-    return [set(_spelt(reference.cells(columns))[1][: MAX_LEVELS + 1]) for reference in references]
+def _distinct(spans: Sequence[Span], columns: Columns) -> list[set[str]]:
+    return [set(_spelt(span.values(columns))[1][: MAX_LEVELS + 1]) for span in spans]
 
 
 class _Encoding(NamedTuple):
-    reference: Reference
+    name: str
+    span: Span
     levels: Sequence[Level]
     warns: bool
 
     def __call__(self, columns: Columns) -> Array:
-        codes, texts = _spelt(self.reference.cells(columns))
+        codes, texts = _spelt(self.span.values(columns))
         if self.warns:
-            _warn_of_unseen(self.reference.name, texts, self.levels)
+            _warn_of_unseen(self.name, texts, self.levels)
         places = np.append(_places(texts, self.levels), -1)[codes][:, None]
         return np.where(places < 0, np.float32(np.nan), places == np.arange(len(self.levels)))
 
@@ -99,19 +100,21 @@ class CategoricalTable(Derived):
         self.view_type = None
         self._encodings: dict[str, _Encoding] = {}
         for name, known in levels.items():
-            self._add(_Encoding(_reference(base, name), known, warns), is_prepared=name in base.recipe.categorical)
+            self._add(_Encoding(name, _span_of(base, name), known, warns), is_prepared=name in base.recipe.categorical)
         self.recipe = replace(base.recipe, categorical=tuple(levels), levels=levels)
         self._cut(4 * sum(map(len, levels.values())))
 
     def _add(self, encoding: _Encoding, is_prepared: bool) -> None:
-        name, elements = encoding.reference.name, [f"{encoding.reference.name}={level}" for level in encoding.levels]
+        name, elements = encoding.name, [f"{encoding.name}={level}" for level in encoding.levels]
         for taken in {f"{name}=", *elements} & self.columns.keys():
             if not is_prepared:
                 raise InputError(f"categorical would make the column {taken!r}, which {self.name} has already.")
             del self.columns[taken]  # `convert` wrote it, for the levels of that file.
         if name in self.columns:
             self.columns[name] = self.columns[name]._replace(aside="categorical", guessed=False)
-        self.columns[f"{name}="], self._encodings[f"{name}="] = Column(np.dtype(np.float32), elements), encoding
+        why = f"{name!r} has no value there, or a level that the fit never saw"
+        self.columns[f"{name}="] = Column(np.dtype(np.float32), elements, why_empty=why)
+        self._encodings[f"{name}="] = encoding
 
     def _cut(self, row_bytes: int) -> None:
         """Many levels make a block many times as large as its raw columns, so long partitions are cut."""
@@ -126,35 +129,33 @@ class CategoricalTable(Derived):
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         encodings = {name: self._encodings[name] for name in names if name in self._encodings}
-        raw = list(dict.fromkeys(encodings[name].reference.run.column if name in encodings else name for name in names))
+        raw = list(dict.fromkeys(encodings[name].span.column if name in encodings else name for name in names))
         if self._is_cut:
             start, stop = self.starts[number : number + 2]
             return Read(_encode, names, encodings, self.base.read_rows(start, stop, raw))
         return Read(_encode, names, encodings, self.base.read(number, raw))
 
 
-def _reference(table: Table, name: str) -> Reference:
+def _span_of(table: Table, name: str) -> Span:
     require_columns(table, [name], "categorical")
-    cells = Cells.named(table, [name])
-    column = table.columns[cells.columns[0]]
-    if len(cells) != 1:
+    if len(cells := Cells.named(table, [name])) != 1:
         raise InputError(f"categorical needs one value in each row, but {name!r} has {len(cells):,}.")
-    if column.aside == "sample sheet" and not column.made_by and (spelt := twin_of(name, "spelt")) in table.columns:
-        return Reference(name, Run(spelt), table.columns[spelt])
-    column.refuse_bad_cell()
-    return Reference.to(name, cells.runs[0], column)
+    if cells.kind.aside == "sample sheet" and not cells.kind.why_empty and twin_of(name, "spelt") in table.columns:
+        return Cells.whole(table, [twin_of(name, "spelt")]).spans[0]
+    cells.kind.refuse_bad_cell()
+    return cells.spans[0]
 
 
 def with_categories(table: Table, recipe: Recipe, scan: Scan) -> Table:
     """The levels are found in one pass over their columns. If the recipe has some already, others draw a warning."""
-    references = [_reference(table, name) for name in recipe.categorical]
-    for reference in references:
-        if reference.name not in recipe.levels:  # A model's levels say what its fit took for words.
-            reference.column.refuse_doubt()
+    spans = [_span_of(table, name) for name in recipe.categorical]
+    for name, span in zip(recipe.categorical, spans, strict=True):
+        if name not in recipe.levels:  # A model's levels say what its fit took for words.
+            span.kind.refuse_doubt()
     if recipe.levels and table.is_callers_chunks:  # Nothing lazy is computed unasked.
         return CategoricalTable(table, recipe.levels, warns=True)
-    sources = list(dict.fromkeys(reference.run.column for reference in references))
-    found, levels = scan(table, "find-levels", sources, functools.partial(_distinct, references)), dict(recipe.levels)
+    sources = list(dict.fromkeys(span.column for span in spans))
+    found, levels = scan(table, "find-levels", sources, functools.partial(_distinct, spans)), dict(recipe.levels)
     for name, parts in zip(recipe.categorical, zip(*found, strict=True), strict=True):
         texts = set().union(*parts)
         if name not in levels and not 0 < len(texts) <= MAX_LEVELS:

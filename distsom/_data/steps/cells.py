@@ -1,76 +1,37 @@
 """The cells of a column in the forms that the recipe's steps work on."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..._errors import InputError
-from ..._numerics import Array
 from ..._numerics.sparse import SparseRows
-from ..block import as_numbers, first_non_number
-from ..cells import Run
+from ..cells import Span
 from ..columns import Column, Columns, Values
 from ..recipe import Recipe
 from ..table import Partition
+from ..values import as_floats, as_numbers, as_text
 from .evaluate import Operand
-
-
-def as_text(cells: Values) -> pa.Array:
-    """Any cells as text, with null for a missing one."""
-    try:
-        text = pa.array(cells, from_pandas=True).cast(pa.large_string())
-    except pa.ArrowException:  # They are of mixed types, or such objects as the dates of a model's calendar.
-        text = pa.array([None if pd.isna(cell) is True else str(cell) for cell in cells], pa.large_string())
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
 def float_type(column: Column) -> np.dtype:
     return np.dtype(np.float32 if column.number_type == np.float32 else np.float64)
 
 
-def as_floats(cells: Values, dtype: np.dtype, name: str, partition: Partition) -> Array:
-    """Of the same shape, with NaN where a cell is missing."""
-    try:
-        return as_numbers(cells, dtype).astype(dtype, copy=False).reshape(cells.shape)
-    except ValueError:
-        row, _, cell = first_non_number(cells)
-        raise InputError(f"{partition.where(row)}: column {name!r} holds {cell!r}, which is not a number.") from None
-
-
-class Reference(NamedTuple):
+def operand(span: Span, columns: Columns, partition: Partition) -> Operand:
     """What a name in an expression stands for: a column, or one element of a column of vectors."""
-
-    name: str
-    run: Run
-    column: Column
-
-    @classmethod
-    def to(cls, name: str, run: Run, column: Column) -> "Reference":
-        """The names of a vector's elements may be millions, and a task needs none of them."""
-        return cls(name, Run(name) if name == run.column else run, column._replace(elements=None))
-
-    def cells(self, columns: Columns) -> Values:
-        cells = columns[self.run.column]
-        return cells if self.run.elements is None else cells[:, self.run.elements.start]
-
-    def operand(self, columns: Columns, partition: Partition) -> Operand:
-        cells, dtype = self.cells(columns), self.column.number_type
-        if dtype is None:
-            if self.column.dtype.kind != "M":
-                return as_text(cells)
-            return pd.to_datetime(pd.Series(cells).astype(object), utc=True).dt.tz_localize(None).to_numpy()
-        if dtype.kind in "iu" and np.ma.isMaskedArray(cells):
-            return cells
-        if dtype.kind in "iu" and (is_missing := pd.isna(cells)).any():  # As floats, long ids would be rounded.
-            return np.ma.masked_array(
-                pa.array(cells).cast(pa.from_numpy_dtype(dtype)).fill_null(0).to_numpy(), is_missing
-            )
-        if dtype.kind == "f" or np.ma.is_masked(cells) or pd.isna(cells).any():
-            numbers = as_floats(cells, float_type(self.column), self.name, partition)
-            return numbers == 1 if dtype.kind == "b" else numbers
-        return np.asarray(cells, dtype)
+    cells, dtype = span.values(columns), span.kind.number_type
+    if dtype is None:
+        if span.kind.dtype.kind != "M":
+            return as_text(cells)
+        return pd.to_datetime(pd.Series(cells).astype(object), utc=True).dt.tz_localize(None).to_numpy()
+    if dtype.kind in "iu" and np.ma.isMaskedArray(cells):
+        return cells
+    if dtype.kind in "iu" and (is_missing := pd.isna(cells)).any():  # As floats, long ids would be rounded.
+        return np.ma.masked_array(pa.array(cells).cast(pa.from_numpy_dtype(dtype)).fill_null(0).to_numpy(), is_missing)
+    if dtype.kind == "f" or np.ma.is_masked(cells) or pd.isna(cells).any():
+        numbers = as_floats(cells, float_type(span.kind), span.names[0], partition)
+        return numbers == 1 if dtype.kind == "b" else numbers
+    return np.asarray(cells, dtype)
 
 
 def marked_column(column: Column) -> Column:

@@ -17,7 +17,7 @@ from ..location import Location, common_folder
 from ..readers.text import TextTable
 from ..readers.text.words import doubt_left
 from ..table import Derived, Read, Scan, Table
-from .cells import as_text
+from ..values import as_text
 
 
 def names_below_common_folder(files: Sequence[Location]) -> list[str]:

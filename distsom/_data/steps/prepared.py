@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from ..._errors import InputError
+from ..._numerics import Array
 from ..._numerics.search.base import tiles
 from ..._numerics.sparse import SparseRows
-from ..cells import Cells, Run, absent_names, cell_names
+from ..cells import Cells, Span, absent_names, cell_names
 from ..columns import PLACE, ROW, Column, Columns, Numbered, is_internal, shown_name, twin_of
 from ..expression import Expression, nearest_name
 from ..readers.text.words import doubt_left
 from ..recipe import Recipe
 from ..request import Request
-from ..selection import why_no_feature
+from ..roles import why_no_feature
 from ..spillover import Spillover
 from ..table import Derived, Partition, Read, Table
-from .cells import Reference, as_floats, float_type, marked_column, without_marks
-from .evaluate import evaluate_condition, evaluate_numbers
+from ..values import as_floats
+from .cells import float_type, marked_column, operand, without_marks
+from .evaluate import Operand, evaluate_condition, evaluate_numbers
 
 _DOUBLE = np.dtype(np.float64)
 _NOT_MEASURED = ("time", "Time", "TIME", "event")
@@ -28,11 +30,14 @@ _NOT_MEASURED = ("time", "Time", "TIME", "event")
 
 class Formula(NamedTuple):
     expression: Expression
-    references: list[Reference]
+    spans: Mapping[str, Span]  # For each name in it. One that is a whole vector has no `elements`.
 
     @property
     def sources(self) -> list[str]:
-        return [reference.run.column for reference in self.references]
+        return [span.column for span in self.spans.values()]
+
+    def operands(self, columns: Columns, partition: Partition) -> dict[str, Operand]:
+        return {name: operand(span, columns, partition) for name, span in self.spans.items()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +52,7 @@ class Preparation:
     derived: Mapping[str, tuple[Formula, np.dtype, tuple[int, ...]]]
     untouched: Mapping[str, str]  # For each twin, its column.
     where: Formula | None
-    rescaled: Mapping[str, tuple[np.dtype, list[tuple[Run, Expression]]]]
+    rescaled: Mapping[str, tuple[np.dtype, list[tuple[slice, Expression]]]]
 
     def __call__(self, partition: Partition, start: int, raw: Columns) -> Columns:
         columns, n_rows = dict(raw), len(next(iter(raw.values())))
@@ -58,12 +63,12 @@ class Preparation:
             undone = self.spillover.undone(np.array([as_floats(columns[n], _DOUBLE, n, partition) for n in channels]))
             columns |= dict(zip(channels, undone, strict=True))
         columns |= {name: as_floats(columns[name], dtype, name, partition) for name, dtype in self.compensated.items()}
-        for name, ((expression, references), dtype, shape) in self.derived.items():
-            operands = {reference.name: reference.operand(columns, partition) for reference in references}
-            columns[name] = evaluate_numbers(expression, operands, (n_rows, *shape), dtype)
+        for name, (formula, dtype, shape) in self.derived.items():
+            operands = formula.operands(columns, partition)
+            columns[name] = evaluate_numbers(formula.expression, operands, (n_rows, *shape), dtype)
         columns |= {twin: raw[name] if name in raw else columns[name] for twin, name in self.untouched.items()}
         if self.where:
-            operands = {reference.name: reference.operand(columns, partition) for reference in self.where.references}
+            operands = self.where.operands(columns, partition)
             kept = np.flatnonzero(evaluate_condition(self.where.expression, operands, n_rows))
             columns = {name: columns[name][kept] for name in self.names if name not in (ROW, PLACE)}
             columns[ROW], columns[PLACE] = partition.first_row + kept, start + kept
@@ -71,24 +76,29 @@ class Preparation:
         for name, (dtype, runs) in self.rescaled.items():
             if isinstance(stored := columns[name], SparseRows):
                 columns[name] = _rescaled_sparse(stored, dtype, runs)
-                continue
-            cells = as_floats(columns[name], dtype, name, partition)
-            is_whole = cells.ndim == 1 or sum(run.width for run, _ in runs) == cells.shape[1]
-            columns[name] = out = np.empty(cells.shape, dtype) if is_whole else cells.copy()
-            for (_, elements), expression in runs:
-                for tile in tiles(len(cells), len(elements or [0]), 1 << 16):  # Each step then stays in the cache.
-                    at = tile if elements is None else (tile, slice(elements.start, elements.stop))
-                    out[at] = evaluate_numbers(expression, {"x": cells[at]}, cells[at].shape, dtype)
+            else:
+                columns[name] = _rescaled(as_floats(stored, dtype, name, partition), runs)
         return {name: columns[name] for name in self.names}
 
 
-def _rescaled_sparse(rows: SparseRows, dtype: np.dtype, runs: list[tuple[Run, Expression]]) -> SparseRows:
+def _rescaled(cells: Array, runs: list[tuple[slice, Expression]]) -> Array:
+    matrix = cells if cells.ndim == 2 else cells[:, None]
+    widths = [matrix[:, run].shape[1] for run, _ in runs]
+    out = np.empty(matrix.shape, cells.dtype) if sum(widths) == matrix.shape[1] else matrix.copy()
+    for (run, expression), width in zip(runs, widths, strict=True):
+        for tile in tiles(len(matrix), width, 1 << 16):  # Each step then stays in the cache.
+            part = matrix[tile, run]
+            out[tile, run] = evaluate_numbers(expression, {"x": part}, part.shape, cells.dtype)
+    return out.reshape(cells.shape)
+
+
+def _rescaled_sparse(rows: SparseRows, dtype: np.dtype, runs: list[tuple[slice, Expression]]) -> SparseRows:
     """Each expression leaves 0 as it is."""
     values = rows.matrix.data.astype(dtype)
     for expression in {id(expression): expression for _, expression in runs}.values():
         chosen = np.zeros(rows.shape[1], bool)
-        for elements in (run.elements for run, own in runs if own is expression and run.elements):
-            chosen[elements.start : elements.stop] = True
+        for run in (run for run, own in runs if own is expression):
+            chosen[run] = True
         at = slice(None) if chosen.all() else np.flatnonzero(chosen[rows.matrix.indices])
         values[at] = evaluate_numbers(expression, {"x": values[at]}, values[at].shape, dtype)
     return SparseRows(rows.with_values(values), dtype)
@@ -158,10 +168,10 @@ class PreparedTable(Derived):
         if not (given := self._steps.spillover):
             return [self.base.spillover(number) for number in range(len(self.partitions))]
         require_columns(self, given.channels, "spillover")
-        runs = [Cells.named(self, [name]).runs[0] for name in given.channels]
-        if any(run.elements is not None for run in runs):
+        spans = [Cells.named(self, [name]).spans[0] for name in given.channels]
+        if any(span.elements is not None for span in spans):
             raise InputError(f"spillover needs a column for each channel, and {self.name} has them in one array.")
-        return [given._replace(channels=tuple(run.column for run in runs))] * len(self.partitions)
+        return [given._replace(channels=tuple(span.column for span in spans))] * len(self.partitions)
 
     def _bind(self, expression: Expression) -> Formula:
         for step in expression.steps:
@@ -170,31 +180,27 @@ class PreparedTable(Derived):
                 raise expression.mistake(step.position, problem)
         spelt = {name: twin for name in expression.text_columns if (twin := twin_of(name, "spelt")) in self.columns}
         expression = expression.with_text_columns(spelt)
-        runs = {
-            name: (Run(name),) if is_internal(name) else Cells.named(self, [name]).runs for name in expression.columns
-        }
-        references = [Reference.to(name, run, self.columns[run.column]) for name, (run,) in runs.items()]
-        for reference in references:
-            if reference.column.density is not None and reference.run.elements is None:
-                raise expression.mistake(0, f"{reference.name!r} is sparse, so only its single features can be named.")
-            reference.column.refuse_bad_cell()
-            reference.column.refuse_doubt()
-        return Formula(expression, references)
+        spans = {}
+        for name in expression.columns:
+            [span] = Cells.named(self, [name]).spans
+            spans[name] = span = span._replace(names=[name], elements=None if name == span.column else span.elements)
+            if span.kind.density is not None and span.elements is None:
+                raise expression.mistake(0, f"{name!r} is sparse, so only its single features can be named.")
+            span.kind.refuse_bad_cell()
+            span.kind.refuse_doubt()
+        return Formula(expression, spans)
 
     def _derive(self, name: str, expression: Expression) -> None:
         if not absent_names(self, [name]):
             raise InputError(f"derive makes new columns, but {self.name} has a column {name!r} already.")
         self._derived[name] = formula = self._bind(expression)
-        vectors = {
-            r.name: e
-            for r in formula.references
-            if r.run.elements is None and (e := self.columns[r.run.column].elements)
-        }
+        whole = {source: self.columns[span.column] for source, span in formula.spans.items() if span.elements is None}
+        vectors = {source: column.elements for source, column in whole.items() if column.elements}
         elements = [_renamed(source, names, name) for source, names in vectors.items()]
         if any(other != elements[0] for other in elements):
             raise expression.mistake(0, f"the vectors {', '.join(map(repr, vectors))} do not have the same cells.")
-        dtype = np.result_type(np.float32, *(float_type(reference.column) for reference in formula.references))
-        self.columns[name] = Column(dtype, elements[0] if elements else None, made_by=expression.text)
+        dtype = np.result_type(np.float32, *(float_type(span.kind) for span in formula.spans.values()))
+        self.columns[name] = Column(dtype, elements[0] if elements else None, why_empty=_why_empty([expression]))
         if source := next(iter(vectors), None):
             self.raw_vector_of[name] = self.raw_vector_of.get(source, source)
 
@@ -205,37 +211,29 @@ class PreparedTable(Derived):
     def _plan_rescaling(self, spared: Sequence[str], model_features: Sequence[str]) -> None:
         """Columns with a role are `spared`, and a model's features are measurements whatever their names say."""
         recipe, self.columns = self._steps, dict(self._unscaled)
-        pairs = [(run, text) for name, text in recipe.rescale.items() for run in Cells.named(self, [name]).runs]
+        pairs = [(span, text) for name, text in recipe.rescale.items() for span in Cells.named(self, [name]).spans]
         if recipe.rescale_all:
-            numeric = Cells.whole(
-                self,
-                [
-                    name
-                    for name, column in self.columns.items()
-                    if column.number_type is not None and not is_internal(name)
-                ],
-            )
+            own = {name: column for name, column in self.columns.items() if not is_internal(name)}
+            numeric = Cells.whole(self, [name for name, column in own.items() if column.number_type is not None])
             aside = Cells.whole(self, [name for name in numeric.columns if why_no_feature(self, name)])
             known = self._existing(model_features)
             doubtful = [cells.without([known]) for cells in (aside, self._existing([*_NOT_MEASURED, *spared]))]
             measured = numeric.without([*doubtful, self._existing([*recipe.spared, *recipe.categorical])])
-            pairs = [(run, recipe.rescale_all) for run in measured.runs]
-            recipe = replace(recipe, spared=tuple(_briefly(numeric.without([measured]))))
-        self._rescaled: dict[str, list[tuple[Run, Expression]]] = {}
-        for run, expression in pairs:
-            column = self._unscaled[run.column]
+            pairs = [(span, recipe.rescale_all) for span in measured.spans]
+            recipe = replace(recipe, spared=tuple(_briefly(self, numeric.without([measured]))))
+        self._rescaled: dict[str, list[tuple[slice, Expression]]] = {}
+        for span, expression in pairs:
+            name, column = span.column, self._unscaled[span.column]
             if column.number_type is None and not pd.api.types.is_string_dtype(column.dtype):
-                raise InputError(f"rescale needs numbers, but column {run.column!r} holds {column.dtype}.")
+                raise InputError(f"rescale needs numbers, but column {name!r} holds {column.dtype}.")
             if column.density is not None and evaluate_numbers(expression, {"x": np.zeros(1)}, (1,), _DOUBLE)[0] != 0:
                 raise InputError(
                     f"rescale={expression.text!r} would fill the zeros of the sparse rows of {self.name}. Use an "
                     'expression that leaves 0 as it is, such as "log1p(x)".'
                 )
-            self._rescaled.setdefault(run.column, []).append((run, expression))
-            texts = dict.fromkeys(filter(None, [column.made_by, *(e.text for _, e in self._rescaled[run.column])]))
-            self.columns[run.column] = column._replace(
-                dtype=float_type(column), numeric_text=False, made_by=" or ".join(texts)
-            )
+            self._rescaled.setdefault(name, []).append((span.at, expression))
+            why = _why_empty([recipe.derive.get(name), *(each for _, each in self._rescaled[name])])
+            self.columns[name] = column._replace(dtype=float_type(column), numeric_text=False, why_empty=why)
         self.recipe = recipe or self.base.recipe
 
     def _preparation(self, names: Sequence[str], number: int | None = None) -> tuple[Preparation, list[str]]:
@@ -280,7 +278,12 @@ def _renamed(source: str, elements: Sequence[str], name: str) -> Sequence[str]:
     return [name + (cell.removeprefix(source) if cell.startswith(f"{source}[") else f"[{cell}]") for cell in elements]
 
 
-def _briefly(cells: Cells) -> list[str]:
+def _why_empty(expressions: Sequence[Expression | None]) -> str:
+    texts = dict.fromkeys(expression.text for expression in expressions if expression)
+    return f"{' or '.join(texts)} has no finite value there"
+
+
+def _briefly(table: Table, cells: Cells) -> list[str]:
     """The names of the cells, with a whole vector under its own name."""
-    whole = {run.column for run in cells.runs if run.column and run.width == cells.table.columns[run.column].width}
-    return [name for run in cells.runs for name in ([run.column] if run.column in whole else cells.names_in(run))]
+    whole = {span.column for span in cells.spans if span.column and span.is_whole_column_of(table)}
+    return [name for span in cells.spans for name in ([span.column] if span.column in whole else span.names)]

@@ -13,7 +13,7 @@ from ..._errors import InputError
 from ..columns import Columns, Values
 from ..location import Location
 from ..notes import KEY, Notes
-from ..selection import Vectors
+from ..roles import Vectors
 from ..staging import move_into_place
 
 
@@ -52,7 +52,7 @@ def as_arrow(cells: Values) -> pa.Array:
     return array.cast(pa.large_string()) if array.type in (pa.null(), pa.string(), pa.string_view()) else array
 
 
-def as_text(name: str, cells: pa.Array, format: str) -> pa.Array:
+def text_for_format(name: str, cells: pa.Array, format: str) -> pa.Array:
     """For a format that has no type for these cells. It refuses a type even if there are no rows."""
     try:
         return cells.cast(pa.large_string())

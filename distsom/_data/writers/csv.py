@@ -14,19 +14,20 @@ from ..location import Location
 from ..notes import Notes
 from ..replacing import CSV_FILE
 from ..staging import written_whole
-from .base import Writer, as_arrow_table, as_text
+from ..values import UNSIGNED_NUMBER
+from .base import Writer, as_arrow_table, text_for_format
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_PLAIN_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_PLAIN_NUMBER = rf"^[+-]{UNSIGNED_NUMBER}$"
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 
 
 def _guarded(name: str, cells: pa.Array) -> pa.Array:
     """A leading ' keeps a spreadsheet from running text as a formula. A number with a sign is none."""
     if any(is_kind(cells.type) for is_kind in _BYTES):
-        cells = as_text(name, cells.cast(pa.large_binary()), "CSV")
+        cells = text_for_format(name, cells.cast(pa.large_binary()), "CSV")
     elif pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
-        cells = as_text(name, cells, "CSV")
+        cells = text_for_format(name, cells, "CSV")
     if not pa.types.is_large_string(cells.type):
         return cells
     guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..._errors import InputError
 from ..columns import Columns
 from ..inputs import Inputs
-from ..location import Location, StorageOptions, writing
+from ..location import Location, writing
 from ..notes import Notes
 from ..replacing import CSV_FILE, PARQUET_FILE, check_may_replace
 from ..staging import beside, shield
@@ -32,8 +32,7 @@ class Output:
     writer: type[Writer]
 
     @classmethod
-    def of(cls, path: object, storage_options: StorageOptions, suffixes: Sequence[str], inputs: Inputs) -> "Output":
-        target = Location.of(path, storage_options)
+    def of(cls, target: Location, suffixes: Sequence[str], inputs: Inputs) -> "Output":
         text = target.shown.lower().replace(os.sep, "/")
         suffix = text.rstrip("/").rpartition(".")[2]
         if text.endswith("/") and suffix != "zarr":

@@ -12,10 +12,11 @@ import pandas as pd
 
 from ..._errors import InputError, listing
 from ..._numerics import Array
-from ..block import Block, as_labels, as_numbers
+from ..block import Block
 from ..columns import PLACE, Column, Columns, Values
 from ..location import Location
 from ..notes import Notes
+from ..values import as_labels, as_numbers
 from .base import Writer
 
 NO_CODE = -1  # Among whole numbers, this stands for no result. Among others, NaN does.

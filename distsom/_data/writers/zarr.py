@@ -14,7 +14,7 @@ from ..columns import Columns, Values
 from ..location import Location
 from ..notes import KEY, MARKER_KEY, ZARR_MARKER, Notes, quote_name
 from ..readers.zarr_chunks import zarr_store
-from .base import Writer, as_arrow, as_text
+from .base import Writer, as_arrow, text_for_format
 
 
 def _storable(name: str, cells: Values) -> Array:
@@ -27,7 +27,7 @@ def _storable(name: str, cells: Values) -> Array:
         if array.null_count:
             raise InputError(f"Zarr cannot store the empty cells of the integer column {name!r}. Write Parquet.")
     elif not pa.types.is_floating(array.type) and not pa.types.is_timestamp(array.type):
-        return np.array(as_text(name, array, "Zarr").fill_null("").to_pylist(), np.dtypes.StringDType())
+        return np.array(text_for_format(name, array, "Zarr").fill_null("").to_pylist(), np.dtypes.StringDType())
     return array.to_numpy(zero_copy_only=False)
 
 

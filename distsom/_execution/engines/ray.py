@@ -23,7 +23,7 @@ from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
 from .crew import Crew, crew_of
 from .internals import as_tasks, only_needed, ray_switch_off
 from .ray_cluster import Cluster, answers
-from .ray_worker import Inputs, answer, execute, set_gauges
+from .ray_worker import TaskInputs, answer, execute, set_gauges
 from .waiting import TICK
 
 _TASKS_PER_CREW = 4
@@ -193,7 +193,7 @@ class RayEngine(Engine):
                     land()
                 names = list(task.dependencies)
                 constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
-                inputs = Inputs(run, names, constant, [name for name in names if name in kept])
+                inputs = TaskInputs(run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
                 references[key], flag = self._function(key, widest).remote(task, inputs, *values)
                 flying[flag] = key, references[key]

@@ -17,7 +17,7 @@ _GAUGES = {
 }
 
 
-class Inputs(NamedTuple):
+class TaskInputs(NamedTuple):
     """What a task's arguments are: the values of `names`, and then the hints of those that are `kept`."""
 
     run: str
@@ -32,7 +32,7 @@ def _first_copy(run: str, name: Hashable) -> list[object]:
     return []
 
 
-def execute(task: Task, inputs: Inputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
+def execute(task: Task, inputs: TaskInputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
     """The task's value, and references to its new hints, by which the driver also sees an error."""
     given = dict(zip(inputs.names, values, strict=False))
     for name in inputs.constant:

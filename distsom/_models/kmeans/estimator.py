@@ -1,41 +1,32 @@
 """k-means."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 from sklearn.base import ClusterMixin
 
-from ..._answers.outliers import outliers
-from ..._data.block import Block
-from ..._data.columns import Columns
-from ..._data.layout import Layout
-from ..._data.selection import Selection
-from ..._dataset.arguments import Call
-from ..._dataset.dataset import Data
-from ..._dataset.opening import Names
+from ..._dataset.dataset import Dataset
+from ..._dataset.opening import Data, asking
 from ..._execution.blocks import Blocks
-from ..._execution.per_row import FrameResult
-from ..._numerics import Array
-from ..._passes.evaluation import Judging, one_pass, weighted_rows
 from ..._passes.recall import matching_rows
 from ..._passes.results import ClusterQuality
-from ..._passes.statistic import Statistic
-from ..._passes.training import training_blocks
-from ..._quantizer.fitted import Setup
+from ..._passes.row_check import checked_pass
+from ..._passes.series import Series, run
 from ..._quantizer.quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, is_verbose, public, unsupervised
-from ..starts import with_points
 from ..unsupervised import Unsupervised
 from .fitted import FittedClusters
-from .quality import judging_clusters
+from .quality import cluster_quality
 from .settings import KMeansSettings
 from .sums import Inertia
 from .trainer import BestOfRuns
 
 
 @public
+@dataclass(eq=False, repr=False)
 class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     """k-means by Lloyd's iterations, one pass each.
+
+    A row's results are its `cluster`, its `distance` and, after `fit_outliers`, `outlier`.
 
     Parameters
     ----------
@@ -75,39 +66,22 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         The cluster of each training row, after a fit in memory.
     """
 
-    _task_prefix, _fitted_type = "kmeans", FittedClusters
-    fit_predict = Unsupervised.fit_predict  # scikit-learn's own needs the rows in memory.
-    cluster_centers_: Array
-    history_: list[Mapping[str, float]]
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Start = "k-means||"
+    n_init: int | str = 1
+    max_iter: int = 300
+    tol: float = 1e-4
+    n_passes: int | None = None
+    distance: str = "euclidean"
+    normalization: str = "none"
+    feature_weights: FeatureWeights = None
+    missing: str = "error"
+    random_state: RandomState = None
+    verbose: bool = False
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Start = "k-means||",
-        n_init: int | str = 1,
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        n_passes: int | None = None,
-        distance: str = "euclidean",
-        normalization: str = "none",
-        feature_weights: FeatureWeights = None,
-        missing: str = "error",
-        random_state: RandomState = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_passes = n_passes
-        self.distance = distance
-        self.normalization = normalization
-        self.feature_weights = feature_weights
-        self.missing = missing
-        self.random_state = random_state
-        self.verbose = verbose
+    _trainer_type, _fitted_type = BestOfRuns, FittedClusters
+    fit_predict = Unsupervised.fit_predict  # scikit-learn's own needs the rows in memory.
 
     def _parse(self, arguments: Arguments) -> KMeansSettings:
         return KMeansSettings.parse(arguments)
@@ -116,33 +90,17 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         settings = self._parse(arguments)
         return {**arguments, "init": settings.init, "n_init": settings.n_init}
 
-    def _trainer(self, selection: Selection, setup: Setup) -> tuple[BestOfRuns, Blocks]:
-        settings = KMeansSettings.parse(with_points(setup))
-        blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
-        return BestOfRuns(settings, blocks), blocks
-
-    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
-        """A frame of each row's `id` (if the data has one), `cluster`, `distance` and, after `fit_outliers`, `outlier`.
-
-        `keep` names further columns of `X` to add.
-        """
-        return self._assign(X, keep)
-
-    @staticmethod
-    def _row_results(fitted: FittedClusters, block: Block) -> Columns:
-        match = fitted.quantizer.match(block)
-        return {"cluster": match.node, "distance": match.distance} | outliers(fitted, match.node, match.distance)
-
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the inertia of these rows."""
         fitted = self._fitted()
-        layout = weighted_rows(fitted, matching_rows(fitted, X, Call(unsupervised(y), sample_weight)))
-        return -float(one_pass(fitted, layout, [Inertia()], is_verbose(self))[0])
+        blocks = matching_rows(fitted, X, asking(unsupervised(y), sample_weight)).blocks(fitted.missing)
+        return -float(run(checked_pass(fitted, Inertia()), blocks, is_verbose(self))[0])
 
     def evaluate(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> ClusterQuality:
         """The clustering's quality on these rows. Davies–Bouldin needs the means first, so it takes two passes."""
         return self._quality(X, y, sample_weight)
 
-    @staticmethod
-    def _judging(fitted: FittedClusters, selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
-        return judging_clusters(fitted, weighted_rows(fitted, selection).with_any_labels(), others)
+    def _judging(self, data: Dataset) -> tuple[Blocks, Series[ClusterQuality]]:
+        fitted = self._fitted()
+        blocks = data.blocks(fitted.missing, classes=data.classes())
+        return blocks, cluster_quality(fitted, blocks)

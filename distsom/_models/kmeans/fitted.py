@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..._data.columns import Columns
+from ..._passes.rows import Rows
 from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_points, quantizer_of
 
 
@@ -10,6 +12,10 @@ from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_poi
 class FittedClusters(Fitted):
     inertia: float | None = None  # None if the centres were assigned by hand.
     history: History = ()
+    task_prefix = "kmeans"
+
+    def results(self, rows: Rows) -> Columns:
+        return {"cluster": rows.match.node, "distance": rows.match.distance} | self._outliers(rows.match)
 
     def _own_attributes(self) -> Attributes:
         run = {"inertia_": self.inertia, "n_iter_": len(self.history), "history_": list(self.history)}

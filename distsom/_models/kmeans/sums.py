@@ -13,7 +13,7 @@ from ..._passes.training import Job
 class Inertia(Statistic):
     """Σ weight × distance²."""
 
-    task_name = "kmeans-inertia"
+    task_name, takes_sparse = "kmeans-inertia", True
 
     def chunk(self, rows: Rows) -> float:
         return distance_totals(rows.node, rows.distance, rows.weights)[2]
@@ -28,6 +28,8 @@ class FarRows(Statistic):
     With a seed they are drawn in proportion to weight × distance², and without one they are the farthest.
     """
 
+    takes_sparse = True
+
     def __init__(self, task_name: str, count: int, n_features: int, seed: int | None = None) -> None:
         self.task_name, self.count, self.seed, self.partial_bytes = task_name, count, seed, 8 * count * n_features
 
@@ -37,7 +39,7 @@ class FarRows(Statistic):
             keys = np.where(pull > 0, -rows.distance, np.inf)
         else:
             keys = priority_keys(self.seed, rows.block.start, pull)
-        return Drawing.of(self.count, keys, rows.normalized, rows.weights, rows.node)
+        return Drawing.of(self.count, keys, rows.block.rows, rows.weights, rows.node)
 
     def finalize(self, total: Drawing) -> Sample:
         return total.finished()
@@ -46,5 +48,5 @@ class FarRows(Statistic):
 def as_points(job: Job, far: Sample, centers: Array) -> Array:
     """What `FarRows` found, as places where centres could lie. A missing cell is that of the row's present centre."""
     rows, _, node = far.fields
-    rows = job.matching.distance.starting_rows(rows)
+    rows = job.matching.distance.starting_rows(job.setup.scaling(rows))
     return np.where(np.isnan(rows), centers[node], rows) if np.isnan(rows).any() else rows

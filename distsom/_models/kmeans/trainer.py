@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._errors import InputError, warn
 from ..._execution.blocks import Blocks
-from ..._execution.memory import require_memory
+from ..._execution.refusals import require_memory
 from ..._numerics import Array
 from ..._numerics.rounding import first_copies
 from ..._numerics.sums import moments
@@ -24,7 +24,7 @@ from .sums import Inertia
 
 class BestOfRuns(Trainer):
     def __init__(self, settings: KMeansSettings, blocks: Blocks) -> None:
-        self.settings, self.in_memory, self.init = settings, blocks.table.in_memory, settings.init
+        self.settings, self.blocks, self.init = settings, blocks, settings.init
         k, width, n_rows = settings.n_clusters, len(blocks.layout.features), blocks.n_rows or 0
         if not isinstance(self.init, str):
             self.init = checked_points("init", self.init, width)
@@ -66,9 +66,8 @@ class BestOfRuns(Trainer):
             inertia = run.inertia_bound
         else:
             run = yield from self._lloyd(job, number).run(saved, save)
-            inertia, *labels = yield Ask(
-                Together(Inertia(), *[EveryNode()] * self.in_memory), job.quantizer(run.centers)
-            )
+            statistics = Together(Inertia(), EveryNode()) if self.blocks.table.in_memory else Together(Inertia())
+            inertia, *labels = yield Ask(statistics, job.quantizer(run.centers))
         found = {"cluster_centers_": run.centers, "inertia_": float(inertia), "history_": list(run.history)}
         return found, next(iter(labels), None)
 
@@ -88,7 +87,7 @@ class BestOfRuns(Trainer):
         assert best is not None
         centers, history = best["cluster_centers_"], tuple(best["history_"])
         quantizer = job.quantizer(centers)
-        if self.in_memory and labels is None:
+        if self.blocks.table.in_memory and labels is None:
             labels = yield Ask(EveryNode(), quantizer)
         if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
             warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)

@@ -1,19 +1,32 @@
 """Networks of Gaussian basis functions under a linear layer."""
 
+from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
-from ..._dataset.dataset import Data
+from ..._answers.per_row import array_of
+from ..._data.layout import MissingCells
+from ..._dataset.dataset import Dataset
+from ..._dataset.opening import Data
 from ..._errors import InputError
+from ..._execution.blocks import Blocks
 from ..._execution.per_row import ArrayResult
-from ..._numerics import Array
-from ..._passes.rows import Rows
+from ..._passes.series import Series
+from ..._quantizer.quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, public
-from .base import RBF
+from ..supervised import Predictor, Supervised, judging_predictions, labelled_rows
 from .fitted import FittedNetwork
+from .settings import RbfSettings
+from .trainer import LeastSquaresRbf
 
 _ARGUMENTS = """
+
+    A row's results are its `prediction`, or a `prediction_<target>` for each of several targets, and with classes a
+    `probability_<class>` for each.
 
     Parameters
     ----------
@@ -46,31 +59,59 @@ _ARGUMENTS = """
 """
 
 
+class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNetwork]):
+    _trainer_type, _fitted_type = LeastSquaresRbf, FittedNetwork
+
+    @property
+    @abstractmethod
+    def _classifies(self) -> bool:
+        """Whether the next fit learns classes."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, classifies = super().__sklearn_tags__(), self._classifies
+        tags.estimator_type = "classifier" if classifies else "regressor"
+        tags.classifier_tags, tags.regressor_tags = (ClassifierTags(), None) if classifies else (None, RegressorTags())
+        tags.target_tags.required, tags.target_tags.multi_output = True, not classifies
+        return tags
+
+    def _parse(self, arguments: Arguments) -> RbfSettings:
+        return RbfSettings.parse(arguments, self._classifies)
+
+    def _rows_to_learn(self, data: Dataset, missing: MissingCells) -> Blocks:
+        return labelled_rows(type(self).__name__, data, missing, self._classifies)
+
+    def _judging(self, data: Dataset) -> tuple[Blocks, Series[Any]]:
+        fitted = self._fitted()
+        outputs = fitted.outputs if fitted.classes is None else fitted.probabilities
+        return judging_predictions(
+            fitted, Predictor(outputs, fitted.n_outputs, fitted.classes, fitted.target_names), data
+        )
+
+    def predict(self, X: Data) -> ArrayResult:
+        """Each row's class, or its target: flat for one, (rows, targets) for several."""
+        return array_of(fitted := self._fitted(), X, fitted.predict, "predict")
+
+    def transform(self, X: Data) -> ArrayResult:
+        """Φ: the value of each basis function at each row."""
+        return array_of(fitted := self._fitted(), X, fitted.transform, "transform")
+
+    def _probabilities(self, X: Data) -> ArrayResult:
+        return array_of(fitted := self._fitted(), X, fitted.probabilities, "predict")
+
+
+@dataclass(eq=False, repr=False)
 class _FreeBias(RBF):
-    def __init__(
-        self,
-        n_centers: int = 100,
-        *,
-        width_scaling: float | str = 2.0,
-        ridge: float | str = "auto",
-        centers: Start = "kmeans",
-        normalization: str = "none",
-        feature_weights: FeatureWeights = None,
-        missing: str = "error",
-        n_passes: int | None = None,
-        random_state: RandomState = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_centers = n_centers
-        self.width_scaling = width_scaling
-        self.ridge = ridge
-        self.centers = centers
-        self.normalization = normalization
-        self.feature_weights = feature_weights
-        self.missing = missing
-        self.n_passes = n_passes
-        self.random_state = random_state
-        self.verbose = verbose
+    n_centers: int = 100
+    _: KW_ONLY
+    width_scaling: float | str = 2.0
+    ridge: float | str = "auto"
+    centers: Start = "kmeans"
+    normalization: str = "none"
+    feature_weights: FeatureWeights = None
+    missing: str = "error"
+    n_passes: int | None = None
+    random_state: RandomState = None
+    verbose: bool = False
 
 
 @public
@@ -100,15 +141,11 @@ class RBFClassifier(ClassifierMixin, _FreeBias):
 
     def decision_function(self, X: Data) -> ArrayResult:
         """The score of each class. With two classes, the second's less the first's."""
-        return self._per_row(X, _decisions, "predict")
-
-
-def _decisions(fitted: FittedNetwork, rows: Rows) -> Array:
-    scores = fitted.network.outputs(rows.block.rows)
-    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return array_of(fitted := self._fitted(), X, fitted.decisions, "predict")
 
 
 @public
+@dataclass(eq=False, repr=False)
 class RBFNetwork(RBF):
     """scratchkit's `RBFNetwork`, out of core: the same arguments, attributes and, from equal centres, numbers.
 
@@ -129,24 +166,14 @@ class RBFNetwork(RBF):
         As for `RBFClassifier`.
     """
 
-    def __init__(
-        self,
-        n_centers: int = 10,
-        width_scaling: float = 1.0,
-        task: str = "regression",
-        n_classes: int = 2,
-        ridge: float = 1e-6,
-        random_state: RandomState = None,
-        *,
-        centers: Start = "kmeans",
-    ) -> None:
-        self.n_centers = n_centers
-        self.width_scaling = width_scaling
-        self.task = task
-        self.n_classes = n_classes
-        self.ridge = ridge
-        self.random_state = random_state
-        self.centers = centers
+    n_centers: int = 10
+    width_scaling: float = 1.0
+    task: str = "regression"
+    n_classes: int = 2
+    ridge: float = 1e-6
+    random_state: RandomState = None
+    _: KW_ONLY
+    centers: Start = "kmeans"
 
     @property
     def _classifies(self) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._errors import InputError, listing, warn
 from ..._execution.blocks import Blocks
-from ..._execution.memory import require_memory
+from ..._execution.refusals import require_memory
 from ..._numerics import Array
 from ..._numerics.basis import TILE_ROWS, Basis, widths
 from ..._numerics.ridge import FreeBiasRidge, Gram, softmax_temperature, solve_penalizing_bias
@@ -27,7 +27,7 @@ _MAX_ITER, _TOL = 50, 1e-4
 
 class LeastSquaresRbf(Trainer):
     def __init__(self, settings: RbfSettings, blocks: Blocks) -> None:
-        self.settings, self.init = settings, settings.centers
+        self.settings, self.blocks, self.init = settings, blocks, settings.centers
         width, n_rows, targets = len(blocks.layout.features), blocks.n_rows or 0, blocks.layout.targets
         self.target_names = np.array(list(targets.names), object) if targets else None
         k, size = min(settings.n_centers, n_rows), 1

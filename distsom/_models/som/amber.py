@@ -8,24 +8,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._answers.per_row import in_pieces
 from ..._data.block import Block
 from ..._data.cells import Cells
 from ..._data.columns import Columns
-from ..._data.layout import Layout
-from ..._dataset.arguments import Call, as_dataset, beside
-from ..._dataset.dataset import Data, selection_of
+from ..._data.table import Table
+from ..._dataset.opening import Data, asking, dataset_of
 from ..._errors import InputError, listing
 from ..._execution.blocks import Blocks
 from ..._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_frame
 from ..._numerics import Array
+from ..._numerics.sparse import dense
 from ..._passes.recall import matching_rows
 from ..._passes.row_check import RowCheck
+from ..._passes.rows import Rows
+from ..._passes.series import run
 from ..._quantizer.normalizations import Normalization
 from ..base import fitted_value
 from .estimator import SOM
 from .exchange import amber_arguments
 from .fitted import FittedMap
-from .quality import judging_map
+from .quality import map_quality
 
 _AMBER_ATTRIBUTES = ("weights", "map_size", "neighbourhood", "distance", "dtw_band", "transform")
 _OWN_COLUMNS = ("labels", "data", "x", "y", "dist")
@@ -50,8 +53,7 @@ def _from_amber(trained: Any) -> FittedMap:
     return replace(fitted, quantizer=quantizer)
 
 
-def _other_columns(other: Data) -> dict[str, Cells]:
-    table = beside(other, "other").table
+def _other_columns(table: Table) -> dict[str, Cells]:
     columns = {name or "other": Cells.whole(table, [name], "other") for name in table.columns}
     if clash := set(columns) & set(_OWN_COLUMNS):
         raise InputError(f"other has columns that classification_map needs for itself: {listing(clash)}.")
@@ -97,15 +99,15 @@ class Classification:
         verbose: bool = False,
     ) -> None:
         self._fitted = fitted = fitted_value(som) if isinstance(som, SOM) else _from_amber(som)
-        data, call = as_dataset(classification_data, Call()), Call(classes="own" if tagged else None)
-        if tagged and not selection_of(data).role("label"):
-            call = replace(call, y=Cells.whole(selection_of(data).table).names[0])
-        selection = matching_rows(fitted, data, call)
-        layout = Layout(selection, fitted.quantizer.matching.missing)
-        per_row = replace(layout, columns={} if other is None else _other_columns(other), index=True)
-        self._uncounted = Blocks.of(per_row.with_classes() if tagged else per_row)
-
-        quality = judging_map(fitted, layout).run(verbose).quality
+        data, label = dataset_of(classification_data, asking()), None
+        if tagged and not data.roles.get("label"):
+            label = Cells.whole(data.table).names[0]
+        data = matching_rows(fitted, data, asking(label, classes="own" if tagged else None, beside={"other": other}))
+        blocks = data.blocks(fitted.missing, weight=None)
+        columns = {} if other is None else _other_columns(data.tables["other"])
+        classes = data.classes() or data.roles["label"] if tagged else None
+        self._uncounted = blocks.with_parts(columns=columns, index=True, classes=classes)
+        quality = run(map_quality(fitted, blocks), blocks, verbose)
         self.activations_map = hits = quality.hits.copy()
         self.num_activations = int(np.count_nonzero(hits))
         self.quantization_error = self.mean_distance_map = quality.quantization_error
@@ -136,7 +138,7 @@ class Classification:
     @functools.cached_property
     def classification_map(self) -> FrameResult:
         """A frame of each row's `labels`, `data`, node (`x`, `y`) and `dist`, then the columns of `other`."""
-        columns = functools.partial(_columns, self._fitted)
+        columns = functools.partial(in_pieces, functools.partial(_columns, self._fitted), self._fitted, False)
         return map_to_frame(self._blocks, columns, "classification-map", RowCheck())
 
     def __repr__(self) -> str:
@@ -151,11 +153,11 @@ def _labels(block: Block) -> Array:
 
 
 def _rows(block: Block) -> Array:
-    return np.asarray(block.rows)
+    return dense(block.rows)
 
 
-def _columns(fitted: FittedMap, block: Block) -> Columns:
-    node, distance, _ = fitted.quantizer.match(block)
+def _columns(fitted: FittedMap, rows: Rows) -> Columns:
+    node, distance, _ = rows.match
     x, y = fitted.grid.row_and_column(node)
-    rows = np.fromiter(block.rows.tolist(), object, len(node))
-    return dict(zip(_OWN_COLUMNS, (_labels(block), rows, x, y, distance), strict=True)) | block.columns
+    vectors = np.fromiter(rows.features.tolist(), object, len(node))
+    return dict(zip(_OWN_COLUMNS, (_labels(rows.block), vectors, x, y, distance), strict=True)) | rows.block.columns

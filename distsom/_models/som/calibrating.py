@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._data.layout import Layout, MissingCells
-from ..._data.selection import Selection
+from ..._data.layout import MissingCells
+from ..._dataset.dataset import Dataset
 from ..._errors import InputError, check_choice
 from ..._execution.blocks import Blocks
 from ..._numerics.sums import divide
@@ -22,8 +22,8 @@ from .fitted import FittedMap
 CALIBRATION_PASSES = {True: 1, False: 2}  # Under `n_passes`, by whether the map classifies.
 
 
-def partly_labelled(model: str, selection: Selection, missing: MissingCells, classifies: bool) -> Layout:
-    return replace(labelled_rows(model, selection, missing, classifies), learns_labels=False, unlabelled="keep")
+def partly_labelled(model: str, data: Dataset, missing: MissingCells, classifies: bool) -> Blocks:
+    return labelled_rows(model, data, missing, classifies, learns_labels=False, unlabelled="keep")
 
 
 def _shares(fitted: FittedMap, blocks: Blocks) -> Series[Calibration]:
@@ -58,21 +58,20 @@ def calibrating(fitted: FittedMap, blocks: Blocks, in_two_passes: bool = False) 
     return _shares(fitted, blocks) if blocks.layout.classes else _medians(fitted, blocks, in_two_passes)
 
 
-def _task_of(selection: Selection) -> str:
-    label = selection.role("label")
-    dtype = label.table.columns[label.columns[0]].number_type if label else None
+def _task_of(data: Dataset) -> str:
+    label = data.roles.get("label")
+    dtype = label.kind.number_type if label else None
     return "regression" if label and (len(label) > 1 or (dtype is not None and dtype.kind == "f")) else "classification"
 
 
-def calibrated_copy(fitted: FittedMap, selection: Selection, task: str | None, verbose: bool) -> FittedMap:
+def calibrated_copy(fitted: FittedMap, data: Dataset, task: str | None, verbose: bool) -> FittedMap:
     """The map as one of the two kinds that predict, which recalls this label."""
     check_choice("task", task, (None, "classification", "regression"))
-    classifies = (task or _task_of(selection)) == "classification"
-    layout = partly_labelled("calibrate", selection, fitted.quantizer.matching.missing, classifies)
-    blocks = Blocks.of(layout)
+    classifies = (task or _task_of(data)) == "classification"
+    blocks = partly_labelled("calibrate", data, fitted.missing, classifies)
     fitted = replace(fitted, calibration=run(calibrating(fitted, blocks), blocks, verbose))
     roles = {role: names for role, names in fitted.setup.roles.items() if role != "label"}
-    roles |= {role: names for role, names in selection.role_names.items() if role == "label"}
+    roles |= {role: names for role, names in data.role_names.items() if role == "label"}
     arguments = {"label_weight": 0, **fitted.setup.arguments}
     if arguments["n_passes"] is not None:  # Fitting it anew takes these passes too.
         arguments["n_passes"] += CALIBRATION_PASSES[classifies]

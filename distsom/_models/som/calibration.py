@@ -1,13 +1,12 @@
 """What each node of a map predicts."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.columns import Columns
 from ..._numerics import Array
 from ..._quantizer.fitted import Attributes
-from ..._quantizer.quantizer import Quantizer
 
 NO_LABELS = "No row has a label, so there is nothing to predict from."
 
@@ -19,6 +18,17 @@ class Calibration:
     classes: Array | None = None
     spread: Array | None = None  # (nodes, targets)
     target_names: Array | None = None
+
+    def results(self, node: Array, prediction: Array) -> Columns:
+        if self.spread is None or self.target_names is None:
+            return {"prediction": prediction, "support": at_nodes(self.support[:, 0], node, 0)}
+        results = {}
+        for place, name in enumerate(self.target_names):
+            suffix = f"_{name}" * (len(self.target_names) > 1)
+            results[f"prediction{suffix}"] = at_nodes(self.values[:, place], node)
+            results[f"support{suffix}"] = at_nodes(self.support[:, place], node, 0)
+            results[f"spread{suffix}"] = at_nodes(self.spread[:, place], node)
+        return results
 
     def attributes(self, shape: tuple[int, int]) -> dict[str, Array | None]:
         """Where there is one number for each node, the array has just the grid's shape."""
@@ -49,28 +59,3 @@ class Calibration:
 def at_nodes(values: Array, node: Array, otherwise: float = np.nan) -> Array:
     """Each row's entry in a table by node. A row with no node has `otherwise`."""
     return np.concatenate([values, np.full((1, *values.shape[1:]), otherwise)])[node]
-
-
-class NodePredictor(NamedTuple):
-    """A map with a calibration, as a `Predictor`."""
-
-    quantizer: Quantizer
-    calibration: Calibration
-
-    @property
-    def classes(self) -> Array | None:
-        return self.calibration.classes
-
-    @property
-    def target_names(self) -> Array | None:
-        return self.calibration.target_names
-
-    @property
-    def n_outputs(self) -> int:
-        return self.calibration.values.shape[1]
-
-    def outputs(self, rows: Array) -> Array:
-        return at_nodes(self.calibration.values, self.quantizer.search.nearest(self.quantizer.normalization(rows)).node)
-
-    def probabilities(self, rows: Array) -> Array:
-        return self.outputs(rows)

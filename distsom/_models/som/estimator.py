@@ -1,33 +1,25 @@
 """The self-organizing map."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._answers.outliers import outliers
+from ..._answers.per_row import array_of
 from ..._answers.summaries import warn_of_empty_groups
-from ..._data.block import Block
-from ..._data.columns import Columns
-from ..._data.layout import Layout
+from ..._data.cells import Cells
 from ..._data.location import Location
-from ..._data.selection import Selection
-from ..._dataset.arguments import Call, named_or_beside
-from ..._dataset.dataset import Data
-from ..._dataset.opening import Names
+from ..._dataset.dataset import Dataset
+from ..._dataset.opening import Data, asking
 from ..._errors import InputError, check_number, listing, warn
 from ..._execution.blocks import Blocks
-from ..._execution.per_row import ArrayResult, FrameResult
+from ..._execution.per_row import ArrayResult
 from ..._numerics import Array
-from ..._passes.evaluation import Judging, one_pass, weighted_rows
-from ..._passes.labels import LabelsByNode
 from ..._passes.recall import matching_rows
 from ..._passes.results import MapQuality, NodeStatistics
-from ..._passes.rows import Rows
-from ..._passes.statistic import Statistic
-from ..._passes.training import training_blocks
+from ..._passes.series import Series, run
 from ..._quantizer.fitted import Setup, checked_points, quantizer_of
 from ..._quantizer.quantizer import Arguments
 from ..base import (
@@ -41,20 +33,23 @@ from ..base import (
     public,
     unsupervised,
 )
-from ..starts import with_points
 from ..unsupervised import Unsupervised
 from .calibrating import calibrated_copy
 from .exchange import ForeignMap, write_som_pak
 from .fitted import FittedMap, parse_grid
 from .groups import group_nodes
-from .quality import NodeMoments, judging_map
+from .quality import map_quality, node_statistics
 from .settings import SomSettings
 from .trainer import BatchSom
 
 
 @public
+@dataclass(eq=False, repr=False)
 class SOM(Unsupervised[FittedMap]):
     """A self-organizing map, trained by the batch rule.
+
+    A row's results are its `node`, `row`, `column` and `distance`, after `cluster_nodes` its `group`, and after
+    `fit_outliers`, `outlier`.
 
     Parameters
     ----------
@@ -103,45 +98,25 @@ class SOM(Unsupervised[FittedMap]):
         The group of each node, after `cluster_nodes`. It may be assigned.
     """
 
-    _task_prefix, _fitted_type = "som", FittedMap
-    history_: list[Mapping[str, float]]
+    shape: tuple[int, int] | None = None
+    _: KW_ONLY
+    n_epochs: int = 20
+    n_passes: int | None = None
+    sigma_start: float | None = None
+    sigma_end: float | None = None
+    init: Start = "pca"
+    distance: str = "euclidean"
+    dtw_band: int | None = None
+    normalization: str = "none"
+    feature_weights: FeatureWeights = None
+    topology: str = "rectangular"
+    toroidal: bool = False
+    neighborhood: str = "gaussian"
+    missing: str = "error"
+    random_state: RandomState = None
+    verbose: bool = False
 
-    def __init__(
-        self,
-        shape: tuple[int, int] | None = None,
-        *,
-        n_epochs: int = 20,
-        n_passes: int | None = None,
-        sigma_start: float | None = None,
-        sigma_end: float | None = None,
-        init: Start = "pca",
-        distance: str = "euclidean",
-        dtw_band: int | None = None,
-        normalization: str = "none",
-        feature_weights: FeatureWeights = None,
-        topology: str = "rectangular",
-        toroidal: bool = False,
-        neighborhood: str = "gaussian",
-        missing: str = "error",
-        random_state: RandomState = None,
-        verbose: bool = False,
-    ) -> None:
-        self.shape = shape
-        self.n_epochs = n_epochs
-        self.n_passes = n_passes
-        self.sigma_start = sigma_start
-        self.sigma_end = sigma_end
-        self.init = init
-        self.distance = distance
-        self.dtw_band = dtw_band
-        self.normalization = normalization
-        self.feature_weights = feature_weights
-        self.topology = topology
-        self.toroidal = toroidal
-        self.neighborhood = neighborhood
-        self.missing = missing
-        self.random_state = random_state
-        self.verbose = verbose
+    _trainer_type, _fitted_type = BatchSom, FittedMap
 
     def _parse(self, arguments: Arguments) -> SomSettings:
         return SomSettings.parse(arguments)
@@ -156,9 +131,8 @@ class SOM(Unsupervised[FittedMap]):
     def codebook_(self, codebook: ArrayLike) -> None:
         self._codebook = checked_points("A codebook", codebook, getattr(self, "n_features_in_", None), (3,))
         self.n_features_in_, self.history_ = self._codebook.shape[2], []
-        self._setup = replace(
-            self._setup or self._new_setup(), empty_features=(), usual_distance=None, training_rows=None
-        )
+        setup = self._setup or self._new_setup()
+        self._setup = replace(setup, empty_features=(), usual_distance=None, training_rows=None)
         for stale in [name for name in vars(self) if name.startswith(("labels_", "node_", "outlier_"))]:
             self.__dict__.pop(stale, None)
 
@@ -173,56 +147,33 @@ class SOM(Unsupervised[FittedMap]):
             raise InputError(f"shape={som.shape} does not match a codebook of shape {nodes.shape}.")
         return som
 
-    def _trainer(self, selection: Selection, setup: Setup) -> tuple[BatchSom, Blocks]:
-        settings = self._parse(with_points(setup))
-        blocks = training_blocks(Layout.weighted(selection, settings.matching.missing))
-        return BatchSom(settings, blocks), blocks
-
-    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
-        """A frame of each row's `id` (if the data has one), `node`, `row`, `column`, `distance`, `group` and `outlier`.
-
-        The last two come with `cluster_nodes` and `fit_outliers`. `keep` names further columns of `X` to add.
-        """
-        return self._assign(X, keep)
-
-    @staticmethod
-    def _row_results(fitted: FittedMap, block: Block) -> Columns:
-        node, distance, _ = fitted.quantizer.match(block)
-        row, column = fitted.grid.row_and_column(node)
-        results = {"node": node, "row": row, "column": column, "distance": distance}
-        if fitted.groups is not None:
-            no_group = np.array(-1 if fitted.groups.dtype.kind in "iuf" else None)
-            results["group"] = np.append(fitted.groups, no_group)[node]
-        return results | outliers(fitted, node, distance)
-
     def impute(self, X: Data) -> ArrayResult:
         """The features in their original units, with each missing cell filled from the row's node."""
         fitted = self._fitted()
-        if fitted.quantizer.matching.missing != "allow":
+        if fitted.missing != "allow":
             raise InputError('impute needs a map with missing="ignore".')
         if empty := [fitted.names[place] for place in fitted.setup.empty_features]:
             warn(f"These features had no value in any training row, so their cells stay NaN: {listing(empty)}.")
-        return self._per_row(X, _imputed, "impute")
+        return array_of(fitted, X, fitted.imputed, "impute", needs_dense=True)
 
-    @staticmethod
-    def _judging(fitted: FittedMap, selection: Selection, others: Sequence[Statistic] = ()) -> Judging[Any]:
-        return judging_map(fitted, weighted_rows(fitted, selection).with_any_labels(), others)
+    def _judging(self, data: Dataset, sigma: float | None = None) -> tuple[Blocks, Series[MapQuality]]:
+        fitted = self._fitted()
+        blocks = data.blocks(fitted.missing, classes=data.classes())
+        return blocks, map_quality(fitted, blocks, sigma)
 
     def evaluate(
         self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None, *, sigma: float | None = None
     ) -> MapQuality:
         """The map's quality on these rows, in one pass. `sigma` is the distortion's radius: max(sigma_start, 1)."""
         fitted, sigma = self._fitted(), None if sigma is None else check_number("sigma", sigma, positive=True)
-        layout = weighted_rows(
-            fitted, matching_rows(fitted, X, Call(y, sample_weight, classes="own"))
-        ).with_any_labels()
-        return judging_map(fitted, layout, sigma=sigma).run(is_verbose(self)).quality
+        blocks, passes = self._judging(matching_rows(fitted, X, asking(y, sample_weight, classes="own")), sigma)
+        return run(passes, blocks, is_verbose(self))
 
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the quantization error."""
         fitted = self._fitted()
-        layout = weighted_rows(fitted, matching_rows(fitted, X, Call(unsupervised(y), sample_weight)))
-        return -judging_map(fitted, layout).run(is_verbose(self)).quality.quantization_error
+        blocks = matching_rows(fitted, X, asking(unsupervised(y), sample_weight)).blocks(fitted.missing)
+        return -run(map_quality(fitted, blocks), blocks, is_verbose(self)).quantization_error
 
     def node_statistics(
         self,
@@ -236,12 +187,13 @@ class SOM(Unsupervised[FittedMap]):
 
         `values` names columns of `X`, or has a value or vector for each row. By default it is the features.
         """
-        fitted = self._fitted()
-        selection = matching_rows(fitted, X, Call(y, sample_weight, classes="own"))
-        cells = None if values is None else named_or_beside(selection, values, "values")
-        layout = replace(weighted_rows(fitted, selection).with_any_labels(), values=cells)
-        moments = NodeMoments(fitted.grid, (cells or layout.features).names, bool(layout.weight))
-        return moments.with_labels(*one_pass(fitted, layout, [moments, LabelsByNode()], is_verbose(self)))
+        fitted, listed = self._fitted(), values if isinstance(values, list | tuple) else [values]
+        names = list(map(str, listed)) if all(isinstance(name, str) for name in listed) else None
+        beside = {"values": values} if names is None else {}
+        data = matching_rows(fitted, X, asking(y, sample_weight, classes="own", beside=beside))
+        cells = data.beside("values") if "values" in data.tables else Cells.named(data.table, names or ()) or None
+        blocks = data.blocks(fitted.missing, classes=data.classes(), values=cells)
+        return run(node_statistics(fitted, blocks), blocks, is_verbose(self))
 
     def cluster_nodes(self, n_groups: int, *, method: str = "ward", weights: ArrayLike | None = None) -> Array:
         """Group the nodes by "ward", "average" linkage or "kmeans", keep the groups as `node_groups_`, and return them.
@@ -265,17 +217,8 @@ class SOM(Unsupervised[FittedMap]):
         `task` is "classification" or "regression". By default decimals are regressed, and other labels are classes.
         """
         fitted = self._fitted()
-        selection = matching_rows(fitted, X, Call(y, classes=None if task == "regression" else "own"))
-        return from_fitted(calibrated_copy(fitted, selection, task, is_verbose(self)))
-
-
-def _imputed(fitted: FittedMap, given: Rows) -> Array:
-    normalization, search = fitted.quantizer.normalization, fitted.quantizer.search
-    rows = normalization(given.block.rows)
-    node = search.nearest(rows).node
-    estimates = normalization.invert(search.estimate(rows, node), given.block.rows)
-    estimates[:, list(fitted.setup.empty_features)] = np.nan
-    return np.where(np.isnan(given.block.rows) & (node >= 0)[:, None], estimates, given.block.rows).astype(rows.dtype)
+        data = matching_rows(fitted, X, asking(y, classes=None if task == "regression" else "own"))
+        return from_fitted(calibrated_copy(fitted, data, task, is_verbose(self)))
 
 
 def adopt_foreign(foreign: ForeignMap) -> SOM:

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
+from ..._data.columns import Columns
 from ..._errors import InputError, check_choice
 from ..._numerics import Array
 from ..._numerics.grid import Grid
+from ..._passes.rows import Rows
 from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_points, quantizer_of
 from ..._quantizer.quantizer import Arguments
-from .calibration import Calibration
+from .calibration import Calibration, at_nodes
 
 
 def parse_grid(arguments: Arguments, shape: Sequence[int]) -> Grid:
@@ -30,7 +33,7 @@ def default_sigma(shape: Sequence[int]) -> float:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedMap(Fitted):
-    levels = ("node", "group")
+    levels, task_prefix = ("node", "group"), "som"
     grid: Grid
     history: History = ()
     calibration: Calibration | None = None
@@ -55,6 +58,40 @@ class FittedMap(Fitted):
     def prototypes(self) -> Array:
         return super().prototypes().reshape(self.codebook.shape)
 
+    def calibrated(self) -> Calibration:
+        if self.calibration is None:
+            raise NotFittedError("This map's nodes have no labels yet. Call fit or calibrate.")
+        return self.calibration
+
+    def outputs(self, rows: Rows) -> Array:
+        """What each row's node holds: the shares of the classes, or the medians of the targets."""
+        return at_nodes(self.calibrated().values, rows.match.node)
+
+    def predict(self, rows: Rows) -> Array:
+        if self.setup.model == "SOM":
+            return rows.match.node
+        own = self.calibrated()
+        if own.classes is None:
+            return self.outputs(rows)[:, 0] if own.values.shape[1] == 1 else self.outputs(rows)
+        return self._classes_at(own.classes, at_nodes(own.values.argmax(axis=1), rows.match.node, -1))
+
+    def results(self, rows: Rows) -> Columns:
+        node, distance, _ = rows.match
+        row, column = self.grid.row_and_column(node)
+        results = {"node": node, "row": row, "column": column, "distance": distance}
+        if self.groups is not None:
+            no_group = np.array(-1 if self.groups.dtype.kind in "iuf" else None)
+            results["group"] = np.append(self.groups, no_group)[node]
+        results |= self._outliers(rows.match)
+        return results if self.setup.model == "SOM" else results | self.calibrated().results(node, self.predict(rows))
+
+    def imputed(self, rows: Rows) -> Array:
+        search, cells = self.quantizer.search, rows.normalized
+        node = search.nearest(cells).node
+        estimates = self.quantizer.normalization.invert(search.estimate(cells, node), rows.features)
+        estimates[:, list(self.setup.empty_features)] = np.nan
+        return np.where(np.isnan(rows.features) & (node >= 0)[:, None], estimates, rows.features).astype(cells.dtype)
+
     def labels(self) -> dict[str, Array | None]:
         groups = None if self.groups is None else pd.unique(np.ravel(self.groups))
         return {"group": groups, "prediction": self.calibration.classes if self.calibration else None}
@@ -62,11 +99,8 @@ class FittedMap(Fitted):
     def _own_attributes(self) -> Attributes:
         limits = None if self.outlier_limits is None else self.outlier_limits.reshape(self.grid.shape)
         own = {"codebook_": self.codebook, "history_": list(self.history), "node_groups_": self.groups}
-        return (
-            own
-            | (self.calibration.attributes(self.grid.shape) if self.calibration else {})
-            | {"outlier_limits_": limits}
-        )
+        own |= self.calibration.attributes(self.grid.shape) if self.calibration else {}
+        return own | {"outlier_limits_": limits}
 
     @classmethod
     def _own_fields(cls, setup: Setup, attributes: Attributes) -> dict[str, Any]:

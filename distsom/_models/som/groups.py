@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._errors import InputError, check_choice, check_count
-from ..._execution.memory import require_memory
+from ..._execution.refusals import require_memory
 from ..._numerics import Array
 from ..._numerics.condense import condense
 from ..._numerics.linkage import average_groups

@@ -5,7 +5,7 @@ import numpy as np
 from ..._errors import InputError
 from ..._numerics.sums import divide
 from ..._passes.training import Job
-from ..._quantizer.layer import LabelLayer
+from ..._quantizer.quantizer import LabelLayer
 from .calibration import NO_LABELS
 
 # The labelled rows together weigh at least this many times as much as the others. Otherwise many unlabelled rows draw

@@ -1,18 +1,19 @@
 """The quality of a map, and what lies at each of its nodes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.layout import Layout
+from ..._execution.blocks import Blocks
 from ..._numerics import Array
 from ..._numerics.grid import Grid, distortion
-from ..._numerics.sums import Moments, count_by_node, divide, explained_variance, moments, residuals
-from ..._passes.evaluation import Evaluation, Judging, first_pass
-from ..._passes.labels import LabelCounts, LabelsByNode
+from ..._numerics.sums import count_by_node, divide, explained_variance, residuals
+from ..._passes.labels import LabelsByNode
+from ..._passes.node_sums import MomentsByNode
 from ..._passes.results import MapQuality, NodeStatistics, as_counts
+from ..._passes.row_check import checked_pass
 from ..._passes.rows import Rows
 from ..._passes.series import Series
 from ..._passes.statistic import NoRows, Statistic
@@ -30,13 +31,12 @@ class MapSums(NamedTuple):
 
 
 class MapMetrics(Statistic):
-    """A map's quality, but for purity and NMI, which `with_agreement` adds."""
+    """A map's quality, but for purity and NMI."""
 
     task_name, uses_second_node = "som-evaluate", True
 
     def __init__(self, nodes: Array, grid: Grid, sigma: float, weighted: bool, are_shapes: bool = False) -> None:
-        self.are_shapes = are_shapes
-        self.nodes, self.grid, self.sigma, self.weighted = nodes, grid, sigma, weighted
+        self.nodes, self.grid, self.sigma, self.weighted, self.are_shapes = nodes, grid, sigma, weighted, are_shapes
         self.partial_bytes = 2 * nodes.nbytes
 
     def chunk(self, rows: Rows) -> MapSums:
@@ -78,57 +78,34 @@ class MapMetrics(Statistic):
         return result.quantization_error
 
 
-def with_agreement(quality: MapQuality, labels: LabelCounts | None) -> MapQuality:
+def map_quality(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -> Series[MapQuality]:
+    nodes, are_shapes = fitted.quantizer.nodes, fitted.quantizer.matching.distance.ignores_scale
+    metrics = MapMetrics(nodes, fitted.grid, sigma or fitted.distortion_sigma, bool(blocks.layout.weight), are_shapes)
+    quality, labels = yield from checked_pass(fitted, metrics, LabelsByNode())
     purity, nmi = labels.agreement() if labels else (None, None)
     return replace(quality, purity=purity, nmi=nmi)
 
 
-class NodeMoments(Statistic):
-    """The count, mean and spread of the blocks' `values`, or else of their features, at each node."""
+def node_statistics(fitted: FittedMap, blocks: Blocks) -> Series[NodeStatistics]:
+    """Of the blocks' `values`, or else of their features."""
 
-    task_name = "node-statistics"
+    def on_grid(values: Array) -> Array:
+        return values.reshape(*fitted.grid.shape, *values.shape[1:])
 
-    def __init__(self, grid: Grid, names: Sequence[str], weighted: bool) -> None:
-        self.grid, self.names, self.weighted = grid, names, weighted
-        self.partial_bytes = 24 * grid.size * len(names)
-
-    def chunk(self, rows: Rows) -> tuple[Array, Moments]:
-        values, size = rows.features if rows.block.values is None else rows.block.values, self.grid.size
-        return count_by_node(rows.node, rows.weights, size), moments(values, rows.weights, rows.node, size)
-
-    def _on_grid(self, values: Array) -> Array:
-        return values.reshape(*self.grid.shape, *values.shape[1:])
-
-    def finalize(self, total: tuple[Array, Moments]) -> NodeStatistics:
-        hits, found = total
-        if not hits.sum() > 0:
-            raise NoRows
-        return NodeStatistics(
-            hits=self._on_grid(as_counts(hits, self.weighted)),
-            names=tuple(self.names),
-            count=self._on_grid(as_counts(found.weight, self.weighted)),
-            mean=self._on_grid(np.where(found.weight > 0, found.mean, np.nan)),
-            std=self._on_grid(np.sqrt(divide(found.deviations, found.weight, np.nan))),
-            classes=None,
-            label_counts=None,
-            majority_label=None,
-        )
-
-    def with_labels(self, statistics: NodeStatistics, labels: LabelCounts | None) -> NodeStatistics:
-        if labels is None:
-            return statistics
-        counts = self._on_grid(as_counts(labels.counts.toarray(), self.weighted))
-        majority = self._on_grid(labels.majority())
-        return replace(statistics, classes=labels.classes, label_counts=counts, majority_label=majority)
-
-
-def judging_map(
-    fitted: FittedMap, layout: Layout, others: Sequence[Statistic] = (), sigma: float | None = None
-) -> Judging[MapQuality]:
-    def passes() -> Series[Evaluation[MapQuality]]:
-        nodes, are_shapes = fitted.quantizer.nodes, fitted.quantizer.matching.distance.ignores_scale
-        metrics = MapMetrics(nodes, fitted.grid, sigma or fitted.distortion_sigma, bool(layout.weight), are_shapes)
-        quality, labels, *results = yield from first_pass(fitted, [metrics, LabelsByNode(), *others])
-        return Evaluation(with_agreement(quality, labels), labels, results)
-
-    return Judging(layout, passes())
+    layout, weighted = blocks.layout, bool(blocks.layout.weight)
+    names, values = (
+        (layout.values or layout.features).names,
+        attrgetter("block.values" if layout.values else "features"),
+    )
+    by_node = MomentsByNode("node-statistics", (fitted.grid.size, len(names)), values)
+    found, labels = yield from checked_pass(fitted, by_node, LabelsByNode())
+    return NodeStatistics(
+        hits=on_grid(as_counts(found.hits, weighted)),
+        names=tuple(names),
+        count=on_grid(as_counts(found.moments.weight, weighted)),
+        mean=on_grid(found.means),
+        std=on_grid(np.sqrt(divide(found.moments.deviations, found.moments.weight, np.nan))),
+        classes=labels.classes if labels else None,
+        label_counts=on_grid(as_counts(labels.counts.toarray(), weighted)) if labels else None,
+        majority_label=on_grid(labels.majority()) if labels else None,
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from ..._answers.summaries import warn_of_empty_groups
 from ..._data.location import PathLike
 from ..._data.steps.files import column_texts
-from ..._dataset.opening import Opened, parse_request
+from ..._dataset.opening import carrying_all, open_dataset
 from ..._errors import InputError, listing
 from ..._execution.reading import scan_here
 from ..._numerics import Array
@@ -18,7 +18,7 @@ from .groups import group_nodes
 
 def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
     """Each group's name, from the columns `group` and `name`, or else the only two. An empty name changes nothing."""
-    table = Opened.of(path, parse_request({"encoding": encoding})).carrying_all()
+    table = carrying_all(open_dataset(path, encoding=encoding))
     columns = {name.lower(): name for name in table.visible if table.columns[name].aside != "empty"}
     if not {"group", "name"} <= columns.keys() and len(columns) != 2:
         raise InputError(f"{table.name} must have the columns group and name, but it has {listing(table.visible)}.")

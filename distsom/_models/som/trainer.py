@@ -7,12 +7,11 @@ import numpy as np
 from ..._errors import InputError
 from ..._execution.blocks import Blocks
 from ..._execution.driver import DriverThreads
-from ..._execution.memory import require_memory
+from ..._execution.refusals import require_memory
 from ..._numerics import Array
 from ..._numerics.sums import divide
-from ..._passes.budget import passes_after_survey
+from ..._passes.budget import passes_after_survey, search_series
 from ..._passes.node_sums import EveryNode, NodeSums, Sums
-from ..._passes.sample_search import search_series
 from ..._passes.series import Ask, Series
 from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
 from ..._quantizer.fitted import History, checked_points

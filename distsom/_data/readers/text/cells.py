@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...._errors import InputError
+from ...values import UNSIGNED_NUMBER
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "-nan", "NAN", "null", "NULL", "#N/A", "<NA>", "None")
 UNKNOWN = "?"  # Missing among numbers. As a label it is a class like any other.
 WHOLE = r"^(0|-?[1-9][0-9]{0,18})$"  # an integer that is written back as it was read
-_NUMBER = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
+_NUMBER = rf"^[+-]?({UNSIGNED_NUMBER}|(?i:inf|infinity))$"
 # Numbers in any dress, such as 1,5 or 1 200 or $5 or 12%. They make a column numeric, so that one that
 # cannot be read is an error and not a reason to leave the column out.
 _NUMBER_LIKE = re.compile(

@@ -40,7 +40,7 @@ def _check_options(request: Request) -> None:
 class TextTable(Table):
     def __init__(self, name: str, files: list[Location], request: Request) -> None:
         super().__init__(name)
-        self.files, self._request, self.words = files, request, request.words or ()
+        self._request, self.words = request, request.words or ()
         self._parsed = [Stamp.of(file) for file in files]  # They may change later, for all who see the scratch folder.
         self._other_parses: dict[Hashable, TextTable] = {}
         self._lossy: dict[str, bool] = {}

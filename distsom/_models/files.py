@@ -1,22 +1,19 @@
-"""Opening a saved model, and checking beforehand that one can be saved."""
+"""Models in files: opening one, checking beforehand that one can be saved, and writing its prototypes as NetCDF."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._data.location import Location, PathLike, StorageOptions
 from .._data.replacing import FileKind
-from .._dataset.dataset import Data
-from .._errors import InputError
+from .._data.writers.netcdf import save_netcdf
+from .._dataset.dataset import Dataset
+from .._dataset.opening import Data
+from .._errors import InputError, import_extra
 from .._store.archive import archive_kind, read_archive
 from .._store.model_file import decode_model
-from .base import (
-    FOREIGN_SUFFIXES,
-    FittedValue,
-    Model,
-    fitted_type,
-    from_fitted,
-    setup_of_fit,
-)
+from .base import FOREIGN_SUFFIXES, FittedValue, Model, fitted_type, fitted_value, from_fitted, setup_of_fit
 from .som.estimator import adopt_foreign
 from .som.exchange import SOM_PAK_FILE, ForeignMap, check_fits_som_pak, read_amber, read_som_pak
 
@@ -54,3 +51,16 @@ def check_can_be_saved(model: Model[FittedValue], data: Data, target: Location) 
     """Refuse now a model that `save` would refuse once it had been fitted to this data."""
     if target.suffix in FOREIGN_SUFFIXES:
         check_fits_som_pak(setup_of_fit(model, data), target, lossy=False)
+
+
+def write_patterns(model: Model[FittedValue], data: Dataset | None, path: str) -> None:
+    """On the grid of the field that the model was fitted on or, without one, along the names of the features."""
+    xr, fitted = import_extra("xarray", "Writing NetCDF", "xarray"), fitted_value(model)
+    prototypes = fitted.prototypes()
+    leading = ["row", "column"] if prototypes.ndim == 3 else ["node"]
+    if data is None:
+        patterns = xr.DataArray(prototypes, {"feature": list(fitted.names)}, [*leading, "feature"], "prototypes")
+    else:
+        patterns = data.unstack_features(model)
+    numbers = {dim: np.arange(size) for dim, size in zip(leading, prototypes.shape, strict=False)}
+    save_netcdf(patterns.assign_coords(numbers), Location.of(path))
