@@ -28,7 +28,7 @@ BLOCKS_PER_THREAD, BLOCK_SECONDS = 64, 0.11  # 2 GiB, at the time that a block t
 IDEAL = BLOCKS_PER_THREAD * BLOCK_SECONDS
 # Idle Ray processes take so much CPU that two cores carry only twenty workers, on two nodes. Each worker has the 32
 # threads that it would have on a large cluster of nodes with 64 CPUs, and the first node, which may be slow, has one.
-RAY_CREW, RAY_CPUS = 32, (32, 608)
+RAY_TEAM, RAY_CPUS = 32, (32, 608)
 # Twenty workers share two cores here, so they do without their gauges, and without full garbage collections.
 LIGHT_WORKER = {
     "distributed.admin.system-monitor.interval": "30s",
@@ -126,8 +126,8 @@ def on_ray():
             os.environ["WORKER"] = str(number)
             cluster.add_node(num_cpus=n_cpus, **node)
         os.environ["RAY_ADDRESS"] = cluster.address
-        crews = mock.patch("distsom._execution.engines.ray_cluster.Cluster.crew_size", return_value=RAY_CREW)
-        with crews, distsom.connect("ray", n_workers=len(RAY_CPUS), timeout=180):
+        teams = mock.patch("distsom._execution.engines.ray_cluster.Cluster.team_size", return_value=RAY_TEAM)
+        with teams, distsom.connect("ray", n_workers=len(RAY_CPUS), timeout=180):
             gcs = next(child for child in psutil.Process().children() if child.name() == "gcs_server")
             return figures("Ray", sum(RAY_CPUS), "GCS", gcs)
     finally:

@@ -178,7 +178,7 @@ def _time_columns(table: Table) -> list[str]:
     """Those of dates, and text that is named so or is an index. Numbers are times only if the user says so."""
     names = [] if table.empty_index is None or _dated_level(table.empty_index) is None else [INDEX]
     for name, column in table.columns.items():
-        is_named = column.number_type is None and (_TIME_NAME.fullmatch(name) or "index" in (column.aside or ""))
+        is_named = column.number_type is None and (_TIME_NAME.fullmatch(name) or "index" in (column.excluded or ""))
         if column.elements is None and not is_internal(name) and (_is_dated(column.dtype) or is_named):
             names.append(name)
     return names

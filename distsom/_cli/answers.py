@@ -84,7 +84,7 @@ def group(
     if data:
         with invocation.open(data, som) as dataset:
             hits = som.summarize(dataset, statistics=())["count"].to_numpy()
-    regroup(som, n_groups, method or "ward", hits, naming)
+    regroup(som, n_groups, method, hits, naming)
     som.set_params(verbose=False).save(output)
     invocation.say(f"Saved {safe_url(output)}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
 

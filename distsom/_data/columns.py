@@ -47,7 +47,7 @@ def is_internal(name: str) -> bool:
 class Column(NamedTuple):
     dtype: np.dtype | pd.api.extensions.ExtensionDtype
     elements: Sequence[str] | None = None  # The names in a column of vectors.
-    aside: str | None = None  # Why it is no feature unless it is asked for.
+    excluded: str | None = None  # Why it is no feature unless it is asked for.
     guessed: bool = False  # Whether that reason is our guess, and not something that the format says.
     problem: str | None = None  # Why it cannot be read as numbers after all.
     problem_row: int = 0  # Where that was met, so that of several problems the first is told.
@@ -128,7 +128,7 @@ class Numbered(Sequence[str]):
 
 
 def twin_column(dtype: np.dtype | pd.api.extensions.ExtensionDtype) -> Column:
-    return Column(dtype, aside="twin", hidden=True)
+    return Column(dtype, excluded="twin", hidden=True)
 
 
 def variables_of(names: Sequence[str]) -> tuple[list[str], Array]:

@@ -134,17 +134,14 @@ class _Parser:
         read()
         self.depth -= 1
 
-    def either(self) -> None:
-        self._both()
-        while token := self.take("or"):
-            self._both()
+    def _chain(self, operand: Callable[[], None], *signs: str) -> None:
+        operand()
+        while token := self.take(*signs):
+            operand()
             self._emit(token, 2)
 
-    def _both(self) -> None:
-        self._negation()
-        while token := self.take("and"):
-            self._negation()
-            self._emit(token, 2)
+    def either(self) -> None:
+        self._chain(lambda: self._chain(self._negation, "and"), "or")
 
     def _negation(self) -> None:
         if token := self.take("not"):
@@ -172,16 +169,7 @@ class _Parser:
             self.steps.append(Step("compare", " ".join(t.text for t in chain), len(chain) + 1, chain[0].position))
 
     def _sum(self) -> None:
-        self._product()
-        while token := self.take("+", "-"):
-            self._product()
-            self._emit(token, 2)
-
-    def _product(self) -> None:
-        self._signed()
-        while token := self.take("*", "/"):
-            self._signed()
-            self._emit(token, 2)
+        self._chain(lambda: self._chain(self._signed, "*", "/"), "+", "-")
 
     def _signed(self) -> None:
         if token := self.take("-", "+"):

@@ -43,7 +43,7 @@ class Notes:
     columns: Sequence[str] = ()  # The order of the arrays of a Zarr group.
     named: bool = True
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    aside: Mapping[str, str] = field(default_factory=dict)
+    excluded: Mapping[str, str] = field(default_factory=dict)
     feature_names: Sequence[str] | None = None  # For features that are stored as one column of vectors.
     recipe: Recipe = field(default_factory=Recipe)  # What the rows have been through.
 
@@ -59,7 +59,7 @@ class Notes:
             columns=stored.get("columns", ()),
             named=stored.get("named", True),
             roles=stored.get("roles", {}),
-            aside=stored.get("aside", {}),
+            excluded=stored.get("aside", {}),
             feature_names=stored.get("feature_names"),
             recipe=Recipe.decode(stored.get("recipe")),
         )
@@ -67,20 +67,15 @@ class Notes:
     def encode(self) -> dict[str, object]:
         stored: dict[str, object] = {"complete": self.complete}
         if self.kind == "converted data":
-            stored |= {"named": self.named, "roles": self.roles, "aside": self.aside}
-        optional: dict[str, object] = {
-            "n_parts": self.n_parts,
-            "columns": self.columns,
-            "feature_names": self.feature_names,
-        }
-        optional |= {"marker": self.marker}
+            stored |= {"named": self.named, "roles": self.roles, "aside": self.excluded}
+        optional = {name: getattr(self, name) for name in ("n_parts", "columns", "feature_names", "marker")}
         stored |= {"recipe": self.recipe.encode()} if self.recipe else {}
         return stored | {key: value for key, value in optional.items() if value}
 
     def applied(self, name: str, column: Column) -> Column:
         """The column, set aside if it was no feature in the data that was converted."""
-        reason = self.aside.get(name)
-        return column._replace(aside=reason, guessed=reason in _GUESSES) if reason else column
+        reason = self.excluded.get(name)
+        return column._replace(excluded=reason, guessed=reason in _GUESSES) if reason else column
 
 
 RESULTS = Notes(kind="results", complete=True)

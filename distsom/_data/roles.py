@@ -25,8 +25,8 @@ class Reason(NamedTuple):
 def why_no_feature(table: Table, name: str) -> Reason | None:
     """Why a column is no feature by default, whatever the roles are."""
     column = table.columns[name]
-    if column.aside:
-        return Reason(column.aside, column.guessed)
+    if column.excluded:
+        return Reason(column.excluded, column.guessed)
     is_measured = name.lower() == "index" and column.number_type is not None and column.number_type.kind == "f"
     if table.files and _ROW_NUMBERS.fullmatch(name) and not is_measured:  # A refractive index counts no rows.
         return Reason("row index", True)

@@ -284,11 +284,8 @@ class Stacked(Table):
         self.unread = {name: reason for table in tables for name, reason in table.unread.items()}
         orders = {id(table.columns): _element_orders(self.columns, table) for table in distinct}
         self._orders = [orders[id(table.columns)] for table in tables]
-        self.empty_index, self.coordinates, self.axes = (
-            first.empty_index,
-            first.coordinates,
-            {} if tables[1:] else first.axes,
-        )
+        self.empty_index, self.coordinates = first.empty_index, first.coordinates
+        self.axes = {} if tables[1:] else first.axes
         self.details = first.details | {"files": len(tables)}
         self._places = [(part, number) for part, table in enumerate(tables) for number in range(len(table.partitions))]
         self.partitions = [tables[part].partitions[number] for part, number in self._places]
@@ -326,12 +323,8 @@ class Derived(Table, ABC):
 
     def __init__(self, base: Table) -> None:
         super().__init__(base.name)
-        self.base, self.columns, self.partitions, self.raw_vector_of = (
-            base,
-            dict(base.columns),
-            base.partitions,
-            dict(base.raw_vector_of),
-        )
+        self.base, self.partitions = base, base.partitions
+        self.columns, self.raw_vector_of = dict(base.columns), dict(base.raw_vector_of)
         self.inputs, self.stamps, self.files, self.file_sizes = base.inputs, base.stamps, base.files, base.file_sizes
         self.details, self.roles, self.unread, self.recipe = base.details, base.roles, base.unread, base.recipe
         self.named, self.in_memory, self.view_type = base.named, base.in_memory, base.view_type

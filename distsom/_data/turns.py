@@ -45,10 +45,8 @@ class _Tar(_TakingTurns, TarFileSystem):
 
 
 def safe_for_threads(fs: AbstractFileSystem) -> AbstractFileSystem:
-    if type(fs) is MemoryFileSystem:
-        return _Memory(*fs.storage_args, **fs.storage_options)
-    if type(fs) is TarFileSystem:  # It has read through its archive, which a new one would have to do again.
-        fs.__class__ = _Tar
-    elif isinstance(fs, CachingFileSystem) and isinstance(behind := safe_for_threads(fs.fs), _TakingTurns):
+    if own := {MemoryFileSystem: _Memory, TarFileSystem: _Tar}.get(type(fs)):
+        return own(*fs.storage_args, **fs.storage_options)
+    if isinstance(fs, CachingFileSystem) and isinstance(behind := safe_for_threads(fs.fs), _TakingTurns):
         return type(fs)(**fs.storage_options | {"fs": behind, "target_protocol": None})
     return fs

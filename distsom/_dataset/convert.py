@@ -83,7 +83,7 @@ def convert(data: "Dataset", target: Location, verbose: bool) -> None:
         complete=True,
         named=data.table.named,
         roles={role: list(cells.names) for role, cells in data.roles.items()},
-        aside={name: left_out.get(name, "not chosen") for name in others},
+        excluded={name: left_out.get(name, "not chosen") for name in others},
         feature_names=list(features.names) if as_matrix else None,
         recipe=data.table.recipe,
     )

@@ -37,13 +37,9 @@ def literal(text: object, limit: int = 40) -> str:
 
 
 def setting_text(value: object) -> str:
-    return (
-        " × ".join(map(str, value))
-        if isinstance(value, tuple)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, tuple):
+        return " × ".join(map(str, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from .._data.table import Read
 from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.base import Watch
-from .engines.crew import Crew
+from .engines.team import Team
 from .graphs import Planner, needs_other_tasks, unique_name
 from .progress import Pass
 
@@ -28,20 +28,20 @@ _Result = TypeVar("_Result")
 class Run(NamedTuple):
     numbers: Sequence[int]
     items: object  # An argument that reaches the task as an iterable of blocks, or of their reads.
-    crew: Crew | None = None  # None for a single block that is an ordinary task.
+    team: Team | None = None  # None for a single block that is an ordinary task.
 
 
 def _power_of_two_within(count: float) -> int:
     return 1 << max(int(count).bit_length() - 1, 0)
 
 
-def run_lengths(n_blocks: int, n_threads: int, crew: int, runs_per_crew: int) -> Iterator[int]:
+def run_lengths(n_blocks: int, n_threads: int, team: int, runs_per_team: int) -> Iterator[int]:
     """Powers of two, so that each run is one subtree of the sums. The last are shorter, so that all end together."""
-    n_crews = max(n_threads // crew, 1)
-    enough = min(_power_of_two_within(2 * crew - 1), _power_of_two_within(n_blocks / n_crews))
-    usual = _power_of_two_within(min(n_blocks / n_crews / runs_per_crew, _MOST_PER_THREAD * crew))
+    n_teams = max(n_threads // team, 1)
+    enough = min(_power_of_two_within(2 * team - 1), _power_of_two_within(n_blocks / n_teams))
+    usual = _power_of_two_within(min(n_blocks / n_teams / runs_per_team, _MOST_PER_THREAD * team))
     while n_blocks > 0:
-        length = max(min(usual, _power_of_two_within(n_blocks / n_crews / 2)), usual // 4, enough)
+        length = max(min(usual, _power_of_two_within(n_blocks / n_teams / 2)), usual // 4, enough)
         yield min(length, n_blocks)
         n_blocks -= length
 
@@ -64,20 +64,20 @@ def _together(*items: object) -> tuple[object, ...]:
     return items
 
 
-def each_result(crew: Crew | None, function: Callable[..., _Result], items: Iterable[Any], *more: Iterable[Any]) -> Any:
+def each_result(team: Team | None, function: Callable[..., _Result], items: Iterable[Any], *more: Iterable[Any]) -> Any:
     """On a worker: a context that gives `function(block, *more)` for each block of a run, in order."""
 
     def work(given: tuple[Any, ...]) -> _Result:
         with serial_blas():
             return function(given[0]() if isinstance(given[0], Read) else given[0], *given[1:])
 
-    return closing((crew or Crew()).map(work, zip(items, *more, strict=True)))
+    return closing((team or Team()).map(work, zip(items, *more, strict=True)))
 
 
 def _map_run(
-    crew: Crew | None, function: Callable[[Any, int], _Result], numbers: Sequence[int], items: Iterable[Any]
+    team: Team | None, function: Callable[[Any, int], _Result], numbers: Sequence[int], items: Iterable[Any]
 ) -> tuple[_Result, ...]:
-    with each_result(crew, function, items, numbers) as results:
+    with each_result(team, function, items, numbers) as results:
         return tuple(results)
 
 
@@ -102,12 +102,9 @@ class Source(ABC):
         self, task_name: str, function: Callable[[Any, int], Any] = _itself, current: Pass | None = None
     ) -> list[Any]:
         """Apply a function to each block and its number now."""
-        name, runs, model = (
-            unique_name(task_name),
-            self.runs(range(self.count)),
-            DataNode(unique_name("model"), function),
-        )
-        tasks = [Task((name, i), _map_run, run.crew, model.ref(), run.numbers, run.items) for i, run in enumerate(runs)]
+        name, model = unique_name(task_name), DataNode(unique_name("model"), function)
+        runs = self.runs(range(self.count))
+        tasks = [Task((name, i), _map_run, run.team, model.ref(), run.numbers, run.items) for i, run in enumerate(runs)]
         watch: Watch = {(name, i): current.counter(len(run.numbers)) for i, run in enumerate(runs) if current}
         results = current_engine().run(self.planner.graph([model, *tasks]), [task.key for task in tasks], watch)
         return list(itertools.chain.from_iterable(results))
@@ -132,12 +129,12 @@ class Reads(Source):
         engine = current_engine()
         if engine.shares_memory or not self.self_contained or needs_other_tasks(self.read(numbers[0])):
             return super().runs(numbers)
-        crew, numbers = engine.crew(), numbers if isinstance(numbers, range) else tuple(numbers)
-        lengths = run_lengths(len(numbers), engine.capacity().threads, crew.size, engine.runs_per_crew)
+        team, numbers = engine.team(), numbers if isinstance(numbers, range) else tuple(numbers)
+        lengths = run_lengths(len(numbers), engine.capacity().threads, team.size, engine.runs_per_team)
         ends = itertools.accumulate(lengths, initial=0)
         cut = [numbers[start:stop] for start, stop in itertools.pairwise(ends)]
         self._packed = {own: self._packed.get(own) or _Packed(self.read, own) for own in cut}
-        return [Run(own, packed, crew) for own, packed in self._packed.items()]
+        return [Run(own, packed, team) for own, packed in self._packed.items()]
 
 
 class Kept(Source):
@@ -146,9 +143,9 @@ class Kept(Source):
     def __init__(self, reads: Reads) -> None:
         super().__init__(reads.count)
         self._name, runs = unique_name("read-block"), reads.runs(range(reads.count))
-        self._numbers, self._has_crews = [run.numbers for run in runs], runs[0].crew is not None
+        self._numbers, self._has_teams = [run.numbers for run in runs], runs[0].team is not None
         tasks = [
-            Task((self._name, i), _map_run, run.crew, _itself, run.numbers, run.items) for i, run in enumerate(runs)
+            Task((self._name, i), _map_run, run.team, _itself, run.numbers, run.items) for i, run in enumerate(runs)
         ]
         self.planner.upstream = current_engine().keep(reads.planner.graph(tasks), [task.key for task in tasks])
 
@@ -159,5 +156,5 @@ class Kept(Source):
     def runs(self, numbers: Sequence[int]) -> list[Run]:
         if len(numbers) < self.count:
             return super().runs(numbers)
-        crew = current_engine().crew() if self._has_crews else None
-        return [Run(own, TaskRef((self._name, i)), crew) for i, own in enumerate(self._numbers)]
+        team = current_engine().team() if self._has_teams else None
+        return [Run(own, TaskRef((self._name, i)), team) for i, own in enumerate(self._numbers)]

@@ -14,7 +14,7 @@ from dask.task_spec import DataNode, Task
 from .._data.block import Block
 from .._numerics.threads import serial_blas
 from .connection import current_engine
-from .engines.crew import Crew
+from .engines.team import Team
 from .graphs import Planner, in_runs, unique_name
 from .progress import Pass
 from .runs import Run, Source, each_result
@@ -53,8 +53,8 @@ def _joined(reduction: Reduction[Any], *neighbours: Iterable[_Subtree]) -> list[
     return whole
 
 
-def _reduce_run(crew: Crew | None, reduction: Reduction[Any], first: int, items: Iterable[Any]) -> list[_Subtree]:
-    with each_result(crew, reduction.chunk, items) as results:
+def _reduce_run(team: Team | None, reduction: Reduction[Any], first: int, items: Iterable[Any]) -> list[_Subtree]:
+    with each_result(team, reduction.chunk, items) as results:
         return _joined(reduction, (_Subtree(place, 1, sums) for place, sums in enumerate(results, first)))
 
 
@@ -75,7 +75,7 @@ class _Wave:
         is_few = len(runs) <= self._watched_runs
         if len(runs) == 1:
             first, run = runs[0]
-            task = Task((self._name, first), _reduce_run, run.crew, self._model.ref(), first, run.items)
+            task = Task((self._name, first), _reduce_run, run.team, self._model.ref(), first, run.items)
         else:
             span = 1
             while span * self._fan_in < len(runs):

@@ -146,10 +146,8 @@ def choose(
             'none. Raw intensities need one, such as --rescale "arcsinh(x / 5)" for mass cytometry.'
         )
     if _has_latitudes(data):
-        plan.arguments["feature_weights"], plan.reasons["weights"] = (
-            "area",
-            "area, since cells shrink toward the poles.",
-        )
+        plan.arguments["feature_weights"] = "area"
+        plan.reasons["weights"] = "area, since cells shrink toward the poles."
     if n_missing := int(summary.missing[kept].sum()):
         plan.arguments["missing"] = "ignore"
     plan.reasons["missing cells"] = (

@@ -11,7 +11,6 @@ import pytest
 
 import distsom
 from distsom._data.readers.text import batches, lines, parsing, pieces
-from distsom._data.readers.text.clean import CleanPieces
 from distsom._errors import InputError
 from tests.support import SAMPLES, damaged, refused, rows_of
 
@@ -254,9 +253,9 @@ def test_clean_pieces_read_as_they_do_line_by_line(oddity, separator, decimal, t
 
     with monkeypatch.context() as in_order:
         in_order.setattr(parsing, "can_split", lambda *_: False)
-        slowly, taken, take = outcome(), [], CleanPieces.take
+        slowly, taken, take = outcome(), [], batches.parse_clean
         in_order.setattr(lines, "_PIECE", 300)
-        in_order.setattr(CleanPieces, "take", lambda self: taken.append(take(self)) or taken[-1])
+        in_order.setattr(batches, "parse_clean", lambda *given: taken.append(take(*given)) or taken[-1])
         assert outcome() == slowly and sum(piece is not None for piece in taken) >= 5
     monkeypatch.setattr(batches, "_SAMPLE_LINES", 20)
     monkeypatch.setattr(pieces, "_PIECE_BYTES", 700)

@@ -40,10 +40,10 @@ def test_several_workers_give_the_same_bits(client, inputs, on_one_thread, tmp_p
 class TestWhereEachTaskTakesAWholeWorker:
     @pytest.fixture(autouse=True)
     def as_on_a_large_cluster(self, monkeypatch):
-        monkeypatch.setattr("distsom._execution.engines.dask._MOST_CREWS", 1)
+        monkeypatch.setattr("distsom._execution.engines.dask._MOST_TEAMS", 1)
 
     def test_the_same_bits(self, client, inputs, on_one_thread, tmp_path):
-        assert current_engine().crew().size == 2
+        assert current_engine().team().size == 2
         assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
         jobs.check_runs_of_blocks(inputs)
         jobs.check_an_error_arrives_once(inputs, tmp_path)

@@ -32,9 +32,9 @@ def test_one_worker_gives_the_same_bits(inputs, on_one_thread, tmp_path):
 
 def test_tasks_of_several_cpus_on_the_ray_that_ray_address_calls_local(inputs, on_one_thread, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "local")
-    monkeypatch.setattr("distsom._execution.engines.ray_cluster._MOST_CREWS", 1)
+    monkeypatch.setattr("distsom._execution.engines.ray_cluster._MOST_TEAMS", 1)
     with distsom.connect("ray", n_workers=4, memory_limit=STORE):
-        assert current_engine().crew().size == 2 and jobs.small_map(inputs) == on_one_thread["map"]
+        assert current_engine().team().size == 2 and jobs.small_map(inputs) == on_one_thread["map"]
         jobs.check_runs_of_blocks(inputs)
 
         @ray.remote(num_cpus=3)
@@ -44,7 +44,7 @@ def test_tasks_of_several_cpus_on_the_ray_that_ray_address_calls_local(inputs, o
 
         ray.get((other := OtherJob.remote()).start.remote())
         with distsom.connect("ray", timeout=1):
-            assert current_engine().crew().size == 1 and jobs.small_map(inputs) == on_one_thread["map"]
+            assert current_engine().team().size == 1 and jobs.small_map(inputs) == on_one_thread["map"]
         ray.kill(other)
 
 

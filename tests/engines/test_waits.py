@@ -41,9 +41,9 @@ def test_a_worker_that_has_paused_for_good_ends_the_job(inputs):
             jobs.small_map(inputs)
 
 
-@pytest.mark.parametrize("most_crews", [128, 1])
-def test_a_job_without_workers_says_so_and_goes_on_when_one_joins(inputs, on_one_thread, most_crews, monkeypatch):
-    monkeypatch.setattr("distsom._execution.engines.dask._MOST_CREWS", most_crews)
+@pytest.mark.parametrize("most_teams", [128, 1])
+def test_a_job_without_workers_says_so_and_goes_on_when_one_joins(inputs, on_one_thread, most_teams, monkeypatch):
+    monkeypatch.setattr("distsom._execution.engines.dask._MOST_TEAMS", most_teams)
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOCAL) as cluster:
         leaving = before_each_pass(lambda number: number == 3 and cluster.scale(0))
         joining = jobs.on_the_warning_of_no_worker(lambda: cluster.scale(1))
@@ -74,11 +74,11 @@ def test_the_warning_comes_after_the_timeout_and_then_once_a_minute(monkeypatch)
 
 
 def test_an_adaptive_cluster_grows_from_nothing(inputs, on_one_thread, monkeypatch):
-    monkeypatch.setattr("distsom._execution.engines.dask._MOST_CREWS", 1)
+    monkeypatch.setattr("distsom._execution.engines.dask._MOST_TEAMS", 1)
     with distributed.LocalCluster(n_workers=0, threads_per_worker=2, **LOCAL) as cluster:
         cluster.adapt(minimum=0, maximum=2, interval="200ms", wait_count=50)
         with distsom.connect(cluster.scheduler_address):
-            assert jobs.small_map(inputs) == on_one_thread["map"] and current_engine().crew().size == 1
+            assert jobs.small_map(inputs) == on_one_thread["map"] and current_engine().team().size == 1
 
 
 @contextmanager

@@ -69,8 +69,8 @@ def _describe(
     genes = (column.elements or () for column in measured.values() if not isinstance(column.elements, Numbered))
     taken = {CELL_NAMES, *measured}.union(*genes)
     names = {f"obs.{name}" if name in taken else name: name for name in observations}
-    table.columns = {**measured, **{own: observations[name]._replace(aside="obs") for own, name in names.items()}}
-    table.columns[CELL_NAMES] = Column(np.dtype(object), aside="row index")
+    table.columns = {**measured, **{own: observations[name]._replace(excluded="obs") for own, name in names.items()}}
+    table.columns[CELL_NAMES] = Column(np.dtype(object), excluded="row index")
     table.named, table.roles, table.empty_index = True, {"id": [CELL_NAMES]}, pd.Index([], dtype=object)
     table.details = {"format": "AnnData", "table": path}
     return names

@@ -57,9 +57,9 @@ class FcsTable(RangeTable):
         check_names(self.channels, file)
         added = data.keywords.get(RESULTS_KEYWORD).split(",")
         for number, (name, channel) in enumerate(zip(self.channels, data.events.channels, strict=True), 1):
-            aside = "result" if str(number) in added else _why_no_measurement(data.keywords, number)
-            self.columns[name] = Column(channel.dtype, aside=aside)
-        self.columns.setdefault("event", Column(np.dtype(np.int64), aside="row index"))
+            excluded = "result" if str(number) in added else _why_no_measurement(data.keywords, number)
+            self.columns[name] = Column(channel.dtype, excluded=excluded)
+        self.columns.setdefault("event", Column(np.dtype(np.int64), excluded="row index"))
         self.reader = functools.partial(_read, data.events, {name: at for at, name in enumerate(self.channels)})
         self.length, self.details = data.events.count, {"format": f"FCS {data.version}"}
 

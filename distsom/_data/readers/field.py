@@ -153,10 +153,12 @@ class FieldTable(Table):
         # What varies along the samples alone, such as a season, can be named later, and is read only then.
         along = [str(key) for key, values in field.variables.items() if values.dims and set(values.dims) <= set(dims)]
         extra = [key for key in [*needed, *along] if set(field[key].dims) <= set(dims) and key not in with_role]
-        chosen, aside = self._choose_variables(field, dims, features, with_role)
-        extra = [key for key in extra if key not in (*chosen, *aside)]
+        chosen, excluded = self._choose_variables(field, dims, features, with_role)
+        extra = [key for key in extra if key not in (*chosen, *excluded)]
         # A template has a variable's coordinates, but for those that count samples.
-        self._templates = {key: field[key].isel(dict.fromkeys(dims, slice(0))).sum(dims) for key in [*chosen, *aside]}
+        self._templates = {
+            key: field[key].isel(dict.fromkeys(dims, slice(0))).sum(dims) for key in [*chosen, *excluded]
+        }
         self._attributes = {key: _descriptive(field[key].attrs) for key in self._templates}
         self.axis_attributes = {dim: _descriptive(field[dim].attrs) for dim in dims}
         self._spellings: dict[str, str] = {}  # A model's name for a cell, where it is not this field's.
@@ -183,10 +185,10 @@ class FieldTable(Table):
             if is_empty and not files and xarray_marks(variable).has_range:
                 raise InputError(range_problem(variable, key, "no value within"))
             dtype = self._all.columns[key].dtype
-            self.columns[key] = Column(dtype, elements, aside.get(key))
+            self.columns[key] = Column(dtype, elements, excluded.get(key))
             if key in extra:
-                self.columns[key] = Column(dtype, aside="coordinate", hidden=True)
-        self.columns |= {dim: Column(values.dtype, aside="coordinate") for dim, values in self.axes.items()}
+                self.columns[key] = Column(dtype, excluded="coordinate", hidden=True)
+        self.columns |= {dim: Column(values.dtype, excluded="coordinate") for dim, values in self.axes.items()}
         self.coordinates, self._files = tuple(dims), files
         counts = [int(np.unpackbits(samples).sum()) for samples in self._samples]
         starts = itertools.accumulate(counts, initial=0)

@@ -39,11 +39,6 @@ def choose_table(
         raise InputError(f"{file} holds no table.")
     shown = list(fitting if asked is None and fitting else tables)
     choices = "; ".join(f"{name!r} ({tables[name]})" for name in shown[:20]) + "; …" * (len(shown) > 20)
-    found = (
-        f"has no table {asked!r}"
-        if asked is not None
-        else "holds several tables"
-        if fitting
-        else "holds no plain table"
-    )
+    found = "holds several tables" if fitting else "holds no plain table"
+    found = found if asked is None else f"has no table {asked!r}"
     raise InputError(f"{file} {found}. Name one of these in the option table: {choices}.")

@@ -68,7 +68,9 @@ class GeoTiffTable(RangeTable):
         bands = {name: band_of(scene, self.file, page, number) for number, name in enumerate(names, 1)}
         for (name, band), colour, units in zip(bands.items(), scene.colorinterp, scene.units, strict=True):
             column = Column(band.marks.decoded_type(band_type(scene, band.number)), units=units)
-            self.columns[name] = column._replace(aside="alpha band", guessed=True) if colour.name == "alpha" else column
+            self.columns[name] = (
+                column._replace(excluded="alpha band", guessed=True) if colour.name == "alpha" else column
+            )
         self.georeference, self.unit = Georeference.of(scene), scene.block_shapes[0][0] * scene.width
         self._set_bands(bands)
 
@@ -113,7 +115,7 @@ class GeoTiffTable(RangeTable):
 class GeoTiff(Format):
     name, suffixes, magic = "GeoTIFF", (".tif", ".tiff"), re.compile(rb"II[*+]\0|MM\0[*+]")
     options, has_other_files_beside = ("table",), True
-    sidecars = (".ovr", ".msk", ".aux.xml")
+    sidecars = (".ovr", ".ovr.aux.xml", ".aux.xml", ".msk", ".msk.ovr")  # Its overviews, statistics and mask.
 
     def open(self, at: Location, files: list[Location], request: Request) -> Table:
         """Files of one band each are the bands of a scene if they share a grid, unless the job names that one band."""

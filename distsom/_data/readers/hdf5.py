@@ -157,7 +157,7 @@ class Hdf5Table(RangeTable):
         self.details["table"] = path
         apply_mask_columns(self)
 
-    def _add(self, name: str, array: Any, root: Any, aside: str | None, request: Request) -> None:
+    def _add(self, name: str, array: Any, root: Any, excluded: str | None, request: Request) -> None:
         fields, attributes = {field: array.dtype[field] for field in array.dtype.names or ()}, _attributes(array)
         is_netcdf = "_NCProperties" in root.attrs or any(key.startswith("_Netcdf4") for key in attributes)
         for field, dtype in (fields or {None: array.dtype}).items():
@@ -169,8 +169,8 @@ class Hdf5Table(RangeTable):
             self._stored[key] = _Stored(array.name, field, marks, _run_of(array, root))
             kind = marks.decoded_type(dtype.base) if is_number else np.dtype(object)
             column = array_column(key, array.shape + dtype.shape, kind, self.file)
-            self.columns[key] = column._replace(aside=aside, units=units_of(attributes))
-            if not field and not aside:
+            self.columns[key] = column._replace(excluded=excluded, units=units_of(attributes))
+            if not field and not excluded:
                 account_for_unwritten(array, self.file, marks, request.absent_chunks)
 
 

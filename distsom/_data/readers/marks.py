@@ -69,10 +69,8 @@ def decode(cells: Array, marks: Marks) -> Array:
             tests.append(cells < marks.low - slack)
         if marks.high < math.inf:
             tests.append(cells > marks.high + slack)
-        if (
-            marks.doubt
-            and (np.any(tests[len(marks.fills) :], axis=0) & ~np.any(tests[: len(marks.fills)], axis=0)).any()
-        ):
+        n_fills = len(marks.fills)
+        if marks.doubt and (np.any(tests[n_fills:], axis=0) & ~np.any(tests[:n_fills], axis=0)).any():
             raise InputError(marks.doubt)
         if marks.unpacked is not None:
             cells = cells.astype(marks.unpacked)

@@ -31,5 +31,5 @@ def apply_mask_columns(table: RangeTable) -> None:
         if mask and mask.dtype.kind == "b" and mask.width == column.width:
             masks[name] = f"{name}.mask"
     if masks:
-        table.columns |= {name: table.columns[name]._replace(aside="mask") for name in masks.values()}
+        table.columns |= {name: table.columns[name]._replace(excluded="mask") for name in masks.values()}
         table.reader = functools.partial(_masked, table.reader, masks)

@@ -75,22 +75,20 @@ class FrameTable(Table, ABC):
         self.named = all(isinstance(label, str) for label in frame.columns)
         self.empty_index = frame.index[:0]
         for label, dtype in frame.dtypes.items():
-            self.columns[str(label)] = Column(dtype, aside="row index" if STORED_INDEX.fullmatch(str(label)) else None)
+            self.columns[str(label)] = Column(
+                dtype, excluded="row index" if STORED_INDEX.fullmatch(str(label)) else None
+            )
             if may_hold_vectors(dtype):
                 self.columns |= _vector_columns(str(label), first_rows[label], self.name)
 
     def with_model_vectors(self, request: Request) -> Self:
         """Where no row has a vector, as in an empty batch, the model's features tell its width."""
         widths = Counter(name.rpartition("[")[0] for name in request.model_features or () if name.endswith("]"))
-        found = {
-            name: Column(np.dtype(np.float32), Numbered(name, range(width)))
-            for name, width in widths.items()
-            if name in self.columns
-            and self.columns[name].elements is None
-            and may_hold_vectors(self.columns[name].dtype)
-        }
         twin = copy.copy(self)
-        twin.columns = self.columns | found
+        twin.columns = dict(self.columns)
+        for name in widths.keys() & self.columns.keys():
+            if self.columns[name].elements is None and may_hold_vectors(self.columns[name].dtype):
+                twin.columns[name] = Column(np.dtype(np.float32), Numbered(name, range(widths[name])))
         return twin
 
     def reading(self, frame: object, names: Sequence[str], partition: Partition) -> Read[Columns]:

@@ -148,9 +148,9 @@ def _columns(footers: list[Footer], types: dict[str, pa.DataType], keys: Collect
             column = vector_column(name, kind, _first_cells(footers, name), first.file)
             column = column._replace(elements=(None if columns else first.notes.feature_names) or column.elements)
         if name in keys:
-            column = column._replace(aside="partition key")
+            column = column._replace(excluded="partition key")
         elif name in (first.pandas_index or ()) or STORED_INDEX.fullmatch(name):
-            column = column._replace(aside="row index")
+            column = column._replace(excluded="row index")
         columns[name] = first.notes.applied(name, column)
         if is_list(kind) or column.elements is not None:
             stored = {footer.schema.field(name).type if name in footer.types else None for footer in footers}

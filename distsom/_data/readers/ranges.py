@@ -71,11 +71,11 @@ class RangeTable(Table):
     def set_axes(self, axes: dict[str, Array]) -> None:
         """Make the rows the points of a grid, the last axis running fastest."""
         self.axes, self.coordinates, self.length = axes, tuple(axes), math.prod(map(len, axes.values()))
-        self.columns |= {name: Column(values.dtype, aside="coordinate") for name, values in axes.items()}
+        self.columns |= {name: Column(values.dtype, excluded="coordinate") for name, values in axes.items()}
 
     def _bytes(self, least: int) -> float:
         sizes = ((column, getattr(column.number_type, "itemsize", 8)) for column in self.columns.values())
-        return sum(max(size, least) * column.stored_cells for column, size in sizes if column.aside != "coordinate")
+        return sum(max(size, least) * column.stored_cells for column, size in sizes if column.excluded != "coordinate")
 
     def row_bytes(self) -> float:
         """What a row takes in a block."""

@@ -146,12 +146,5 @@ def once_unpacked(kind: Format, file: Location, request: Request) -> Format:
         return _in_hdf5(file, None, request)
     # Earlier models know the features of an AnnData store by their numbers.
     is_numbered = any(name.startswith("X[") for name in request.wanted or ())
-    if (
-        kind is ZARR
-        and request.sample_dims is None
-        and not is_numbered
-        and is_zarr(file / "obs")
-        and is_zarr(file / "var")
-    ):
-        return ANNDATA
-    return kind
+    may_be_anndata = kind is ZARR and request.sample_dims is None and not is_numbered
+    return ANNDATA if may_be_anndata and is_zarr(file / "obs") and is_zarr(file / "var") else kind

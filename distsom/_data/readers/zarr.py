@@ -104,7 +104,7 @@ class ZarrTable(Table):
         for key in along:
             column = self._column(key, members[key], own)
             self.columns[key] = own.applied(
-                key, column._replace(aside=described.get(key), units=units_of(members[key].attrs))
+                key, column._replace(excluded=described.get(key), units=units_of(members[key].attrs))
             )
         self.details = {"format": f"Zarr {largest.metadata.zarr_format}", "chunks": list(largest.chunks)}
         if others := [key for key in members if key not in self._arrays]:

@@ -65,13 +65,8 @@ def is_plain(array: zarr.Array) -> bool:
     else:
         is_raw = list(metadata["codecs"]) == [{"name": "bytes", "configuration": {"endian": sys.byteorder}}]
     is_local = isinstance(array.store, zarr.storage.LocalStore)
-    return (
-        is_raw
-        and is_local
-        and array.dtype.kind in "iuf"
-        and array.dtype.isnative
-        and array.chunks[1:] == array.shape[1:]
-    )
+    has_plain_rows = array.dtype.kind in "iuf" and array.dtype.isnative and array.chunks[1:] == array.shape[1:]
+    return is_raw and is_local and has_plain_rows
 
 
 def read_plain(array: zarr.Array, start: int, stop: int) -> Array:

@@ -111,7 +111,7 @@ class CategoricalTable(Derived):
                 raise InputError(f"categorical would make the column {taken!r}, which {self.name} has already.")
             del self.columns[taken]  # `convert` wrote it, for the levels of that file.
         if name in self.columns:
-            self.columns[name] = self.columns[name]._replace(aside="categorical", guessed=False)
+            self.columns[name] = self.columns[name]._replace(excluded="categorical", guessed=False)
         why = f"{name!r} has no value there, or a level that the fit never saw"
         self.columns[f"{name}="] = Column(np.dtype(np.float32), elements, why_empty=why)
         self._encodings[f"{name}="] = encoding
@@ -140,7 +140,7 @@ def _span_of(table: Table, name: str) -> Span:
     require_columns(table, [name], "categorical")
     if len(cells := Cells.named(table, [name])) != 1:
         raise InputError(f"categorical needs one value in each row, but {name!r} has {len(cells):,}.")
-    if cells.kind.aside == "sample sheet" and not cells.kind.why_empty and twin_of(name, "spelt") in table.columns:
+    if cells.kind.excluded == "sample sheet" and not cells.kind.why_empty and twin_of(name, "spelt") in table.columns:
         return Cells.whole(table, [twin_of(name, "spelt")]).spans[0]
     cells.kind.refuse_bad_cell()
     return cells.spans[0]

@@ -103,9 +103,7 @@ def _apply(step: Step, values: Sequence[Operand]) -> Operand:
         return _LOGIC[step.operation](*_aligned(values))
     result = _ARITHMETIC.get(step.operation, _logicle)(*map(_as_float, _aligned(values)))
     if step.operation in _EXACT and all(type(value) is int for value in values) and abs(result) <= 2**64:
-        return (
-            _EXACT[step.operation](*values) if abs(result) >= 1 else result
-        )  # Such as 2**60 + 1, which a float would round.
+        return _EXACT[step.operation](*values) if abs(result) >= 1 else result  # A float would round 2**60 + 1.
     return result
 
 

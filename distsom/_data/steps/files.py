@@ -80,7 +80,7 @@ class Sheet:
             self._refuse_namesake(text, file)
         self.columns: Columns = {}
         for name in names:
-            is_trace_of_separator = table.columns[name].aside == "empty" and not table.columns[name].guessed
+            is_trace_of_separator = table.columns[name].excluded == "empty" and not table.columns[name].guessed
             if name == self.key:
                 self.columns[name] = pd.arrays.ArrowExtensionArray(pa.array(map(safe_url, keys), pa.large_string()))
             elif not is_trace_of_separator:
@@ -157,7 +157,7 @@ class FilesTable(Derived):
         if "file" not in base.columns:
             names = pa.array(names_below_common_folder(base.files), pa.large_string())
             self._values["file"] = pd.arrays.ArrowExtensionArray(names)
-            self.columns["file"] = Column(self._values["file"].dtype, aside="file", hidden=True)
+            self.columns["file"] = Column(self._values["file"].dtype, excluded="file", hidden=True)
         if sheet is None:
             return
         self.inputs += sheet.table.inputs
@@ -170,11 +170,9 @@ class FilesTable(Derived):
                 raise InputError(f"The sample sheet {sheet.table.name} and {self.name} both have a column {name!r}.")
             if name != "file" or sheet.key != "file":
                 cells = pd.Series(cells).to_numpy() if isinstance(cells, pd.arrays.NumpyExtensionArray) else cells
-                own = sheet.table.columns[name]
-                self._values[name], self.columns[name] = (
-                    cells,
-                    Column(cells.dtype, aside="sample sheet", problem=own.problem, doubt=doubt_left(own.doubt, words)),
-                )
+                problem, doubt = sheet.table.columns[name].problem, doubt_left(sheet.table.columns[name].doubt, words)
+                self._values[name] = cells
+                self.columns[name] = Column(cells.dtype, excluded="sample sheet", problem=problem, doubt=doubt)
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
         own = [name for name in names if name not in self._values]

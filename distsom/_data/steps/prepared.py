@@ -133,14 +133,14 @@ class PreparedTable(Derived):
             self._derive(name, expression)
         self._where = self._bind(where) if where else None
         if where:
-            self.columns[PLACE] = Column(np.dtype(np.int64), aside="row index", hidden=True)
+            self.columns[PLACE] = Column(np.dtype(np.int64), excluded="row index", hidden=True)
         self._unscaled = self.columns
         require_columns(self, list(recipe.rescale), "rescale")
         spared = [*(name for names in roles.values() for name in names), *request.retired, *request.recipe.categorical]
         self._plan_rescaling(spared, request.model_features or () if request.has_model_recipe else ())
         for name in self._existing(request.carried).columns:
             source = base.columns[name] if name in base.columns else self._unscaled[name]
-            self.columns[twin_of(name, "untouched")] = source._replace(aside="twin", hidden=True)
+            self.columns[twin_of(name, "untouched")] = source._replace(excluded="twin", hidden=True)
         self._try_on_no_rows()
         if where:
             self.filters_rows = True
@@ -158,10 +158,9 @@ class PreparedTable(Derived):
             if shown not in self._ids and not is_number_of_row and not is_twin:
                 if column.density is not None and 0 in self._steps.missing_numbers:
                     raise InputError(f"The zeros of the sparse rows of {self.name} cannot be missing values.")
-                self._marked[name], self.columns[name] = (
-                    column._replace(elements=column.elements and ()),
-                    marked_column(column)._replace(doubt=doubt_left(column.doubt, self._steps.missing_words)),
-                )
+                self._marked[name] = column._replace(elements=column.elements and ())
+                doubt = doubt_left(column.doubt, self._steps.missing_words)
+                self.columns[name] = marked_column(column)._replace(doubt=doubt)
 
     def _find_spillovers(self) -> list[Spillover]:
         """The matrix of each partition, under the names that its channels have here."""
@@ -215,9 +214,9 @@ class PreparedTable(Derived):
         if recipe.rescale_all:
             own = {name: column for name, column in self.columns.items() if not is_internal(name)}
             numeric = Cells.whole(self, [name for name, column in own.items() if column.number_type is not None])
-            aside = Cells.whole(self, [name for name in numeric.columns if why_no_feature(self, name)])
+            excluded = Cells.whole(self, [name for name in numeric.columns if why_no_feature(self, name)])
             known = self._existing(model_features)
-            doubtful = [cells.without([known]) for cells in (aside, self._existing([*_NOT_MEASURED, *spared]))]
+            doubtful = [cells.without([known]) for cells in (excluded, self._existing([*_NOT_MEASURED, *spared]))]
             measured = numeric.without([*doubtful, self._existing([*recipe.spared, *recipe.categorical])])
             pairs = [(span, recipe.rescale_all) for span in measured.spans]
             recipe = replace(recipe, spared=tuple(_briefly(self, numeric.without([measured]))))

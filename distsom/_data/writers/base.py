@@ -13,6 +13,7 @@ from ..._errors import InputError
 from ..columns import Columns, Values
 from ..location import Location
 from ..notes import KEY, Notes
+from ..replacing import FileKind
 from ..roles import Vectors
 from ..staging import move_into_place
 
@@ -21,7 +22,7 @@ class Writer(ABC):
     """Writes blocks into the folder `stage`. It is made on the driver, and goes to the workers."""
 
     task_name: ClassVar[str]
-    is_folder: ClassVar[bool] = False
+    kind: ClassVar[FileKind | None] = None  # None stands for a folder.
     needs_equal_blocks: ClassVar[bool] = False
     vectors: ClassVar[Vectors] = "nested"
     marker: str | None = None  # The object of a folder that goes into an object store last.

@@ -48,7 +48,7 @@ def write_csv(columns: Columns, file: IO[bytes], with_header: bool = True) -> No
 class CsvFile(Writer):
     """One file, which the driver joins from the workers' parts."""
 
-    task_name, vectors = "write-csv", "split"
+    task_name, vectors, kind = "write-csv", "split", CSV_FILE
 
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
         super().__init__(stage, notes, empty, starts)

@@ -8,10 +8,12 @@ from typing import Any
 from ..._errors import InputError, listing
 from ..location import Location
 from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, part_name, quote_name
+from ..readers.fcs import RESULTS_KEYWORD
 from ..readers.parquet import read_footer
-from ..replacing import check_is_not_protected
+from ..replacing import FileKind, check_is_not_protected
 
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
+_FCS_COPY = FileKind.starting_with("an FCS file", rb"FCS3\.1 {4}.{49}" + RESULTS_KEYWORD.upper().encode())
 
 
 def _attributes(metadata: Location) -> dict[str, Any]:
@@ -57,22 +59,36 @@ def _parquet_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind 
     return kind, [path for path in others if not (kind and path == PARQUET_MARKER)]
 
 
-def check_replaceable(target: Location, kind: OutputKind | None) -> None:
-    if not target.exists():
-        return
-    if not target.is_folder():
+def _is_folder_there(target: Location) -> bool:
+    if target.exists() and not target.is_folder():
         raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
+    return target.exists()
+
+
+def _refuse_others(target: Location, others: Sequence[str], own: str) -> None:
+    if others:
+        raise InputError(
+            f"{target} is a folder with other files in it than distsom's own {own}: {listing(others, 4)}. "
+            "Choose another path."
+        )
+
+
+def check_holds_only_copies(target: Location) -> None:
+    if _is_folder_there(target):
+        _refuse_others(
+            target, [path for path in target.files_below() if not _FCS_COPY.is_kind_of(target / path)], "copies"
+        )
+
+
+def check_replaceable(target: Location, kind: OutputKind | None) -> None:
+    if not _is_folder_there(target):
+        return
     check_is_not_protected(target)
     paths = sorted(path for path in target.files_below() if path.rpartition("/")[2] not in _LEFT_BY_FILE_BROWSERS)
     is_zarr = any(path.rpartition("/")[2] == "zarr.json" for path in paths)
     found, others = (_zarr_output if is_zarr else _parquet_output)(target, paths)
     # An empty folder inside it is the user's too.
     listed = {path.partition("/")[0] for path in paths}.union(_LEFT_BY_FILE_BROWSERS)
-    others += [name for name in target.names_inside() if name not in listed]
-    if others:
-        raise InputError(
-            f"{target} is a folder with other files in it than distsom's own output: {listing(others, 4)}. "
-            "Choose another path."
-        )
+    _refuse_others(target, others + [name for name in target.names_inside() if name not in listed], "output")
     if found not in (None, kind):
         raise InputError(f"{target} holds {found}, which {kind} would replace. Choose another path, or delete it.")

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from ..._errors import InputError, listing
+from ..._errors import InputError
 from ..._numerics import Array
 from ..location import Location, writing
 from ..readers.fcs import RESULTS_KEYWORD, FcsTable
@@ -36,25 +36,6 @@ def copies_of(raw: Table) -> dict[str, FcsTable]:
     if twice := [path for path in paths if paths.count(path) > 1]:
         raise InputError(f"Several files of {raw.name} would be copied to {twice[0]}.")
     return dict(zip(paths, tables, strict=True))
-
-
-def _is_our_copy(file: Location) -> bool:
-    with file.open() as stream:
-        return (
-            re.match(rb"FCS3\.1 {4}.{49}" + RESULTS_KEYWORD.upper().encode(), stream.read(128), re.DOTALL) is not None
-        )
-
-
-def check_holds_only_copies(target: Location) -> None:
-    if not target.exists():
-        return
-    if not target.is_folder():
-        raise InputError(f"{target.shown.rstrip('/')} is a file, and this output is a folder. Choose another path.")
-    if others := [path for path in target.files_below() if not _is_our_copy(target / path)]:
-        raise InputError(
-            f"{target} is a folder with other files in it than distsom's own copies: {listing(others, 4)}. "
-            "Choose another path."
-        )
 
 
 def _linear_keywords(number: int, channel: Channel) -> dict[str, str]:

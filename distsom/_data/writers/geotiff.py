@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._errors import InputError
 from ..location import Location, writing
-from ..readers.geotiff import GeoTiffTable
+from ..readers.geotiff import GeoTiff, GeoTiffTable
 from ..readers.scene import Georeference, gdal, rasterio
 from ..replacing import GEOTIFF_FILE, holds_something
 from ..staging import through_links, written_locally
@@ -12,8 +12,6 @@ from ..table import Table
 from .raw_rows import NO_CODE, Results
 
 _TILE = 256
-# The overviews, statistics and mask that GDAL keeps beside a raster, and would apply to the next one of that name.
-_DERIVED = (".ovr", ".ovr.aux.xml", ".aux.xml", ".msk", ".msk.ovr")
 
 
 def scene_of(raw: Table) -> Georeference:
@@ -36,10 +34,10 @@ def _band_type(raw: Table, results: Results) -> tuple[str, float]:
     return np.result_type(least, *(kind for kind in kept if kind is not None)).name, np.nan
 
 
-def _remove_derived(target: Location) -> None:
-    """GDAL looks beside the name that it was given, which may be a link's."""
+def _remove_sidecars(target: Location) -> None:
+    """GDAL would apply an earlier raster's. It looks beside the name that it was given, which may be a link's."""
     for raster in (target, through_links(target)):
-        for file in (raster.parent / f"{raster.name}{suffix}" for suffix in _DERIVED):
+        for file in (raster.parent / f"{raster.name}{suffix}" for suffix in GeoTiff.sidecars):
             if file.is_file():
                 with writing(target):
                     file.fs.rm_file(file.path)
@@ -66,4 +64,4 @@ def write_geotiff(raw: Table, results: Results, target: Location) -> None:
                 cells = np.where(cells == NO_CODE, nodata, cells) if cells.dtype.kind == "i" else cells
                 scene.write(cells.astype(dtype).reshape(-1, width), number, window=((top, bottom), (0, width)))
     if replaces:
-        _remove_derived(target)
+        _remove_sidecars(target)

@@ -12,7 +12,8 @@ from ..notes import Notes
 from ..replacing import GEOTIFF_FILE, NETCDF_FILE, check_may_replace
 from ..table import Table
 from .base import Writer
-from .fcs import check_holds_only_copies, copies_of, write_fcs
+from .earlier import check_holds_only_copies
+from .fcs import copies_of, write_fcs
 from .geotiff import scene_of, write_geotiff
 from .netcdf import grid_of, write_netcdf
 from .output import Output

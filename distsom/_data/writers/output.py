@@ -11,7 +11,7 @@ from ..columns import Columns
 from ..inputs import Inputs
 from ..location import Location, writing
 from ..notes import Notes
-from ..replacing import CSV_FILE, PARQUET_FILE, check_may_replace
+from ..replacing import check_may_replace
 from ..staging import beside, shield
 from .base import Writer
 from .csv import CsvFile
@@ -44,11 +44,10 @@ class Output:
         return cls(target, WRITERS[suffix])
 
     def check_free(self, notes: Notes) -> None:
-        if self.writer.is_folder:
-            check_replaceable(self.target, notes.kind)
+        if self.writer.kind:
+            check_may_replace(self.target, self.writer.kind, "End the path with / to write a folder of Parquet files.")
         else:
-            kind = CSV_FILE if self.writer is CsvFile else PARQUET_FILE
-            check_may_replace(self.target, kind, "End the path with / to write a folder of Parquet files.")
+            check_replaceable(self.target, notes.kind)
 
     @contextmanager
     def written(self, notes: Notes, empty: Columns, starts: Sequence[int]) -> Iterator[Callable[[int, Columns], None]]:

@@ -30,7 +30,7 @@ def _write_part(part: Location, columns: Columns, notes: Notes) -> None:
 class ParquetFolder(Writer):
     """One file for each block. Each says how many there are, so that a lost one is noticed."""
 
-    task_name, is_folder = "write-parts", True
+    task_name = "write-parts"
 
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
         self.marker = None if stage.local else PARQUET_MARKER
@@ -45,7 +45,7 @@ class ParquetFolder(Writer):
 class ParquetFile(Writer):
     """One file, which the driver joins from the workers' parts."""
 
-    task_name = "write-parquet"
+    task_name, kind = "write-parquet", PARQUET_FILE
 
     def write(self, number: int, columns: Columns) -> None:
         _write_part(self.stage / part_name(number), columns, self.notes)

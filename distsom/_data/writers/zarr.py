@@ -32,7 +32,7 @@ def _storable(name: str, cells: Values) -> Array:
 
 
 class ZarrGroup(Writer):
-    task_name, is_folder, vectors = "write-zarr", True, "matrix"
+    task_name, vectors = "write-zarr", "matrix"
     needs_equal_blocks = True  # Two tasks that wrote one chunk would lose rows.
 
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:

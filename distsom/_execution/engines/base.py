@@ -3,7 +3,8 @@
 import functools
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +13,7 @@ import psutil
 from dask.order import order
 from dask.task_spec import DataNode, GraphNode
 
-from .crew import Crew, crew_of
+from .team import Team, team_of
 
 Graph: TypeAlias = dict[Hashable, GraphNode]
 Event: TypeAlias = dict[str, str | float]
@@ -46,14 +47,16 @@ class Opaque(dict[Hashable, GraphNode]):
 
 def has_runs(graph: Graph) -> bool:
     """A graph of runs of blocks lists its tasks in the order in which they should be begun."""
-    return any(map(crew_of, graph.values()))
+    return any(map(team_of, graph.values()))
 
 
-def in_order(graph: Graph) -> list[Hashable]:
-    """Depth first, and each task after those that it needs."""
-    if has_runs(graph):
-        return sorted(graph, key=lambda key: not isinstance(graph[key], DataNode))
-    return sorted(graph, key=order(graph).__getitem__)
+def in_order(graph: Graph, wanted: Iterable[Hashable] = ()) -> Iterator[tuple[Hashable, list[Hashable]]]:
+    """Depth first, and each task after those that it needs. With each come the results that none needs after it."""
+    users = Counter([*wanted, *(name for task in graph.values() for name in task.dependencies)])
+    places = {key: not isinstance(task, DataNode) for key, task in graph.items()} if has_runs(graph) else order(graph)
+    for key in sorted(graph, key=places.__getitem__):
+        users.subtract(graph[key].dependencies)
+        yield key, [name for name in graph[key].dependencies if not users[name]]
 
 
 @functools.cache
@@ -85,7 +88,7 @@ class Engine(ABC):
     dashboard_link: str | None = None
     shares_memory = False
     # In a pass. A worker that is five times as slow ends its second run when the others have done the rest.
-    runs_per_crew = 8
+    runs_per_team = 8
     # Runs. Watching a task costs a Dask client about as much as the task costs the scheduler.
     most_watched: float = 64
 
@@ -103,9 +106,9 @@ class Engine(ABC):
     def n_workers(self) -> int:
         return 1
 
-    def crew(self) -> Crew:
+    def team(self) -> Team:
         """The threads that each run of blocks gets."""
-        return Crew()
+        return Team()
 
     def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
         """The answer of each host that has a worker now."""

@@ -15,20 +15,20 @@ from dask.task_spec import Task
 from ..._errors import InputError
 from ..._urls import safe_message, safe_url
 from .base import TIMEOUT, Capacity, Engine, Event, Graph, Watch, free_memory
-from .crew import Crew
 from .dask_cluster import Cluster
 from .dask_submission import Submission
+from .team import Team
 
 # Below the 60% at which a worker starts to spill, with room for the tasks that are running.
 _CACHED_SHARE = 0.3
 # By Dask's default, glibc hands freed memory back at once, and each block's arrays are paged in anew.
 # These are the limits up to which it keeps that memory in any other process.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**26}
-_MOST_CREWS = 128  # Up to so many threads, the scheduler keeps up with tasks for each of them.
+_MOST_TEAMS = 128  # Up to so many threads, the scheduler keeps up with tasks for each of them.
 _THREADS_TO_COME = 16  # What a cluster without workers is planned for.
 
 
-class _DaskCrew(Crew):
+class _DaskTeam(Team):
     def worker(self) -> tuple[Hashable, int]:
         worker = distributed.get_worker()
         return worker.address, worker.state.nthreads
@@ -103,11 +103,11 @@ class DaskEngine(Engine):
         smallest, cache = min(limits, default=float("inf")), _CACHED_SHARE * sum(limits)
         return Capacity(sum(threads) or _THREADS_TO_COME, max(threads, default=1), smallest, cache)
 
-    def crew(self) -> Crew:
+    def team(self) -> Team:
         """An adaptive cluster grows by a thread for each task, so there a task never takes a whole worker."""
         capacity = self.capacity()
-        is_large = capacity.threads > _MOST_CREWS and not self.cluster.is_adaptive()
-        return _DaskCrew(capacity.threads_per_worker if is_large else 1)
+        is_large = capacity.threads > _MOST_TEAMS and not self.cluster.is_adaptive()
+        return _DaskTeam(capacity.threads_per_worker if is_large else 1)
 
     def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
         workers = {worker["host"]: address for address, worker in self.cluster.workers().items()}

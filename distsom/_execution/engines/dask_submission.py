@@ -2,10 +2,11 @@
 
 import asyncio
 import concurrent.futures
+import itertools
 import queue
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,9 +14,9 @@ import distributed
 from dask import annotate
 
 from .base import Graph, Opaque, Watch, in_order
-from .crew import crew_of
 from .dask_cluster import Cluster
 from .internals import PLACED_BY
+from .team import team_of
 from .waiting import TICK
 
 
@@ -25,6 +26,8 @@ class Submission:
         self.futures: dict[Hashable, distributed.Future] = {}  # Those of `keys`, and those that have yet to end.
         self._wanted, self._n_awaited = set(keys), 0
         self._ended: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+        self._holders: dict[Hashable, str] = {}  # The worker that each run has been dealt to, until it ends.
+        self._n_held, self._n_ended = Counter[str](), Counter[str]()  # The runs of each worker.
 
     def _submit(
         self, graph: Graph, keys: list[Hashable], places: Mapping[Hashable, str], **options: object
@@ -43,13 +46,12 @@ class Submission:
         self._n_awaited += 1
         future.add_done_callback(self._ended.put)
 
-    def _next_ended(self) -> Hashable | None:
-        """None if no task ends within a tick."""
+    def _wait(self) -> None:
+        """For one task to end, or for a tick."""
         try:
             future = self._ended.get(timeout=TICK)
         except queue.Empty:
-            self.cluster.look()
-            return None
+            return self.cluster.look()
         self.cluster.note_progress()
         self._n_awaited -= 1
         if future.status in ("error", "cancelled"):
@@ -58,51 +60,61 @@ class Submission:
             self.watch[future.key]()
         if future.key not in self._wanted:
             del self.futures[future.key]
-        return future.key
+        if holder := self._holders.pop(future.key, None):
+            self._n_held[holder] -= 1
+            self._n_ended[holder] += 1
 
     def start(self, graph: Graph, places: Mapping[Hashable, str] | None = None) -> None:
         """Tasks that take a whole worker are dealt out, unless their blocks are kept and so have a place already."""
-        crews = [crew.size for crew in map(crew_of, graph.values()) if crew]
-        if max(crews, default=1) > 1 and not any(isinstance(task, distributed.Future) for task in graph.values()):
+        teams = [team.size for team in map(team_of, graph.values()) if team]
+        if max(teams, default=1) > 1 and not any(isinstance(task, distributed.Future) for task in graph.values()):
             return self._deal(graph)
-        options = {"priority": {key: -place for place, key in enumerate(graph)}.get} if crews else {}
+        options = {"priority": {key: -place for place, key in enumerate(graph)}.get} if teams else {}
         for future in self._submit(graph, list(dict.fromkeys([*self.keys, *self.watch])), places or {}, **options):
             self._await(future)
 
+    def _free_workers(self) -> list[str]:
+        """Those with no run, or else those with none in wait. None waits at one that lags far behind the others."""
+        workers = self.cluster.workers()
+        least = self._n_ended.total() / (2 * len(workers) or 1) - 1
+        idle = [worker for worker in workers if not self._n_held[worker]]
+        return idle or [worker for worker in workers if self._n_held[worker] < 2 and self._n_ended[worker] >= least]
+
     def _deal(self, graph: Graph) -> None:
-        """Tasks are gathered while there is news to take in, so a busy cluster gets them in fewer messages."""
-        users = Counter(name for task in graph.values() for name in task.dependencies)
+        """Dask counts each task as one thread, and would give a worker as many runs as it has threads.
+
+        Here a worker has one run in hand and one in wait, and gets another as one ends. So a slow worker takes fewer.
+        Tasks are gathered while there is news to take in, so a busy cluster gets them in fewer messages.
+        """
         inputs: Graph = {}  # The futures that tasks still to come will need.
-        gathered: Graph = {}
-        dealer = _Dealer()
+        gathered: dict[Hashable, list[Hashable]] = {}  # Each with the inputs that none needs after it.
+        free: list[str] = []
 
         def send() -> None:
-            needed = [name for task in gathered.values() for name in task.dependencies]
-            places = {key: dealer.holders[key] for key in gathered if key in dealer.holders}
-            earlier = {name: inputs[name] for name in needed if name not in gathered}
-            for future in self._submit(earlier | gathered, list(gathered), places):
+            tasks = {name: inputs[name] for key in gathered for name in graph[key].dependencies if name in inputs}
+            places = {key: self._holders[key] for key in gathered if key in self._holders}
+            for future in self._submit(tasks | {key: graph[key] for key in gathered}, list(gathered), places):
                 inputs[future.key] = future
                 if future.key in places or future.key in self._wanted or future.key in self.watch:
                     self._await(future)
-            gathered.clear()
-            users.subtract(needed)
-            for name in {name for name in needed if not users[name]}:
+            for name in itertools.chain(*gathered.values()):
                 del inputs[name]
+            gathered.clear()
 
-        def next_ended() -> Hashable | None:
-            if gathered and self._ended.empty():
-                send()
-            return self._next_ended()
-
-        for key in in_order(graph):
-            if crew_of(graph[key]):
-                dealer.deal(key, self.cluster.workers, next_ended)
-            gathered[key] = graph[key]
+        for key, spent in in_order(graph):
+            if team_of(graph[key]):
+                while not (free := free or self._free_workers()):
+                    if gathered and self._ended.empty():
+                        send()
+                    self._wait()
+                self._holders[key] = free.pop()
+                self._n_held[self._holders[key]] += 1
+            gathered[key] = spent
         send()
 
     def results(self) -> list[Any]:
         while self._n_awaited:
-            self._next_ended()
+            self._wait()
         client = self.cluster.client
         gathering = client.gather([self.futures[key] for key in self.keys], asynchronous=True)
         gathered = asyncio.run_coroutine_threadsafe(gathering, client.loop.asyncio_loop)
@@ -117,37 +129,3 @@ class Submission:
         """This cancels whatever has not run."""
         for future in self.futures.values():
             future.release()
-
-
-class _Dealer:
-    """Dask counts each task as one thread, and would give a worker as many runs as it has threads.
-
-    Here a worker has one run in hand and one in wait, and gets another as one ends. So a slow worker takes fewer.
-    """
-
-    def __init__(self) -> None:
-        self.holders: dict[Hashable, str] = {}
-        self._n_held: Counter[str] = Counter()
-        self._n_ended: Counter[str] = Counter()
-        self._free: list[str] = []
-
-    def _room(self, worker: str, n_workers: int, n_ended: int) -> int:
-        """No run waits at a worker that has ended fewer than half as many as the others."""
-        lags = 2 * n_workers * (self._n_ended[worker] + 1) < n_ended
-        return (1 if lags else 2) - self._n_held[worker]
-
-    def deal(
-        self,
-        key: Hashable,
-        workers: Callable[[], Collection[str]],
-        next_ended: Callable[[], Hashable | None],
-    ) -> None:
-        while not self._free:
-            present, n_ended = workers(), self._n_ended.total()
-            self._free = [worker for worker in present if not self._n_held[worker]]
-            self._free = self._free or [worker for worker in present if self._room(worker, len(present), n_ended) > 0]
-            if not self._free and (holder := self.holders.pop(next_ended(), None)):
-                self._n_held[holder] -= 1
-                self._n_ended[holder] += 1
-        self.holders[key] = worker = self._free.pop()
-        self._n_held[worker] += 1

@@ -4,7 +4,6 @@ import logging
 import os
 import time
 import uuid
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -20,13 +19,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ..._errors import LostCluster
 from ..._urls import safe_url
 from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
-from .crew import Crew, crew_of
 from .internals import as_tasks, only_needed, ray_switch_off
 from .ray_cluster import Cluster, answers
 from .ray_worker import TaskInputs, answer, execute, set_gauges
+from .team import Team, team_of
 from .waiting import TICK
 
-_TASKS_PER_CREW = 4
+_TASKS_PER_TEAM = 4
 _CACHED_SHARE = 0.5  # of the object stores
 _LANDING_SECONDS = 10  # for the tasks in flight, after an error or Ctrl-C
 _RETRIES = 10  # after a lost worker or node; an exception is never retried
@@ -46,7 +45,7 @@ def _kept_in(graph: Graph) -> dict[Hashable, _Kept]:
 
 
 class RayEngine(Engine):
-    runs_per_crew = 4  # a slow worker delays a pass by one run alone, since none waits for it there
+    runs_per_team = 4  # a slow worker delays a pass by one run alone, since none waits for it there
     most_watched = float("inf")  # this process hears of every task anyway
 
     def __init__(self, timeout: float) -> None:
@@ -109,8 +108,8 @@ class RayEngine(Engine):
         stores = sum(node.get("object_store_memory", 0) for node in nodes)
         return Capacity(sum(cpus), max(cpus), memory, _CACHED_SHARE * stores)
 
-    def crew(self) -> Crew:
-        return Crew(self._cluster.crew_size())
+    def team(self) -> Team:
+        return Team(self._cluster.team_size())
 
     def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
         nodes = {node["NodeManagerAddress"]: node["NodeID"] for node in self._cluster.nodes()}
@@ -163,8 +162,7 @@ class RayEngine(Engine):
         """Run the graph depth first, with a bounded number of tasks in flight and no result held too long."""
         graph = graph if has_runs(graph) else only_needed(as_tasks(graph), keys)
         # The sums take as many CPUs as the runs. Beside those, each would get a new process, which takes seconds.
-        widest = max((crew.size for crew in map(crew_of, graph.values()) if crew), default=1)
-        users = Counter([*keys, *(name for task in graph.values() for name in task.dependencies)])
+        widest = max((team.size for team in map(team_of, graph.values()) if team), default=1)
         references: dict[Hashable, ray.ObjectRef] = {}
         flying: dict[ray.ObjectRef, tuple[Hashable, ray.ObjectRef]] = {}
         window, checked = 0, float("-inf")
@@ -182,13 +180,13 @@ class RayEngine(Engine):
                 watch.pop(flying.pop(flag)[0], lambda: None)()
 
         try:
-            for key in in_order(graph):
+            for key, spent in in_order(graph, keys):
                 task = graph[key]
                 if isinstance(task, DataNode):
                     references[key] = kept[key].blocks if key in kept else ray.put(task.value)
                     continue
                 if time.monotonic() > checked + 5:  # the cluster may grow
-                    window, checked = _TASKS_PER_CREW * (self.capacity().threads // widest + 1), time.monotonic()
+                    window, checked = _TASKS_PER_TEAM * (self.capacity().threads // widest + 1), time.monotonic()
                 while len(flying) >= window:
                     land()
                 names = list(task.dependencies)
@@ -197,10 +195,8 @@ class RayEngine(Engine):
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
                 references[key], flag = self._function(key, widest).remote(task, inputs, *values)
                 flying[flag] = key, references[key]
-                for name in names:
-                    users[name] -= 1
-                    if not users[name]:
-                        del references[name]
+                for name in spent:
+                    del references[name]
             while flying:
                 land()
         except LostCluster:

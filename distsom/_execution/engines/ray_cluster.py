@@ -12,7 +12,7 @@ import ray
 from ..._errors import LostCluster
 from .waiting import WaitTimer
 
-_MOST_CREWS = 64  # Up to so many, the driver keeps up with tasks for each of them.
+_MOST_TEAMS = 64  # Up to so many, the driver keeps up with tasks for each of them.
 
 
 def answers(address: str, timeout: float) -> bool:
@@ -39,13 +39,13 @@ class Cluster:
                 raise LostCluster(f"The connection to the Ray head {head} is lost.")
         return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
-    def crew_size(self) -> int:
+    def team_size(self) -> int:
         """A power of two that fills every node at least twice, and is no larger than the driver needs."""
         cpus = [int(node["Resources"]["CPU"]) for node in self.nodes()]
         size = 1
-        while sum(cpus) > _MOST_CREWS * size and math.gcd(*cpus) % (2 * size) == 0 and min(cpus) >= 4 * size:
+        while sum(cpus) > _MOST_TEAMS * size and math.gcd(*cpus) % (2 * size) == 0 and min(cpus) >= 4 * size:
             size *= 2
-        if size not in self._can_run:  # Other jobs' actors may hold so many CPUs that no crew would ever start.
+        if size not in self._can_run:  # Other jobs' actors may hold so many CPUs that no team would ever start.
             trial = ray.remote(name="check-cpus", num_cpus=size)(lambda: None).remote()
             self._can_run[size] = bool(ray.wait([trial], timeout=self.timeout)[0])
         return size if self._can_run[size] else 1

@@ -48,9 +48,7 @@ class Lloyd:
 
     @property
     def _n_iterations(self) -> int:
-        return (
-            self.start.n_iterations(self.job, self.max_iter) if isinstance(self.start, StartOnSample) else self.max_iter
-        )
+        return self.start.n_iterations(self.job, self.max_iter)
 
     def _goes_on(self, history: History) -> bool:
         return len(history) < self._n_iterations and not (history and history[-1]["shift"] <= self.tolerance)

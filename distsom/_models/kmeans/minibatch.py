@@ -22,11 +22,8 @@ from ..._passes.training import Job
 _ROWS_PER_CENTER, _FEWEST_ROWS, _MOST_BATCHES = 8, 1024, 20  # Of a batch, and of an epoch.
 _CHEAP_STEPS, _CHEAP_WORK = 120, 4e9  # A small job takes up to so many steps, within so many multiply-adds.
 _FIRST_FADING, _MOST_FADING = 0.45, 0.8  # The share of a cluster's past that one step forgets.
-_EXCHANGING, _FIRST_BOLDNESS, _MOST_MOVED = (
-    0.8,
-    4.0,
-    0.08,
-)  # The share of steps, the first factor, the share of centres.
+_EXCHANGING = 0.8  # The share of the steps in which centres may jump.
+_FIRST_BOLDNESS, _MOST_MOVED = 4.0, 0.08  # How readily they do so at first, and the share that may in one step.
 _PIECE_WORK = 1e10  # The multiply-adds that one thread takes on at once, so that Ctrl-C never waits long.
 
 

@@ -40,6 +40,9 @@ class StartByPasses:
     n_candidates: int
     number: int = 0  # Of the run, each of which has its own seed.
 
+    def n_iterations(self, job: Job, max_iter: int) -> int:
+        return max_iter
+
     def centers(self, job: Job, saved: State, save: Save) -> Series[Array]:
         """In k-means||, each round adds rows far from the candidates so far. A last pass weighs and centres them."""
         if not isinstance(self.init, str):

@@ -37,7 +37,7 @@ from ..unsupervised import Unsupervised
 from .calibrating import calibrated_copy
 from .exchange import ForeignMap, write_som_pak
 from .fitted import FittedMap, parse_grid
-from .groups import group_nodes
+from .groups import USUAL_METHOD, group_nodes
 from .quality import map_quality, node_statistics
 from .settings import SomSettings
 from .trainer import BatchSom
@@ -195,7 +195,7 @@ class SOM(Unsupervised[FittedMap]):
         blocks = data.blocks(fitted.missing, classes=data.classes(), values=cells)
         return run(node_statistics(fitted, blocks), blocks, is_verbose(self))
 
-    def cluster_nodes(self, n_groups: int, *, method: str = "ward", weights: ArrayLike | None = None) -> Array:
+    def cluster_nodes(self, n_groups: int, *, method: str = USUAL_METHOD, weights: ArrayLike | None = None) -> Array:
         """Group the nodes by "ward", "average" linkage or "kmeans", keep the groups as `node_groups_`, and return them.
 
         `weights` make some nodes count for more. Under "average", a node of weight 0 just joins the nearest group.

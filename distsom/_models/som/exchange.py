@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.location import Location, reading
-from ..._data.readers.text.batches import Options, read_batches
 from ..._data.readers.text.cells import to_numbers
+from ..._data.readers.text.pieces import read_batches
 from ..._data.replacing import FileKind
 from ..._data.staging import written_whole
 from ..._errors import InputError, warn
@@ -68,7 +68,7 @@ def write_som_pak(fitted: FittedMap, target: Location, lossy: bool) -> None:
 
 def read_som_pak(file: Location) -> ForeignMap:
     pieces = []
-    for batch in read_batches(file, Options()):
+    for batch in read_batches(file):
         shape = batch.shape
         if not shape.grid or None in shape.grid[:3]:
             raise InputError(f"{file} is no SOM_PAK codebook: its first line should be like '3 rect 8 5 gaussian'.")

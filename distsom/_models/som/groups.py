@@ -11,6 +11,8 @@ from ..._numerics.linkage import average_groups
 from ..._numerics.search import EuclideanSearch
 from ..._numerics.ward import ward_groups
 
+USUAL_METHOD = "ward"
+
 
 def group_nodes(
     nodes: Array, n_groups: int, method: str, weights: ArrayLike | None, only_weighted: bool = False

@@ -13,13 +13,13 @@ from ..._execution.reading import scan_here
 from ..._numerics import Array
 from ..base import fitted_value
 from .estimator import SOM
-from .groups import group_nodes
+from .groups import USUAL_METHOD, group_nodes
 
 
 def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
     """Each group's name, from the columns `group` and `name`, or else the only two. An empty name changes nothing."""
     table = carrying_all(open_dataset(path, encoding=encoding))
-    columns = {name.lower(): name for name in table.visible if table.columns[name].aside != "empty"}
+    columns = {name.lower(): name for name in table.visible if table.columns[name].excluded != "empty"}
     if not {"group", "name"} <= columns.keys() and len(columns) != 2:
         raise InputError(f"{table.name} must have the columns group and name, but it has {listing(table.visible)}.")
     key = columns.get("group") or next(name for name in columns.values() if name.lower() != "name")
@@ -30,13 +30,14 @@ def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
     return {str(group): name for group, name in zip(groups, names, strict=True) if name}
 
 
-def regroup(som: SOM, n_groups: int | None, method: str, hits: Array | None, names: Mapping[str, str] | None) -> None:
+def regroup(
+    som: SOM, n_groups: int | None, method: str | None, hits: Array | None, names: Mapping[str, str] | None
+) -> None:
     fitted = fitted_value(som)
     groups = fitted.groups
     if n_groups:  # Busy nodes count for no more than others, which would split large populations and merge small ones.
-        groups = group_nodes(
-            fitted.quantizer.nodes, n_groups, method, None if hits is None else hits > 0, only_weighted=True
-        )
+        weights = None if hits is None else hits > 0
+        groups = group_nodes(fitted.quantizer.nodes, n_groups, method or USUAL_METHOD, weights, only_weighted=True)
     if groups is None:
         raise InputError("This map has no groups to name. Give n_groups too.")
     if names is not None:

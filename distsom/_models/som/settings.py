@@ -42,10 +42,8 @@ class SomSettings:
         if isinstance(init, str):
             check_choice("init", init, ("pca", "sample", "random"))
         check_choice("neighborhood", arguments["neighborhood"], ("gaussian", "bubble"))
-        matching, label_weight = (
-            Matching.parse(arguments),
-            check_number("label_weight", arguments.get("label_weight", 0)),
-        )
+        matching = Matching.parse(arguments)
+        label_weight = check_number("label_weight", arguments.get("label_weight", 0))
         if label_weight and matching.distance.name not in ("euclidean", "manhattan", "chebyshev"):
             raise InputError(
                 f"label_weight adds cells to each row, which distance={matching.distance.name!r} cannot take."

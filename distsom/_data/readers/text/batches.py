@@ -3,24 +3,25 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from ...._errors import InputError
 from ...location import Location
 from .cells import looks_numeric
-from .clean import CleanPieces, Expected, Parsed
+from .clean import Expected, Parsed, parse_clean
 from .dialects import esom_shape, refuse_libsvm, som_pak_label_and_weight, som_pak_shape
 from .lines import BLANKS, CannotSplit, Lines, open_lines, split
 from .sample import is_comment
 from .shape import Shape, find_shape
 from .words import QUOTED_NA, mark_quoted_na
 
-_BATCH_CELLS, _BATCH_CHARACTERS = 2**19, 2**24
+_MOST_PIECES = 4  # In a batch, where line breaks in quotes keep a row from ending where a piece does.
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1000, 2**20
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\s*:?\s*", re.IGNORECASE)
+
+Expect: TypeAlias = Callable[[], Expected | None]  # What the batches so far have shown.
 
 
 class Options(NamedTuple):
@@ -40,6 +41,7 @@ class Batch(NamedTuple):
     cells: pa.Array | Parsed  # Text, row after row, unless the piece was clean.
     first_row: int
     lines: Sequence[int]
+    last_line: int  # That of the text that it took up.
     n_padding: int = 0  # The empty rows after these, at the end of the file.
 
     def where(self, row: int, name: str) -> str:
@@ -56,8 +58,10 @@ def _sample(lines: Iterator[str]) -> list[str]:
     return sample
 
 
-def sample_and_shape(lines: Lines, options: Options) -> tuple[list[str], Shape]:
-    sample, shape = _sample(lines), None
+def shape_of(file: Location, options: Options) -> tuple[Shape, str]:
+    """With the first lines, from which it is found."""
+    with open_lines(file, options.encoding) as lines:
+        sample, shape = _sample(lines), None
     if options.separator is None:
         refuse_libsvm(sample, lines.file)
     if options.separator is None and options.header is None:
@@ -68,41 +72,26 @@ def sample_and_shape(lines: Lines, options: Options) -> tuple[list[str], Shape]:
     shape.keeps_empty_rows = options.keeps_empty_rows and shape.format == "text"
     if options.unwraps_names:
         shape.names = [name.replace("\n", " ") for name in shape.names]
-    return sample, shape
+    shape.n_sampled = len(sample)
+    return shape, "".join(sample)
 
 
-def read_batches(
-    file: Location,
-    options: Options,
-    expect: Callable[[], Expected | None] = lambda: None,
-    note_padding: Callable[[int], None] = lambda count: None,
-) -> Iterator[Batch]:
-    """`expect` says what the batches so far have shown, so that clean pieces can be parsed straight into numbers."""
-    with open_lines(file, options.encoding) as lines:
-        sample, shape = sample_and_shape(lines, options)
-        lines.put_back(sample[shape.skip :])
-        n_rows, last = 0, None
-
-        def is_full(n_cells: int) -> bool:
-            return n_cells >= _BATCH_CELLS or lines.n_characters > most_characters or clean.has_next()
-
-        with closing(CleanPieces(lines, shape, expect)) as clean:
-            while True:
-                most_characters = lines.n_characters + _BATCH_CHARACTERS
-                if parsed := clean.take():
-                    numbers = range(lines.number + 1 - parsed.numbers.shape[1], lines.number + 1)
-                    batch = Batch(file, shape, parsed, n_rows, numbers)
-                else:
-                    batch = next_rows(lines, shape, n_rows, is_full)
-                    note_padding(batch.n_padding)
-                    if not batch.lines:
-                        break
-                    last = batch
-                yield batch
-                n_rows += len(batch.lines)
-    check_row_count(file, shape, n_rows)
-    if last:
-        check_last_row(last)
+def batches_of(lines: Lines, shape: Shape, expect: Expect, first_row: int, n_threads: int) -> Iterator[Batch]:
+    """At least one, and as a rule one for each piece. A piece is parsed straight into numbers if it is clean."""
+    last = None
+    while True:
+        if lines.is_between_pieces and (parsed := parse_clean(lines.ahead(), shape, expect(), n_threads)):
+            numbers = range(lines.number + 1, lines.number + 1 + parsed.numbers.shape[1])
+            lines.skip_piece(len(numbers))
+            batch = Batch(lines.file, shape, parsed, first_row, numbers, lines.number)
+        else:
+            batch = _next_rows(lines, shape, first_row)
+        yield batch
+        first_row, last = first_row + len(batch.lines), batch if batch.lines else last
+        if lines.is_between_pieces and not lines.ahead():
+            break
+    if last and lines.is_whole:
+        _check_last_row(last)
 
 
 def check_row_count(file: Location, shape: Shape, n_rows: int) -> None:
@@ -112,14 +101,11 @@ def check_row_count(file: Location, shape: Shape, n_rows: int) -> None:
         raise InputError(f"{file} declares {shape.n_rows:,} rows, but has {n_rows:,}.")
 
 
-def may_sum_up(text: str) -> bool:
-    """Whether its last line is one for `check_last_row` to look at."""
-    return _SUMMARY.search(text, text.rfind("\n", 0, -1) + 1) is not None
-
-
-def check_last_row(batch: Batch) -> None:
-    assert not isinstance(batch.cells, Parsed)
-    firsts = batch.cells[:: len(batch.shape.names)].to_pylist()
+def _check_last_row(batch: Batch) -> None:
+    cells, names = batch.cells, batch.shape.names
+    firsts = (
+        cells.texts.get(names[0], pa.array([])) if isinstance(cells, Parsed) else cells[:: len(names)]
+    ).to_pylist()
     is_summary = firsts and _SUMMARY.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1
     if is_summary and batch.first_row + len(firsts) > 2 and (word := firsts[-1].strip()) not in batch.shape.words:
         raise InputError(
@@ -128,15 +114,15 @@ def check_last_row(batch: Batch) -> None:
         )
 
 
-def next_rows(lines: Lines, shape: Shape, first_row: int, is_full: Callable[[int], bool]) -> Batch:
-    """Rows line by line, until so many cells fill a batch.
+def _next_rows(lines: Lines, shape: Shape, first_row: int) -> Batch:
+    """Rows line by line, until one ends where a piece does. The first batch of a file holds the whole sample.
 
     Blank lines and comments are passed over. A row of empty cells is a row, unless it only pads the end of the file.
     """
     cells: list[str] = []
     numbers: list[int] = []
     empty: list[int] = []  # The lines of the empty rows since the last that held anything.
-    width = len(shape.names)
+    width, last_piece = len(shape.names), lines.n_begun + _MOST_PIECES
     marked = (mark_quoted_na(line, shape.separator) for line in lines) if shape.quotes_words else lines
 
     def add_empty_rows() -> None:
@@ -161,16 +147,18 @@ def next_rows(lines: Lines, shape: Shape, first_row: int, is_full: Callable[[int
                 add_empty_rows()
             cells += row
             numbers.append(lines.number)
-            if is_full(len(cells)):
+            if (lines.is_between_pieces or lines.n_begun > last_piece) and (
+                first_row or lines.number >= shape.n_sampled
+            ):
                 break
     except csv.Error as error:
-        if not lines.is_whole and not lines.ahead(1) and lines.is_between_pieces:  # The quote may close further on.
+        if not lines.is_whole and not lines.ahead() and lines.is_between_pieces:  # The quote may close further on.
             raise CannotSplit from None
         advice = "Is a quote left open, or the file cut short?"
         raise InputError(f"{lines.file}, line {lines.number:,}: {error}. {advice}") from None
     if not lines.is_whole or width == 1:  # In one column, nothing pads with quotes.
         add_empty_rows()
-    return Batch(lines.file, shape, pa.array(cells, pa.string()), first_row, numbers, len(empty))
+    return Batch(lines.file, shape, pa.array(cells, pa.string()), first_row, numbers, lines.number, len(empty))
 
 
 def _fit(row: list[str], shape: Shape, where: str) -> list[str]:

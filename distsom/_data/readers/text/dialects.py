@@ -46,7 +46,7 @@ def som_pak_shape(lines: list[str], file: object) -> Shape | None:
         content[0][0] + 1,
         named=bool(names),
         missing=(*MISSING, "x"),
-        aside={label: "label", weight: "weight"},
+        excluded={label: "label", weight: "weight"},
         roles={"label": label, "weight": weight},
         grid=declared.groups()[1:],
         open_ended=True,
@@ -91,7 +91,7 @@ def esom_shape(lines: list[str], file: object) -> Shape | None:
         names,
         skip,
         named=len(header) > 3,
-        aside={name: "key" if kind == "9" else "ignored" for name, kind in kinds.items() if kind != "1"},
+        excluded={name: "key" if kind == "9" else "ignored" for name, kind in kinds.items() if kind != "1"},
         roles={"id": names[types.index("9")]} if "9" in types else {},
         n_rows=int(header[0]),
     )

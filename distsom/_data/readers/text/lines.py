@@ -2,10 +2,11 @@
 
 import csv
 import io
-from collections import deque
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any
 
 from fsspec.utils import infer_compression
 
@@ -25,41 +26,39 @@ class CannotSplit(Exception):
 class Lines(Iterator[str]):
     """A file's text in pieces of whole lines. A piece can be taken at once, or line by line."""
 
-    def __init__(self, file: Location, stream: IO[str], n_above: int = 0, is_whole: bool = True) -> None:
-        self.file, self._stream = file, stream
-        self.is_whole = is_whole  # Whether the stream ends where the file does.
+    def __init__(self, file: Location, pieces: Iterator[str], n_above: int = 0, is_whole: bool = True) -> None:
+        self.file, self._pieces = file, pieces
+        self.is_whole = is_whole  # Whether the pieces end where the file does.
         self.number = n_above  # That of the last line that was taken.
-        self.n_characters = 0  # Of the lines that were taken one by one.
-        self.last = ""  # The last of those.
-        self._ahead: deque[str] = deque()
-        self._current: deque[str] = deque()  # What is left of the piece that has been begun.
+        self.last = ""  # The last of the lines that were taken one by one.
+        self.n_begun = 0  # The pieces that those came from.
+        self._ahead, self._current, self._length = "", io.StringIO(), 0
 
     @property
     def is_between_pieces(self) -> bool:
-        return not self._current
+        return self._current.tell() == self._length
 
-    def ahead(self, count: int) -> list[str]:
-        """The next so many pieces that have not been begun, or all that there are."""
-        while len(self._ahead) < count and (text := self._stream.read(_PIECE)):
-            self._ahead.append(text + self._stream.readline(MAX_LINE + 1))
-        return list(self._ahead)[:count]
+    def ahead(self) -> str:
+        """The next piece that has not been begun, or nothing at the end. It stays where it is."""
+        self._ahead = self._ahead or next(self._pieces, "")
+        return self._ahead
 
     def skip_piece(self, n_lines: int) -> None:
-        self._ahead.popleft()
-        self.number += n_lines
+        self._ahead, self.number = "", self.number + n_lines
 
-    def put_back(self, lines: list[str]) -> None:
-        self._current.extendleft(reversed(lines))
-        self.number -= len(lines)
+    def skip_lines(self, count: int) -> None:
+        """What is left of their piece then counts as not begun."""
+        list(itertools.islice(self, count))
+        self._ahead = self._current.read() + self._ahead
 
     def __next__(self) -> str:
-        if not self._current:
-            if not self.ahead(1):
+        if self.is_between_pieces:
+            if not (piece := self.ahead()):
                 raise StopIteration
-            self._current.extend(io.StringIO(self._ahead.popleft(), newline=""))
-        line = self.last = self._current.popleft()
+            self._ahead, self._current, self._length = "", io.StringIO(piece, newline=""), len(piece)
+            self.n_begun += 1
+        line = self.last = self._current.readline()
         self.number += 1
-        self.n_characters += len(line)
         if len(line) > MAX_LINE:
             raise InputError(f"{self.file}, line {self.number:,} is longer than the limit of {MAX_LINE:,} characters.")
         if "\0" in line:
@@ -76,11 +75,22 @@ def decoding(file: Location, encoding: str | None) -> Iterator[None]:
             raise InputError(f"{file} is not {encoding or 'UTF-8'} text. {_ENCODING_ADVICE}") from None
 
 
+def _read_ahead(read: Callable[[], str], pool: ThreadPoolExecutor) -> Iterator[str]:
+    """Each piece is fetched and unpacked while the last one is parsed."""
+    coming = pool.submit(read)
+    while piece := coming.result():
+        coming = pool.submit(read)
+        yield piece
+
+
 @contextmanager
-def open_lines(file: Location, encoding: str | None) -> Iterator[Lines]:
+def open_lines(file: Location, encoding: str | None, reads_ahead: bool = False) -> Iterator[Lines]:
+    def read() -> str:
+        return stream.read(_PIECE) + stream.readline(MAX_LINE + 1)
+
     options = {"compression": infer_compression(file.name), "encoding": encoding or "utf-8", "newline": ""}
-    with decoding(file, encoding), file.open("rt", **options) as stream:
-        yield Lines(file, stream)
+    with decoding(file, encoding), file.open("rt", **options) as stream, ThreadPoolExecutor(1) as pool:
+        yield Lines(file, _read_ahead(read, pool) if reads_ahead else iter(read, ""))
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = True, quotes: bool = True) -> Any:

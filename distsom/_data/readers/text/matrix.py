@@ -5,12 +5,12 @@ import pyarrow as pa
 
 from ...._errors import InputError
 from ...location import Location
-from .batches import Options, read_batches
 from .cells import find_decimal, looks_numeric, not_a_number, to_numbers, without_missing
+from .pieces import read_batches
 
 
 def read_matrix(file: Location) -> pd.DataFrame:
-    batch, *more = read_batches(file, Options())
+    batch, *more = read_batches(file)
     shape, cells = batch.shape, without_missing(batch.cells, batch.shape.missing)
     if more or not shape.named:
         raise InputError(f"{file} must be one small table of numbers, under a row that names its columns.")
@@ -18,7 +18,7 @@ def read_matrix(file: Location) -> pd.DataFrame:
     texts = pd.DataFrame({name: cells[place::width].to_pylist() for place, name in enumerate(shape.names)})
     texts = texts.dropna(axis="columns", how="all")
     first = texts.columns[0]
-    if first in shape.aside or not any(map(looks_numeric, texts[first].dropna())):
+    if first in shape.excluded or not any(map(looks_numeric, texts[first].dropna())):
         texts = texts.set_index(first)
 
     def where(position: int) -> str:

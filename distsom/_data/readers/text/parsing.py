@@ -14,10 +14,10 @@ from ...request import Request
 from ...scratch import Scratch
 from ...stamps import Stamp
 from ...table import Partition, Read
-from .batches import Batch, Options, check_row_count, read_batches
+from .batches import Batch, Options, check_row_count
 from .clean import Expected
 from .lines import CannotSplit
-from .pieces import Piece, can_split, pieces_of
+from .pieces import Piece, can_split, ranges_of, whole_file
 from .shape import Shape
 from .spill import Report, Spill
 from .stored import Part, store
@@ -43,12 +43,12 @@ def _or_none(function: Callable[..., _Result], *arguments: object) -> _Result | 
 
 def _try_piece(piece: Piece, known: Spill, scratch: Scratch, number: int) -> _Done:
     spill, above = known.twin(), min(piece.start, 3)  # Some rows and lines lie above any but a first piece.
-    batch, last_line = piece.batch(spill.expected(), above, above)
+    [batch] = piece.batches(spill.expected, above, above)
     if batch.lines:
         table = spill.add(batch)
         if scratch.is_seen():
             store(table, scratch, number, piece.file)
-    return _Done(len(batch.lines), last_line - above, spill.report(known), batch.n_padding)
+    return _Done(len(batch.lines), batch.last_line - above, spill.report(known), batch.n_padding)
 
 
 class Parse:
@@ -66,22 +66,12 @@ class Parse:
         )
         try:
             try:
-                self._in_pieces(stamps)
+                self._parse(self._ranges(stamps))
             except CannotSplit:
-                self._in_order(stamps)
+                self._parse([whole_file(stamp, self._options) for stamp in stamps])
         except BaseException:
             self.scratch.remove()
             raise
-
-    def _begin(self) -> None:
-        self._spill: Spill | None = None
-        self.headers: list[tuple[Location, list[str]]] = []
-        self.partitions: list[Partition] = []
-        self.parts: list[Part] = []
-        self.n_padding = 0  # The empty rows at the ends of the files.
-
-    def _note_padding(self, count: int) -> None:
-        self.n_padding += count
 
     @property
     def spill(self) -> Spill:
@@ -97,59 +87,56 @@ class Parse:
         if self._request.wanted is None:
             check_same_names(*self.headers[0], file, shape.names)
 
-    def _add(self, batch: Batch, number: int, piece: Piece | None = None) -> None:
-        self._spill = self._spill or Spill(batch, self._request)
-        store(self.spill.add(batch), self.scratch, number, batch.file)
-        self.partitions.append(Partition(len(batch.lines), str(batch.file), batch.first_row))
-        self.parts.append(Part(number, piece, self.spill.decimal))
-
-    def _in_order(self, stamps: Sequence[Stamp]) -> None:
-        self._begin()
-        for stamp in stamps:
-            for batch in read_batches(stamp.file, self._options, self._expected, self._note_padding):
-                if batch.first_row == 0:
-                    self._note_header(stamp.file, batch.shape)
-                self._add(batch, len(self.parts))
-
-    def _pieces(self, stamps: Sequence[Stamp]) -> list[Piece]:
+    def _ranges(self, stamps: Sequence[Stamp]) -> list[Piece]:
         if not all(can_split(stamp, self._options.encoding) for stamp in stamps):
             raise CannotSplit
-        pieces = pieces_of(stamps[0], self._options)
-        reads = [Read(_or_none, pieces_of, stamp, self._options) for stamp in stamps[1:]]
+        pieces = ranges_of(stamps[0], self._options)
+        reads = [Read(_or_none, ranges_of, stamp, self._options) for stamp in stamps[1:]]
         for stamp, own in zip(stamps[1:], self._request.perform("read-headers", reads) if reads else (), strict=True):
-            pieces += own or pieces_of(stamp, self._options)
+            pieces += own or ranges_of(stamp, self._options)
         return pieces
 
     def _tried(self, pieces: list[Piece]) -> Iterator[_Done | None]:
         """Each round starts from what all earlier pieces have shown."""
-        yield None
-        first, count = 1, _FIRST_ROUND
+        first, count = len(pieces) if pieces[0].stop is None else 1, _FIRST_ROUND
+        yield from [None] * first
         while numbers := range(first, min(first + count, len(pieces))):
             known = self.spill.twin()
             reads = [Read(_or_none, _try_piece, pieces[number], known, self.scratch, number) for number in numbers]
             yield from self._request.perform("parse-text", reads)
             first, count = first + count, count * _GROWTH
 
-    def _in_pieces(self, stamps: Sequence[Stamp]) -> None:
-        self._begin()
-        pieces, n_rows, n_lines = self._pieces(stamps), 0, 0
+    def _note_rows(self, piece: Piece, number: int, n_rows: int, first_row: int, decimal: str | None) -> None:
+        if n_rows:
+            self.partitions.append(Partition(n_rows, str(piece.file), first_row))
+            self.parts.append(Part(number, None if piece.stop is None else piece, decimal))
+
+    def _parse(self, pieces: list[Piece]) -> None:
+        self._spill: Spill | None = None
+        self.headers: list[tuple[Location, list[str]]] = []
+        self.partitions: list[Partition] = []
+        self.parts: list[Part] = []
+        self.n_padding = n_rows = n_lines = 0  # Padding is the empty rows at the end of a file.
         for number, (piece, done) in enumerate(zip(pieces, self._tried(pieces), strict=True)):
             if not piece.start:
                 n_rows = n_lines = 0
                 self._note_header(piece.file, piece.shape)
             if done and self.spill.takes(done.report, done.n_rows):
-                if done.n_rows:
-                    self.partitions.append(Partition(done.n_rows, str(piece.file), n_rows))
-                    self.parts.append(Part(number, piece, done.report.decimal))
+                self._note_rows(piece, number, done.n_rows, n_rows, done.report.decimal)
                 n_rows, n_lines = n_rows + done.n_rows, n_lines + done.n_lines
-                self._note_padding(done.n_padding)
+                self.n_padding += done.n_padding
             else:
-                batch, n_lines = piece.batch(self._expected(), n_rows, n_lines)
-                if batch.lines:
-                    self._add(batch, number, piece)
-                elif not number:  # There is no row to guess the types from.
-                    raise CannotSplit
-                n_rows += len(batch.lines)
-                self._note_padding(batch.n_padding)
+                for batch in piece.batches(self._expected, n_rows, n_lines):
+                    self._add(batch, piece, len(self.parts) if piece.stop is None else number)
+                    n_rows, n_lines = n_rows + len(batch.lines), batch.last_line
             if piece.is_last:
                 check_row_count(piece.file, piece.shape, n_rows)
+
+    def _add(self, batch: Batch, piece: Piece, number: int) -> None:
+        self.n_padding += batch.n_padding
+        if batch.lines:
+            self._spill = self._spill or Spill(batch, self._request)
+            store(self.spill.add(batch), self.scratch, number, batch.file)
+            self._note_rows(piece, number, len(batch.lines), batch.first_row, self.spill.decimal)
+        elif not self._spill and not piece.is_last:  # There is no row to guess the types from.
+            raise CannotSplit

@@ -1,17 +1,18 @@
-"""Ranges of a plain file's bytes, each of which any worker can parse on its own."""
+"""The pieces of a text file: ranges of its bytes that any worker can parse or, where it cannot be cut, all of it."""
 
 import codecs
-import io
 import itertools
 import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
+import pyarrow as pa
 from fsspec.utils import infer_compression
 
 from ...location import Location
 from ...stamps import Stamp, unchanged
-from .batches import Batch, Options, check_last_row, may_sum_up, next_rows, sample_and_shape
-from .clean import Expected, parse_clean
+from .batches import Batch, Expect, Options, batches_of, check_row_count, shape_of
 from .lines import CannotSplit, Lines, decoding, open_lines
 from .shape import Shape
 
@@ -36,8 +37,8 @@ class Piece(NamedTuple):
     stamp: Stamp
     shape: Shape
     encoding: str | None
-    start: int
-    stop: int
+    start: int = 0
+    stop: int | None = None  # None stands for the whole file, which is read from its start.
 
     @property
     def file(self) -> Location:
@@ -45,46 +46,53 @@ class Piece(NamedTuple):
 
     @property
     def is_last(self) -> bool:
-        return self.stop == self.stamp.size
+        return self.stop in (None, self.stamp.size)
 
-    def _text(self) -> str:
-        first, length = max(self.start - 1, 0), self.stop - self.start
+    def _text(self, stop: int) -> str:
+        first, length = max(self.start - 1, 0), stop - self.start
         with unchanged([self.stamp]), decoding(self.file, self.encoding):
             for overlap in (_OVERLAP, length):
-                last = min(self.stop + overlap, self.stamp.size or 0)
+                last = min(stop + overlap, self.stamp.size or 0)
                 data = self.file.fs.cat_file(self.file.path, start=first, end=last)
-                end = data.find(b"\n", self.stop - 1 - first) + 1 or (len(data) if last == self.stamp.size else 0)
+                end = data.find(b"\n", stop - 1 - first) + 1 or (len(data) if last == self.stamp.size else 0)
                 if end:
                     begin = (data.find(b"\n", 0, end) + 1 or end) if self.start else 0
                     return str(memoryview(data)[begin:end], self.encoding or "utf-8")
         raise CannotSplit
 
-    def batch(self, expected: Expected | None, first_row: int, n_lines_above: int) -> tuple[Batch, int]:
-        """Its rows, and the number of its last line."""
-        text = self._text()
-        if not self.start:
-            stream = io.StringIO(text, newline="")
-            n_lines_above = len(list(itertools.islice(stream, self.shape.skip)))
-            text = text[stream.tell() :]
-        if not (self.is_last and may_sum_up(text)) and (parsed := parse_clean(text, self.shape, expected)):
-            numbers = range(n_lines_above + 1, n_lines_above + 1 + parsed.numbers.shape[1])
-            return Batch(self.file, self.shape, parsed, first_row, numbers), numbers[-1]
-        lines = Lines(self.file, io.StringIO(text, newline=""), n_lines_above, is_whole=self.is_last)
-        batch = next_rows(lines, self.shape, first_row, lambda n_cells: False)
-        if self.is_last:
-            if self.start and not batch.lines:  # The empty rows at the end may have begun in an earlier piece.
-                raise CannotSplit
-            check_last_row(batch)
-        return batch, lines.number
+    def _lines(self, n_above: int) -> AbstractContextManager[Lines]:
+        if self.stop is None:
+            return open_lines(self.file, self.encoding, reads_ahead=True)
+        return nullcontext(Lines(self.file, iter([self._text(self.stop)]), n_above, is_whole=self.is_last))
+
+    def batches(self, expect: Expect, first_row: int = 0, n_lines_above: int = 0) -> Iterator[Batch]:
+        """A range gives just one. A whole file is the driver's work, and has all its threads."""
+        with self._lines(n_lines_above) as lines:
+            lines.skip_lines(0 if self.start else self.shape.skip)
+            for batch in batches_of(lines, self.shape, expect, first_row, pa.cpu_count() if self.stop is None else 1):
+                if self.start and self.is_last and not batch.lines:  # The empty rows may have begun in another piece.
+                    raise CannotSplit
+                yield batch
 
 
-def pieces_of(stamp: Stamp, options: Options) -> list[Piece]:
+def whole_file(stamp: Stamp, options: Options) -> Piece:
+    return Piece(stamp, shape_of(stamp.file, options)[0], options.encoding)
+
+
+def ranges_of(stamp: Stamp, options: Options) -> list[Piece]:
     """They depend on the file alone. The first holds the header, and the rows from which the types are guessed."""
-    with open_lines(stamp.file, options.encoding) as lines:
-        sample, shape = sample_and_shape(lines, options)
-    size, sample_bytes = stamp.size or 0, len("".join(sample).encode(options.encoding or "utf-8"))
+    shape, sample = shape_of(stamp.file, options)
+    size, sample_bytes = stamp.size or 0, len(sample.encode(options.encoding or "utf-8"))
     if sample_bytes > _LARGEST_SAMPLE:
         raise CannotSplit
     count = max(size // max(_PIECE_BYTES, sample_bytes + 4), 1)
     cuts = [size * number // count for number in range(count + 1)]
     return [Piece(stamp, shape, options.encoding, start, stop) for start, stop in itertools.pairwise(cuts)]
+
+
+def read_batches(file: Location) -> list[Batch]:
+    """All the cells of a small file, as text."""
+    piece = whole_file(Stamp.of(file), Options())
+    found = [batch for batch in piece.batches(lambda: None) if batch.lines]
+    check_row_count(file, piece.shape, sum(len(batch.lines) for batch in found))
+    return found

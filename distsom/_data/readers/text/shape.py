@@ -22,7 +22,7 @@ class Shape:
     skip: int  # lines above the first row
     named: bool = True
     missing: tuple[str, ...] = MISSING
-    aside: dict[str, str] = field(default_factory=dict)
+    excluded: dict[str, str] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
     n_rows: int | None = None  # if the file declares it
     grid: tuple[str | None, ...] = ()  # a SOM_PAK map's topology, columns, rows and neighbourhood
@@ -30,6 +30,7 @@ class Shape:
     starts_with_words: bool = False  # Whether its first column holds them.
     quotes_words: bool = False  # Whether words are in quotes and numbers are not, as R writes them.
     keeps_empty_rows: bool = False  # Whether a row of empty cells is a row.
+    n_sampled: int = 0  # The first lines, from which all this was found and the types will be.
     words: Sequence[str] = ()  # What the user has said are plain words.
 
 
@@ -104,7 +105,7 @@ def find_shape(
         raise InputError(f"{file} has a header but no rows.")
     if guessed and not cells and width > 1 and len(rows[max(first - 1, 0)].cells) == 1:
         _refuse_if_one_column(rows, body, separator, file)
-    names, aside = _name_columns(cells) if cells else ([str(i) for i in range(width)], {})
+    names, excluded = _name_columns(cells) if cells else ([str(i) for i in range(width)], {})
     top = rows[first - 1 if cells else first]
     return Shape(
         "text",
@@ -112,7 +113,7 @@ def find_shape(
         names,
         top.stop if cells else top.start,  # An empty row below the header is a row of missing cells.
         named=bool(cells),
-        aside=aside,
+        excluded=excluded,
         starts_with_words=separator != BLANKS and mostly_numeric(row.cells[0] for row in early[first:]) is False,
         quotes_words=quotes_only_words(lines[top.start :]),
     )

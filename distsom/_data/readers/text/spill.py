@@ -86,14 +86,8 @@ class Spill:
                 among_numbers |= self.undecided.intersection(map(str.strip, cells))
             too_long = any(len(cell) > 15 and cell.strip(" -").isdigit() for cell in cells)  # A float would round it.
             is_label = [name] == list(self.labels)
-            if (
-                not numeric
-                or too_long
-                or is_label
-                or name in self.spelt
-                or name in first.shape.aside
-                or name in carried
-            ):
+            is_named = name in self.spelt or name in first.shape.excluded or name in carried
+            if not numeric or too_long or is_label or is_named:
                 self.kept[name] = _Kept(numeric, spellings=set() if is_label else None)
         self.usage = Usage(first.shape.words, among_numbers, first.shape.quotes_words)
         self.numeric = [name for name in names if name not in self.kept]
@@ -119,9 +113,8 @@ class Spill:
         numbers, bad = to_numbers(cells, self.decimal)
         firsts = bad[np.unique(bad % len(names), return_index=True)[1]].tolist()
         problems = {names[at % len(names)]: not_a_number(where(at), cells[at].as_py()) for at in firsts}
-        self.problem_rows = {
-            names[at % len(names)]: self.n_rows + at // len(names) for at in firsts
-        } | self.problem_rows
+        for at in firsts:
+            self.problem_rows.setdefault(names[at % len(names)], self.n_rows + at // len(names))
         return numbers.reshape(-1, len(names)), problems
 
     def expected(self) -> Expected:
@@ -245,12 +238,14 @@ class Spill:
             # A label that is not all numbers is text.
             as_text = name in self.spelt or not kept.numeric or ([name] == list(self.labels) and kept.problem)
             kind = pa.int64() if kept.whole and kept.numeric else pa.large_string() if as_text else pa.float64()
-            aside = self.shape.aside.get(name)
-            column = Column(pd.ArrowDtype(kind), aside=aside, guessed=aside == "row index", problem=kept.problem)
+            excluded = self.shape.excluded.get(name)
+            column = Column(
+                pd.ArrowDtype(kind), excluded=excluded, guessed=excluded == "row index", problem=kept.problem
+            )
             missing = tuple(spelling for spelling in sorted(kept.held) if self._is_word(name, spelling) is False)
             if kept.numeric is None and len(missing) == len(kept.held):
                 # One that has no name either is only the trace of a spare separator.
-                column = column._replace(aside="empty", guessed=not aside and not name.startswith("column "))
+                column = column._replace(excluded="empty", guessed=not excluded and not name.startswith("column "))
             if kept.numeric is not None or not is_weight:
                 default = "1" if is_weight else None
                 found[name] = column, Stored(column.dtype, str(place), default, missing, QUOTED_NA in kept.held)

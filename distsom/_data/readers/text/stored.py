@@ -46,7 +46,8 @@ def _load(scratch: Scratch, part: Part, known: Spill) -> pa.Table:
             raise need_of(part, scratch).unmet("A worker") from None
     spill = known.twin()
     spill.decimal = part.decimal
-    return spill.add(part.piece.batch(spill.expected(), 0, min(part.piece.start, 1))[0])
+    [batch] = part.piece.batches(spill.expected, 0, min(part.piece.start, 1))
+    return spill.add(batch)
 
 
 def read_part(scratch: Scratch, part: Part, known: Spill, wanted: dict[str, Stored]) -> Columns:

@@ -48,12 +48,8 @@ class TextTable(Table):
             parse = Parse(self._parsed, request)
         self._spill = spill = parse.spill
         self.n_padding = parse.n_padding
-        self.partitions, self._parts, self._scratch, self._known = (
-            parse.partitions,
-            parse.parts,
-            parse.scratch,
-            spill.twin(),
-        )
+        self.partitions, self._parts, self._scratch = parse.partitions, parse.parts, parse.scratch
+        self._known = spill.twin()
         shape, shared = spill.shape, set(shared_names(parse.headers, request.wanted))
         columns = {name: found for name, found in spill.columns().items() if name in shared}
         self.columns = {name: column for name, (column, _) in columns.items()}
@@ -62,7 +58,7 @@ class TextTable(Table):
             self.columns[doubtful] = self.columns[doubtful]._replace(doubt=doubt_about(name, doubtful, spelling))
         self.named, self.file_sizes = shape.named, [stamp.size or 0 for stamp in self._parsed]
         for role, name in shape.roles.items():
-            if name in columns and self.columns[name].aside != "empty":
+            if name in columns and self.columns[name].excluded != "empty":
                 self.roles[role] = [name]
         self.details = {
             "format": shape.format,
@@ -112,9 +108,8 @@ class TextTable(Table):
                 if has_other_words or unspelt:
                     raise
                 return self  # The text is gone, and the label's numbers are all that is left of it.
-            asked = {
-                name: getattr(request, name) for name in ("roles", "recalled", "carried", "where", "model_features")
-            }
+            later = ("roles", "recalled", "carried", "where", "model_features")
+            asked = {name: getattr(request, name) for name in later}
             table = TextTable(self.name, [stamp.file for stamp in self._parsed], replace(own, recipe=recipe, **asked))
             table.inputs, table.files, table.details = self.inputs, self.files, self.details
             self._other_parses[key] = table

@@ -14,7 +14,7 @@ _pools: dict[tuple[Hashable, int], tuple[ThreadPoolExecutor, threading.Lock]] = 
 
 
 @dataclass(frozen=True)
-class Crew:
+class Team:
     """As a task's first argument, it tells the engine how many threads the task takes."""
 
     size: int = 1
@@ -34,7 +34,7 @@ class Crew:
                 yield function(item)
             return
         _, n_threads = worker = self.worker()
-        pool, turn = _pools.setdefault(worker, (ThreadPoolExecutor(n_threads, "distsom-crew"), threading.Lock()))
+        pool, turn = _pools.setdefault(worker, (ThreadPoolExecutor(n_threads, "distsom-team"), threading.Lock()))
         begun: deque[Future[_Result]] = deque()
         try:
             with turn:
@@ -50,6 +50,6 @@ class Crew:
                 future.cancel()
 
 
-def crew_of(task: object) -> Crew | None:
+def team_of(task: object) -> Team | None:
     first = next(iter(getattr(task, "args", ())), None)
-    return first if isinstance(first, Crew) else None
+    return first if isinstance(first, Team) else None
