@@ -1,5 +1,7 @@
 """The mean of another field at each node."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from .._data.readers.field import FieldTable, xr
@@ -7,25 +9,14 @@ from .._dataset.opening import Data, asking, open_dataset
 from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
 from .._numerics import Array
-from .._passes.node_sums import MomentsByNode
+from .._passes.node_sums import EveryRow, MomentsByNode
 from .._passes.recall import matching_rows
 from .._passes.row_check import checked_pass
 from .._passes.rows import Rows
 from .._passes.series import once, run
-from .._passes.statistic import Statistic
 from .._quantizer.fitted import Fitted
 
 _NODE, _WEIGHT = "distsom node", "distsom weight"
-
-
-class _NodesAndWeights(Statistic):
-    task_name = "composite-nodes"
-
-    def chunk(self, rows: Rows) -> list[Array]:
-        return [np.stack([rows.node, rows.weights])]
-
-    def combine(self, a: list[Array], b: list[Array]) -> list[Array]:
-        return a + b
 
 
 def _labelled_node(rows: Rows) -> Array:
@@ -43,8 +34,8 @@ def composite(fitted: Fitted, X: Data, field: object, verbose: bool) -> xr.DataA
         )
     if not isinstance(field, xr.DataArray | xr.Dataset) or not set(dims) <= set(field.dims):
         raise InputError(f"field must be an xarray object with the dimensions {listing(dims)}.")
-    [pieces] = run(checked_pass(fitted, _NodesAndWeights()), data.blocks(fitted.missing), verbose)
-    node, weight = (unstack_rows(data.table, values) for values in np.concatenate(pieces, axis=1))
+    passes = checked_pass(fitted, EveryRow("composite-nodes"), EveryRow(numbers=attrgetter("weights")))
+    node, weight = (unstack_rows(data.table, values) for values in run(passes, data.blocks(fitted.missing), verbose))
     n_samples = int((node >= 0).sum())
     whole = field.to_dataset(name=field.name or "value") if isinstance(field, xr.DataArray) else field
     try:

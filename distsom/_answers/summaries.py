@@ -1,4 +1,4 @@
-"""Tables of the rows at each node, group or cluster."""
+"""Tables of the rows at each node, group or cluster, and the distance at each node that marks an outlier."""
 
 import re
 from collections.abc import Sequence
@@ -11,20 +11,21 @@ from .._data.cells import Cells, absent_names
 from .._data.roles import carried_cells
 from .._data.steps.prepared import require_columns
 from .._data.table import Table
+from .._dataset.dataset import Dataset
 from .._dataset.opening import Data, Names, as_names, asking
-from .._errors import InputError, check_choice, listing, warn
+from .._errors import InputError, check_choice, check_number, listing, warn
 from .._execution.blocks import Blocks
 from .._execution.refusals import driver_memory
 from .._numerics import Array
 from .._numerics.sums import divide
-from .._passes.keys import TIME_PARTS, By, Key
 from .._passes.quantiles import Quantiles
 from .._passes.recall import matching_rows
 from .._passes.results import as_counts
 from .._passes.row_check import checked_pass
 from .._passes.series import Series, run
-from .._passes.tabulation import CellTotals, Tabulation, spread_out
+from .._passes.tabulation import TIME_PARTS, By, CellTotals, Key, Tabulation, spread_out
 from .._quantizer.fitted import Fitted
+from .._quantizer.quantizer import nearest_with
 
 _PLAIN = ("mean", "std", "min", "max")
 
@@ -179,3 +180,18 @@ def warn_of_empty_groups(groups: Array, hits: Array) -> None:
     totals = pd.Series(hits.ravel()).groupby(groups.ravel()).sum()
     if len(empty := totals.index[totals == 0]):
         warn(f"These groups have no rows: {listing(empty)}. `distsom group` with the data leaves empty nodes out.")
+
+
+def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool) -> Array:
+    """A node without rows has the limit of the nearest one that has some."""
+    if not 0 < check_number("quantile", quantile) <= 1:
+        raise InputError(f"quantile must lie above 0 and be at most 1, not {quantile!r}.")
+    n_nodes, blocks = len(fitted.quantizer.nodes), data.blocks(fitted.missing)
+    tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
+    [totals] = run(checked_pass(fitted, cell_totals(tabulation, 1)), blocks, verbose)
+    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
+    found = run(quantiles.passes(), blocks, verbose)
+    if not len(totals.cells):
+        raise InputError(f"{data.table.name} has no rows, or each is empty or has a weight of zero.")
+    limits = spread_out(found[:, 0, 0], totals.cells, n_nodes, np.nan)
+    return limits[nearest_with(fitted.quantizer, ~np.isnan(limits))]

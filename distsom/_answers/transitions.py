@@ -14,13 +14,13 @@ from .._errors import InputError, listing
 from .._execution.refusals import require_memory
 from .._numerics import Array
 from .._numerics.sums import count_by_node, divide
-from .._passes.keys import By, Key, keys_of
 from .._passes.recall import matching_rows
 from .._passes.results import Transitions, as_counts
 from .._passes.row_check import checked_pass
 from .._passes.rows import Rows
 from .._passes.series import run
 from .._passes.statistic import Statistic
+from .._passes.tabulation import By, Key, keys_of
 from .._quantizer.fitted import Fitted
 from .summaries import columns_of_by, resolve_by
 from .timeline import Duration, TimeColumn, Timeline

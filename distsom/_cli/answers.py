@@ -9,8 +9,17 @@ import distsom
 
 from .._errors import InputError, listing
 from .._urls import safe_url
-from .options import Invocation, all_names, check_output, data_argument, given, output, reads_data
-from .tables import table_output, table_writer
+from .options import (
+    Invocation,
+    all_names,
+    check_output,
+    data_argument,
+    given,
+    output,
+    reads_data,
+    table_output,
+    table_writer,
+)
 
 METHODS = click.Choice(["ward", "average", "kmeans"])
 TASKS = click.Choice(["classification", "regression"])

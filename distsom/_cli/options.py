@@ -1,20 +1,26 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the checks and writing of their outputs."""
 
+import csv
 import functools
+import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import distsom
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MODEL_SUFFIXES = (".npz", ".cod", ".json")
 
 Flags = dict[str, dict[str, Any]]  # Click's settings, by the argument's name
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+table_output = click.option("-o", "--output", help="A .csv or .parquet file.  [default: CSV on stdout]")
 
 
 def sides(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -26,8 +32,6 @@ def sides(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 
 def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> str | list[str] | None:
     """Comma-separated names. One that holds a comma goes in double quotes."""
-    import csv
-
     names = None if text is None else next(csv.reader([text], skipinitialspace=True), [])
     return names[0] if names and len(names) == 1 else names
 
@@ -36,8 +40,6 @@ _ASSIGNMENT = re.compile(r"\s*(?:`([^`]+)`|([^=<>!]*[^=<>!\s]))\s*=(?!=)\s*(.*)"
 
 
 def all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
-    import csv
-
     return [name for row in csv.reader(texts, skipinitialspace=True) for name in row] or None
 
 
@@ -179,3 +181,30 @@ def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None
     if is_model:
         check_may_replace(target, model_file_kind(target))
     check_writable(target)
+
+
+def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFrame"], None]:
+    """A bad path is refused now, before the work."""
+    from .._data.inputs import Inputs
+    from .._data.location import Location
+    from .._data.notes import RESULTS
+    from .._data.writers.base import columns_of
+    from .._data.writers.csv import write_csv
+    from .._data.writers.output import Output
+
+    output = None
+    if path is not None:
+        check_output(path, *inputs)
+        output = Output.of(Location.of(path), ("csv", "parquet"), Inputs())
+        output.check_free(RESULTS)
+
+    def write(table: "pd.DataFrame") -> None:
+        columns = columns_of(table)
+        if output is None:
+            write_csv(columns, text := io.BytesIO())
+            click.echo(text.getvalue().decode(), nl=False)
+            return
+        with output.written(RESULTS, columns, [0, len(table)]) as write_block:
+            write_block(0, columns)
+
+    return write

@@ -10,8 +10,18 @@ import distsom
 
 from .._urls import safe_url
 from .fit import KMEANS_FLAGS, SHARED_FLAGS, SOM_FLAGS, with_arrays
-from .options import Command, Flags, Invocation, check_output, data_argument, flags, given, reads_data
-from .tables import table_output, table_writer
+from .options import (
+    Command,
+    Flags,
+    Invocation,
+    check_output,
+    data_argument,
+    flags,
+    given,
+    reads_data,
+    table_output,
+    table_writer,
+)
 
 _HAS_COMMAS = ("feature_weights",)
 

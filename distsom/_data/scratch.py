@@ -1,17 +1,55 @@
-"""Local folders for what must be unpacked or parsed before its rows can be read in any order."""
+"""Temporary files. Their names say which process owns them, so that a later job can remove those of a killed one."""
 
 import os
 import re
 import shutil
+import socket
 import tempfile
+import time
+import uuid
 import weakref
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from .leftovers import OWNER, has_long_been_idle, is_running, new_owner
+import psutil
+
 from .location import Location, Need, PathLike, writing
 
 SHARE_IT = "Set scratch to a folder that all workers share, or first run `distsom convert` to make Zarr or Parquet."
+OWNER = r"(?P<token>[0-9a-f]{8})-(?P<host>[0-9a-f]{8})-(?P<process>[0-9]{1,9})"  # What `new_owner` gives.
+_LONGEST_IDLE = 7 * 24 * 3600  # Seconds, after which what another host left counts as abandoned.
+_own_tokens: set[str] = set()
+
+
+def _this_host() -> str:
+    """Containers may have one host name, and still each their own numbers for processes."""
+    name = socket.gethostname()
+    with suppress(OSError):
+        name += os.readlink("/proc/self/ns/pid")
+    return f"{zlib.crc32(name.encode()):08x}"
+
+
+def new_owner() -> str:
+    token = uuid.uuid4().hex[:8]
+    _own_tokens.add(token)
+    return f"{token}-{_this_host()}-{os.getpid()}"
+
+
+def is_running(token: str, host: str, process: str) -> bool | None:
+    """Whether the owner of a name is still at work, or None if it is on another host and cannot be asked."""
+    if host != _this_host():
+        return None
+    if int(process) == os.getpid():  # In a container, each start of a program may get the same number.
+        return token in _own_tokens
+    try:
+        return psutil.Process(int(process)).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return not isinstance(error, psutil.NoSuchProcess)
+
+
+def has_long_been_idle(path: str) -> bool:
+    return time.time() - os.stat(path).st_mtime > _LONGEST_IDLE
 
 
 def _remove_folder(path: str, owner: int) -> None:
@@ -30,7 +68,7 @@ def _remove_abandoned(parent: str) -> None:
 
 
 class Scratch:
-    """A folder that lasts as long as this object, which every read on the driver refers to."""
+    """A folder for what must be unpacked or parsed first. It lasts as long as this object."""
 
     def __init__(self, parent: PathLike | None) -> None:
         parent = os.path.abspath(tempfile.gettempdir() if parent is None else parent)

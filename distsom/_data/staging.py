@@ -9,12 +9,10 @@ from typing import IO
 
 from .._errors import InputError
 from .._urls import safe_message
-from . import permissions
 from .faults import hiding_secrets
-from .leftovers import OWNER, is_running, new_owner
 from .location import Location, writing
-from .replacing import FileKind, check_may_replace
-from .scratch import StandIn
+from .replacing import FileKind, check_may_replace, shield, take_over
+from .scratch import OWNER, StandIn, is_running, new_owner
 
 # The first release named no owner.
 _HIDDEN_TWIN = re.compile(rf"\.(?P<target>.+)\.(?:{OWNER}|[0-9a-f]{{8}})\.partial", re.DOTALL)
@@ -87,12 +85,6 @@ def beside(target: Location) -> Iterator[Location]:
             stage.remove()
 
 
-def shield(stage: Location, target: Location) -> None:
-    """Call this once the stage exists, and before any row is in it."""
-    if target.local:
-        permissions.shield(stage.path, target.path)
-
-
 def move_into_place(stage: Location, target: Location, marker: str | None = None) -> None:
     """A folder that goes to an object store has a `marker`."""
     with writing(target):
@@ -103,7 +95,7 @@ def move_into_place(stage: Location, target: Location, marker: str | None = None
 
 
 def _rename(stage: Location, target: Location) -> None:
-    permissions.take_over(stage.path, target.path)
+    take_over(stage.path, target.path)
     if not os.path.isdir(target.path):
         os.replace(stage.path, target.path)
         return

@@ -21,7 +21,7 @@ from .._numerics import Array
 from .blocks import Blocks
 from .engines.base import Opaque
 from .graphs import unique_name
-from .progress import Pass, Progress
+from .progress import Progress
 from .refusals import require_shared
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 ArrayResult: TypeAlias = "Array | DaskArray"
 FrameResult: TypeAlias = "pd.DataFrame | DaskFrame"
+Write: TypeAlias = Callable[[int, Columns], None]  # Writes the block of some number.
 _Result = TypeVar("_Result")
 
 
@@ -43,50 +44,31 @@ class Check(Protocol):
     def finalize(self, total: Array) -> None: ...
 
 
-def _of_block(function: Callable[[Block], _Result], number: int, block: Block) -> _Result:
-    return function(block)
+def _checking(function: Callable[[Block], _Result], check: Check, number: int, block: Block) -> tuple[_Result, Array]:
+    return function(block), check.of_block(block)
 
 
-def _checking(
-    function: Callable[[int, Block], _Result], check: Check, number: int, block: Block
-) -> tuple[_Result, Array]:
-    return function(number, block), check.of_block(block)
-
-
-def _map_now(
-    blocks: Blocks,
-    function: Callable[[int, Block], _Result],
-    check: Check | None,
-    task_name: str,
-    current: Pass | None = None,
-) -> list[_Result]:
-    if check is None:
-        return blocks.map(function, task_name, current)
-    results, sums = zip(*blocks.map(functools.partial(_checking, function, check), task_name, current), strict=True)
+def _map_now(blocks: Blocks, function: Callable[[Block], _Result], check: Check, task_name: str) -> list[_Result]:
+    results, sums = zip(*blocks.map(functools.partial(_checking, function, check), task_name), strict=True)
     check.finalize(np.sum(sums, axis=0))
     return list(results)
 
 
-def _lazily(function: Callable[[int, Block], _Result], check: Check | None, number: int, block: Block) -> _Result:
+def _lazily(function: Callable[[Block], _Result], check: Check, number: int, block: Block) -> _Result:
     """Nothing sees all the blocks of a lazy result, so its first stands for them. Dask passes a worker's warning on."""
-    if check and number == 0 and (message := check.far_rows(check.of_block(block))):
+    if number == 0 and (message := check.far_rows(check.of_block(block))):
         (sys.modules["distributed"].warn if "distributed" in sys.modules else warn)(message)
-    return function(number, block)
-
-
-def _write(write: Callable[[int, Columns], None], make: Callable[[Block], Columns], number: int, block: Block) -> None:
-    write(number, make(block))
+    return function(block)
 
 
 def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str, check: Check) -> ArrayResult:
-    numbered = functools.partial(_of_block, function)
     if blocks.table.in_memory:
-        return np.concatenate(_map_now(blocks, numbered, check, task_name))
+        return np.concatenate(_map_now(blocks, function, check, task_name))
     from dask.array import Array as DaskArray
 
     name, empty = unique_name(task_name), function(blocks.empty())
     blocks = blocks.for_results_of(empty.itemsize * int(np.prod(empty.shape[1:])))
-    graph, _ = blocks.mapping(functools.partial(_lazily, numbered, check), name, *[0] * (empty.ndim - 1))
+    graph, _ = blocks.mapping(functools.partial(_lazily, function, check), name, *[0] * (empty.ndim - 1))
     lengths = (np.nan,) * blocks.n_blocks if blocks.n_rows is None else tuple(blocks.lengths)
     return DaskArray(graph, name, (lengths, *((size,) for size in empty.shape[1:])), meta=empty)
 
@@ -122,22 +104,27 @@ def _numbered_through(frames: list[GraphNode], task_name: str) -> tuple[list[Gra
 
 def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name: str, check: Check) -> FrameResult:
     """The index is that of an input frame, or else it counts the rows."""
-    numbered = functools.partial(_of_block, functools.partial(_frame, function))
+    framed = functools.partial(_frame, function)
     if blocks.table.in_memory:
-        return pd.concat(_map_now(blocks, numbered, check, task_name))
+        return pd.concat(_map_now(blocks, framed, check, task_name))
     from dask.dataframe import from_graph
 
     empty = _frame(function, blocks.empty())
     blocks = blocks.for_results_of(8 * empty.shape[1])
-    graph, tasks = blocks.mapping(functools.partial(_lazily, numbered, check), unique_name(task_name))
+    graph, tasks = blocks.mapping(functools.partial(_lazily, framed, check), unique_name(task_name))
     if blocks.n_rows is None and blocks.table.empty_index is None:
         tasks, counting = _numbered_through(tasks, task_name)
         graph |= {task.key: task for task in [*tasks, *counting]}
     return from_graph(Opaque(graph), empty, (None,) * (len(tasks) + 1), [task.key for task in tasks], task_name)
 
 
-def _write_by_start(write: Callable[[int, Block], None], numbers: dict[int, int], block: Block) -> None:
-    write(numbers[block.start], block)
+def _write(write: Write, make: Callable[[Block], Columns], check: Check | None, number: int, block: Block) -> Array:
+    write(number, make(block))
+    return check.of_block(block) if check else np.empty(0)
+
+
+def _write_by_start(write: Write, make: Callable[[Block], Columns], numbers: dict[int, int], block: Block) -> None:
+    write(numbers[block.start], make(block))
 
 
 @contextmanager
@@ -153,7 +140,7 @@ def written_in_passing(
                 numbers[blocks.starts[number]] = number
             else:
                 write(number, empty)
-        yield functools.partial(_write_by_start, functools.partial(_write, write, function), numbers)
+        yield functools.partial(_write_by_start, write, function, numbers)
         blocks.check_unchanged()
 
 
@@ -175,5 +162,7 @@ def map_to_file(
     name = output.writer.task_name
     with output.written(notes, empty, blocks.starts) as write:
         with Progress(verbose) as progress, progress.one_pass(name, blocks.n_blocks, blocks.n_rows) as current:
-            _map_now(blocks, functools.partial(_write, write, function), check, name, current)
+            sums = blocks.map(functools.partial(_write, write, function, check), name, current)
+        if check:
+            check.finalize(np.sum(sums, axis=0))
         blocks.check_unchanged()

@@ -7,9 +7,8 @@ import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._answers.outliers import outlier_limits
 from .._answers.per_row import array_of
-from .._answers.summaries import summarize
+from .._answers.summaries import outlier_limits, summarize
 from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
 from .._data.location import PathLike, StorageOptions

@@ -3,10 +3,10 @@
 import numpy as np
 
 from . import Array
+from .linkage import ward_groups
 from .search import EuclideanSearch, Match
 from .search.base import match_by_tile
 from .sums import count_by_node, divide, sum_by_node
-from .ward import ward_groups
 
 _BREATHS = 12
 _BREATHING_WORK = 3e8  # multiply-adds in one search per breath; with many centres, a few more gain next to nothing

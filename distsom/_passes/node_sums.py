@@ -60,13 +60,16 @@ class NodeSums(Statistic):
         return result.squared if self.squared_error else result.distance / result.weight
 
 
-class EveryNode(Statistic):
-    """The node of every row, for rows that are in memory anyway."""
+class EveryRow(Statistic):
+    """A number for every row, by default its node, where the driver has room for that."""
 
-    task_name, takes_sparse = "predict", True
+    takes_sparse = True
+
+    def __init__(self, task_name: str = "predict", numbers: Callable[[Rows], Array] = attrgetter("node")) -> None:
+        self.task_name, self.numbers = task_name, numbers
 
     def chunk(self, rows: Rows) -> list[Array]:
-        return [rows.node]
+        return [self.numbers(rows)]
 
     def combine(self, a: list[Array], b: list[Array]) -> list[Array]:
         return a + b

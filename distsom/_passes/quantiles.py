@@ -15,11 +15,10 @@ from .._execution.blocks import Blocks
 from .._numerics import Array
 from .._numerics.quantiles import SPARE_BINS, Bins, Brackets, count_in_bins, sorted_quantiles
 from .._quantizer.quantizer import Quantizer
-from .keys import Key
 from .rows import Rows
 from .series import Ask, Series
 from .statistic import Statistic
-from .tabulation import CellSums, Tabulation
+from .tabulation import CellSums, Key, Tabulation
 
 MOST_EXACT = 1000  # Rows in a cell.
 _BATCH_BYTES = 2**26  # This must not depend on the machine, since the batches decide the order of additions.

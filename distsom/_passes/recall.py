@@ -13,7 +13,7 @@ from .._dataset.dataset import Dataset
 from .._dataset.opening import COLUMN_ROLES, Data, asking, dataset_of, open_source
 from .._errors import InputError, NeedsSampleDims, listing
 from .._quantizer.fitted import Fitted
-from .likeness import check_rescaling
+from .row_check import check_rescaling
 
 
 def _for_model(fitted: Fitted, request: Request) -> Request:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import Normalization
 from .._quantizer.quantizer import LabelLayer, Matching, Quantizer
 from .series import Ask, Series
-from .statistic import Statistic, Together
+from .statistic import Together
 from .survey import Census, Survey
+
+if TYPE_CHECKING:
+    from .._store.checkpoint import CheckpointFile
 
 _NEARLY_ALL = 0.95
 _LONG_SECONDS, _MANY_ROWS = 5, 100_000  # A fit of either size is told what n_passes would save.
@@ -92,18 +95,6 @@ class Trainer(ABC):
         """Ask for passes, and `save` the state after each. `saved` is the state to go on from, and empty at first."""
 
 
-class Checkpoint(Protocol):
-    """Where a fit keeps its state between passes."""
-
-    seed: int
-    checksum: Statistic  # It shares the first pass.
-
-    def resume(self, checksum: Any, progress: Progress) -> State:
-        """The stored state, which is empty if there is none. Other rows than those of the stored fit are refused."""
-
-    def save(self, state: State) -> None: ...
-
-
 def _n_checked(blocks: Blocks) -> int:
     """The number of sampled rows on which a fit is checked."""
     return min(1024, 2**21 // len(blocks.layout.features) + 1)
@@ -153,7 +144,7 @@ def training_blocks(blocks: Blocks) -> Blocks:
 
 
 def training(
-    trainer: Trainer, setup: Setup, seed: int, checkpoint: Checkpoint | None, progress: Progress
+    trainer: Trainer, setup: Setup, seed: int, checkpoint: "CheckpointFile | None", progress: Progress
 ) -> Series[Outcome]:
     """Survey the rows, learn the normalisation, and hand over to the trainer."""
     blocks, kind, names = trainer.blocks, type(setup.normalization), trainer.blocks.layout.features.names

@@ -25,7 +25,6 @@ from .._models.som.quality import map_quality
 from .._numerics import Array
 from .._numerics.sums import Moments
 from .._passes.checksum import Fingerprint
-from .._passes.keys import By
 from .._passes.labels import LabelCounts, LabelsByNode
 from .._passes.node_sums import MomentsByNode
 from .._passes.results import Result, Transitions
@@ -33,7 +32,7 @@ from .._passes.rows import Rows
 from .._passes.series import once, run, run_together
 from .._passes.statistic import Statistic, Together
 from .._passes.survey import FeatureSummary, Summary
-from .._passes.tabulation import CellSums, Tabulation
+from .._passes.tabulation import By, CellSums, Tabulation
 from .._quantizer.fitted import Fitted
 
 MOST_PATTERNS = 64  # The nodes of a field's model that are drawn as maps, and whose transitions are counted.

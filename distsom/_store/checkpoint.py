@@ -78,6 +78,7 @@ class CheckpointFile:
                 raise self._refusal(f"the data differs in its {name}")
 
     def resume(self, checksum: Sequence[int], progress: Progress) -> State:
+        """The stored state, if any. `checksum` is the result of `self.checksum`, which shares the first pass."""
         self.row_checksum, *by_blocks = checksum
         if self.stored is None:
             self.save({})

@@ -16,7 +16,7 @@ import xarray as xr
 
 import distsom
 from distsom import open_dataset
-from distsom._data import leftovers
+from distsom._data import scratch
 from distsom._data.writers import output
 from tests.data.test_outputs import assert_refused_and_untouched, everything
 from tests.support import blobs, rows_of, run
@@ -197,5 +197,5 @@ def test_what_another_host_left_is_removed_only_after_a_week():
 
 
 def test_a_name_with_this_process_number_that_it_did_not_make_is_abandoned():
-    token, host, process = leftovers.new_owner().split("-")
-    assert leftovers.is_running(token, host, process) and leftovers.is_running("0" * 8, host, process) is False
+    token, host, process = scratch.new_owner().split("-")
+    assert scratch.is_running(token, host, process) and scratch.is_running("0" * 8, host, process) is False

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFRegressor
 from distsom._models.kmeans import starts
-from distsom._numerics import ward
+from distsom._numerics import linkage as ward
 from tests.support import DISTANCES, before_each_pass, bits, blobs, counting, interrupted, ragged, refused, run
 
 X, Y = blobs(12_000, 6, 12)

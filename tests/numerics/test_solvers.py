@@ -5,9 +5,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from distsom._numerics.basis import Basis, widths
 from distsom._numerics.histogram import Histogram
+from distsom._numerics.linkage import ward_groups
 from distsom._numerics.normalize import column_quartiles
 from distsom._numerics.ridge import FreeBiasRidge, Gram
-from distsom._numerics.ward import ward_groups
 from tests import reference
 
 

@@ -17,7 +17,7 @@ from ..notes import Notes
 from ..request import Request
 from ..table import Derived, Read, Table
 from .anndata_elements import SCANNED, SPARSE, length_of, read_element
-from .format import Format, choose_table
+from .choice import choose_table
 from .hdf5 import open_hdf5
 from .hdf5_chunks import account_for_unwritten
 from .marks import NO_MARKS
@@ -198,16 +198,13 @@ class AnnDataInMemory(Derived):
         return Read(_joined, self.base.read(number, list(sources.values())) if sources else {}, observations, sources)
 
 
-class AnnData(Format):
-    name, suffixes, options = "AnnData", (".h5ad",), ("table", "encoding", "absent_chunks")
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        opener = open_hdf5 if files[0].is_file() else open_store
-        first, *others = tables = [AnnDataTable(file, opener, request) for file in files]
-        for table in others if first.genes.has_duplicates else ():
-            if not table.genes.equals(first.genes):
-                raise InputError(
-                    f"{table.file} has other features than {first.file}, or in another order, and names that repeat "
-                    "cannot be matched. Save both with unique var_names."
-                )
-        return stack(at, tables, request)
+def open_anndata(at: Location, files: list[Location], request: Request) -> Table:
+    opener = open_hdf5 if files[0].is_file() else open_store
+    first, *others = tables = [AnnDataTable(file, opener, request) for file in files]
+    for table in others if first.genes.has_duplicates else ():
+        if not table.genes.equals(first.genes):
+            raise InputError(
+                f"{table.file} has other features than {first.file}, or in another order, and names that repeat "
+                "cannot be matched. Save both with unique var_names."
+            )
+    return stack(at, tables, request)

@@ -13,7 +13,6 @@ from ..location import Location, reading
 from ..request import Request
 from ..scratch import StandIn
 from ..table import Table
-from .format import Format
 from .parquet import Footer, parquet_table, plain_type, read_footers
 
 LOG = "_delta_log"
@@ -58,36 +57,33 @@ def _in_snapshot(footer: Footer, keys: Mapping[str, object], names: list[str], k
     return footer._replace(keys=lacking | dict(keys), kept=kept)
 
 
-class Delta(Format):
-    name = "Delta Lake"
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        deltalake, [root] = import_extra("deltalake", "Reading Delta Lake", "delta"), files
-        with reading(root, "Delta Lake"):
-            log = _with_local_log(root)
-            snapshot = deltalake.DeltaTable(log.path)
-            unknown = set(snapshot.protocol().reader_features or ()) - _UNDERSTOOD
-            if snapshot.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
-                unknown.add("columnMapping")
-            if unknown:
-                raise InputError(f"{root} uses Delta's {min(unknown)}, which is not read. Export its rows to Parquet.")
-            types = {field.name: plain_type(field.type) for field in pa.schema(snapshot.schema().to_arrow())}
-            keys, kept = snapshot.metadata().partition_columns, _kept_rows(snapshot)
-            added = pa.table(snapshot.get_add_actions())  # Flattening fails if only some files have a vector.
-        if not added.num_rows:
-            raise InputError(f"{root} has no rows in its current version, {snapshot.version()}.")
-        order = [("modification_time", "ascending"), ("path", "ascending")]
-        added = added.sort_by(order).select(["path", "partition"] if keys else ["path"]).to_pylist()
-        paths = [unquote(entry["path"]) for entry in added]
-        if elsewhere := [path for path in paths if "://" in path or path.startswith("/")]:
-            raise InputError(f"{root} is a shallow clone, whose rows lie elsewhere: {elsewhere[0]}. Open the original.")
-        if strays := kept.keys() - set(paths):
-            raise InputError(f"{root} has deleted rows in {min(strays)}, which is none of its files. Export its rows.")
-        footers = [
-            _in_snapshot(footer, entry.get("partition") or {}, list(types), kept.get(path))
-            for footer, entry, path in zip(read_footers([root / path for path in paths]), added, paths, strict=True)
-        ]
-        table = parquet_table(str(at), footers, types, keys)
-        table.files = [footer.file for footer in footers]
-        table.details |= {"format": "Delta Lake", "version": snapshot.version()}
-        return table
+def open_delta(at: Location, files: list[Location], request: Request) -> Table:
+    deltalake, [root] = import_extra("deltalake", "Reading Delta Lake", "delta"), files
+    with reading(root, "Delta Lake"):
+        log = _with_local_log(root)
+        snapshot = deltalake.DeltaTable(log.path)
+        unknown = set(snapshot.protocol().reader_features or ()) - _UNDERSTOOD
+        if snapshot.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+            unknown.add("columnMapping")
+        if unknown:
+            raise InputError(f"{root} uses Delta's {min(unknown)}, which is not read. Export its rows to Parquet.")
+        types = {field.name: plain_type(field.type) for field in pa.schema(snapshot.schema().to_arrow())}
+        keys, kept = snapshot.metadata().partition_columns, _kept_rows(snapshot)
+        added = pa.table(snapshot.get_add_actions())  # Flattening fails if only some files have a vector.
+    if not added.num_rows:
+        raise InputError(f"{root} has no rows in its current version, {snapshot.version()}.")
+    order = [("modification_time", "ascending"), ("path", "ascending")]
+    added = added.sort_by(order).select(["path", "partition"] if keys else ["path"]).to_pylist()
+    paths = [unquote(entry["path"]) for entry in added]
+    if elsewhere := [path for path in paths if "://" in path or path.startswith("/")]:
+        raise InputError(f"{root} is a shallow clone, whose rows lie elsewhere: {elsewhere[0]}. Open the original.")
+    if strays := kept.keys() - set(paths):
+        raise InputError(f"{root} has deleted rows in {min(strays)}, which is none of its files. Export its rows.")
+    footers = [
+        _in_snapshot(footer, entry.get("partition") or {}, list(types), kept.get(path))
+        for footer, entry, path in zip(read_footers([root / path for path in paths]), added, paths, strict=True)
+    ]
+    table = parquet_table(str(at), footers, types, keys)
+    table.files = [footer.file for footer in footers]
+    table.details |= {"format": "Delta Lake", "version": snapshot.version()}
+    return table

@@ -14,7 +14,7 @@ from ..location import Location, reading, writing
 from ..request import Request
 from ..scratch import StandIn
 from ..table import Table
-from .format import Format, choose_table
+from .choice import choose_table
 from .text import TextTable
 
 _SMALL = 2**23  # Unpacked bytes. A larger workbook is streamed, which hides where cells are merged.
@@ -91,13 +91,10 @@ def _as_text_file(file: Location, request: Request) -> tuple[Location, str, list
     return copy, name, others
 
 
-class Excel(Format):
-    name, suffixes, options = "Excel", (".xlsx", ".xlsm"), ("table", "header", "words", "scratch")
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        copies, names, others = zip(*(_as_text_file(file, request) for file in files), strict=True)
-        request = replace(request, separator=",", decimal=".", encoding=None, unwraps_names=True)
-        table = TextTable(str(at), list(copies), request)
-        table.details = {"format": "Excel", "files": len(files), "table": names[0], "header": table.named}
-        table.unread = dict.fromkeys(itertools.chain(*others), "another sheet")
-        return table
+def open_excel(at: Location, files: list[Location], request: Request) -> Table:
+    copies, names, others = zip(*(_as_text_file(file, request) for file in files), strict=True)
+    request = replace(request, separator=",", decimal=".", encoding=None, unwraps_names=True)
+    table = TextTable(str(at), list(copies), request)
+    table.details = {"format": "Excel", "files": len(files), "table": names[0], "header": table.named}
+    table.unread = dict.fromkeys(itertools.chain(*others), "another sheet")
+    return table

@@ -11,11 +11,10 @@ from ..columns import Column, Columns, check_names
 from ..location import Location, reading
 from ..request import Request
 from ..spillover import Spillover
-from ..table import Table
+from .choice import choose_table
 from .fcs_file import Events, channel_names, read_data_sets
 from .fcs_keywords import Keywords
-from .format import Format, choose_table
-from .ranges import RangeTable, stack
+from .ranges import RangeTable
 
 RESULTS_KEYWORD = "distsom_results"  # In our copies, the numbers of the channels that we added.
 # What only grows during a run: the clock or either half of it, and a MACSQuant's time, events and volume so far.
@@ -79,11 +78,3 @@ class FcsTable(RangeTable):
                 f"The spillover matrix of {self.file} names {listing(absent)}, which it has no channel for."
             )
         return own._replace(channels=tuple(known[name] for name in own.channels))
-
-
-class Fcs(Format):
-    name, suffixes, magic = "FCS", (".fcs", ".lmd"), re.compile(rb"FCS\d\.\d    ")
-    options, has_other_files_beside = ("table", "encoding"), True
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        return stack(at, [FcsTable(file, request) for file in files], request)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from ..._errors import listing
 from ..location import Location
 from ..request import Request
+from .choice import choose_table
 from .field import xr
-from .format import choose_table
 
 
 def _with_dates(field: xr.Dataset) -> xr.Dataset:

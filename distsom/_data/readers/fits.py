@@ -14,12 +14,10 @@ from ..._numerics import Array
 from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
 from ..request import Request
-from ..table import Table
 from ..values import decoded_text
-from .format import Format, choose_table
+from .choice import choose_table
 from .marks import NO_MARKS, Marks, decode, with_fills, with_packing
-from .mask_columns import apply_mask_columns
-from .ranges import RangeTable, as_rows, fill, native, stack
+from .ranges import RangeTable, apply_mask_columns, as_rows, fill, native
 
 _RECORD = 2880  # Every part of a file is padded to a multiple of so many bytes.
 _CACHED_BYTES = 2**20
@@ -197,11 +195,3 @@ class FitsTable(RangeTable):
             found |= layout.parsed(1, blank * layout.record.itemsize, others)
         for name, own in units.items():
             self.columns[name] = array_column(name, found[name].shape, found[name].dtype, self.file)._replace(units=own)
-
-
-class Fits(Format):
-    name, suffixes, magic = "FITS", (".fits", ".fit", ".fts"), re.compile(rb"SIMPLE  = ")
-    options = ("table", "encoding")
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        return stack(at, [FitsTable(file, request) for file in files], request)

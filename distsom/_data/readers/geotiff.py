@@ -15,7 +15,7 @@ from ..location import Location, reading
 from ..request import Request
 from ..table import Table
 from .band_files import band_names, check_are_tiles, short_names
-from .format import Format, choose_table
+from .choice import choose_table
 from .ranges import RangeTable, stack
 from .scene import Band, Georeference, band_of, band_type, open_scene, pages_of, read_bands
 
@@ -112,29 +112,24 @@ class GeoTiffTable(RangeTable):
         self._set_grid()
 
 
-class GeoTiff(Format):
-    name, suffixes, magic = "GeoTIFF", (".tif", ".tiff"), re.compile(rb"II[*+]\0|MM\0[*+]")
-    options, has_other_files_beside = ("table",), True
-    sidecars = (".ovr", ".ovr.aux.xml", ".aux.xml", ".msk", ".msk.ovr")  # Its overviews, statistics and mask.
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        """Files of one band each are the bands of a scene if they share a grid, unless the job names that one band."""
-        measured = [*(request.features or request.model_features or ()), *request.recipe.needed]
-        tables = [GeoTiffTable(file, request.table).measuring(measured) for file in files]
-        first, band = tables[0], next(iter(tables[0].bands))
-        if not tables[1:] or any(len(table.bands) > 1 for table in tables):
-            return stack(at, tables, request)
-        if band in measured and band not in band_names(files) and all(band in table.bands for table in tables):
-            return stack(at, tables, request)
-        if any(table.georeference != first.georeference for table in tables):
-            check_are_tiles({table.file: table.georeference for table in tables}, band)
-            return stack(at, tables, request)
-        if request.samples is not None:
-            raise InputError(
-                f"The files of {at} are the bands of one scene, so a sample sheet cannot tell their rows apart. "
-                f"If each file is a sample instead, pass features={band!r}."
-            )
-        first.take_bands_of(tables, scene := Location(at.fs, glob_root(at), str(at)), measured)
-        table = stack(at, [first], request)
-        table.files = [scene]
-        return table
+def open_geotiff(at: Location, files: list[Location], request: Request) -> Table:
+    """Files of one band each are the bands of a scene if they share a grid, unless the job names that one band."""
+    measured = [*(request.features or request.model_features or ()), *request.recipe.needed]
+    tables = [GeoTiffTable(file, request.table).measuring(measured) for file in files]
+    first, band = tables[0], next(iter(tables[0].bands))
+    if not tables[1:] or any(len(table.bands) > 1 for table in tables):
+        return stack(at, tables, request)
+    if band in measured and band not in band_names(files) and all(band in table.bands for table in tables):
+        return stack(at, tables, request)
+    if any(table.georeference != first.georeference for table in tables):
+        check_are_tiles({table.file: table.georeference for table in tables}, band)
+        return stack(at, tables, request)
+    if request.samples is not None:
+        raise InputError(
+            f"The files of {at} are the bands of one scene, so a sample sheet cannot tell their rows apart. "
+            f"If each file is a sample instead, pass features={band!r}."
+        )
+    first.take_bands_of(tables, scene := Location(at.fs, glob_root(at), str(at)), measured)
+    table = stack(at, [first], request)
+    table.files = [scene]
+    return table

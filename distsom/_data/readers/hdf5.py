@@ -1,7 +1,6 @@
 """HDF5 files: a group of columns, an array of rows, or a compound table."""
 
 import functools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -14,16 +13,12 @@ from ..columns import ARRAY, Columns, array_column, check_names
 from ..location import Location, reading
 from ..reopening import Reopening
 from ..request import Request
-from ..table import Table
 from ..values import decoded_text
+from .choice import choose_table
 from .descriptions import descriptions, units_of
-from .format import Format, choose_table
 from .hdf5_chunks import account_for_unwritten
 from .marks import Marks, cf_marks, decode
-from .mask_columns import apply_mask_columns
-from .ranges import RangeTable, as_rows, fill, native, stack
-
-HDF5_MAGIC = rb"\x89HDF\r\n\x1a\n"
+from .ranges import RangeTable, apply_mask_columns, as_rows, fill, native
 
 
 def h5py() -> Any:
@@ -172,11 +167,3 @@ class Hdf5Table(RangeTable):
             self.columns[key] = column._replace(excluded=excluded, units=units_of(attributes))
             if not field and not excluded:
                 account_for_unwritten(array, self.file, marks, request.absent_chunks)
-
-
-class Hdf5(Format):
-    name, suffixes, magic = "HDF5", (".h5", ".hdf5", ".hdf", ".he5"), re.compile(HDF5_MAGIC)
-    options = ("table", "encoding", "absent_chunks")
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        return stack(at, [Hdf5Table(file, request) for file in files], request)

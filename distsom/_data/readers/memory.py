@@ -121,9 +121,14 @@ def _is_mostly_numbers(series: pd.Series, missing_words: Sequence[str] = ()) -> 
     return bool(mostly_numeric(map(str, series.iloc[:1000].dropna()), [*MISSING, *missing_words]))
 
 
-class MemoryFrame(FrameTable):
+class _InMemory(Table, ABC):
     in_memory = True
 
+    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
+        return self.read_rows(self.starts[number], self.starts[number + 1], names)
+
+
+class MemoryFrame(_InMemory, FrameTable):
     def __init__(self, frame: pd.DataFrame, name: str) -> None:
         super().__init__(name)
         self._frame = frame
@@ -146,9 +151,6 @@ class MemoryFrame(FrameTable):
             twin._find_numbers_in_text(request.recipe)  # noqa: SLF001
         return twin
 
-    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        return self.read_rows(self.starts[number], self.starts[number + 1], names)
-
     def read_rows(self, start: int, stop: int, names: Sequence[str]) -> Read[Columns]:
         """Only these columns go to a worker."""
         wanted = set(map(shown_name, names))
@@ -159,8 +161,8 @@ class MemoryFrame(FrameTable):
         )
 
 
-class MemoryArray(Table):
-    in_memory, named = True, False
+class MemoryArray(_InMemory):
+    named = False
 
     def __init__(self, data: Array | SparseRows, name: str) -> None:
         super().__init__(name)
@@ -171,9 +173,6 @@ class MemoryArray(Table):
         self.columns[ARRAY], row_bytes = column, max(data.dtype.itemsize, 4) * column.stored_cells
         self.partitions = even_partitions(len(data), rows_per_block(len(data), row_bytes), name)
         self.details = {"format": "data in memory"}
-
-    def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        return self.read_rows(self.starts[number], self.starts[number + 1], names)
 
     def read_rows(self, start: int, stop: int, names: Sequence[str]) -> Read[Columns]:
         return Read(dict, dict.fromkeys(names, self._data[start:stop]))

@@ -3,7 +3,6 @@
 import functools
 import io
 import math
-import re
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
@@ -16,7 +15,6 @@ from ..location import Location, reading
 from ..request import Request
 from ..stamps import Stamp
 from ..table import Stacked, Table
-from .format import Format
 from .ranges import RangeTable, as_rows, fill, native
 
 
@@ -95,11 +93,8 @@ class NpyTable(RangeTable):
         return super().row_bytes() if self.axes else self._row_bytes
 
 
-class Npy(Format):
-    name, suffixes, magic, options = "NumPy", (".npy",), re.compile(rb"\x93NUMPY"), ("sample_dims",)
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        tables = [NpyTable(file, request.sample_dims) for file in files]
-        for table in tables:
-            table.cut(table.length)
-        return Stacked(str(at), tables, request.wanted)
+def open_npy(at: Location, files: list[Location], request: Request) -> Table:
+    tables = [NpyTable(file, request.sample_dims) for file in files]
+    for table in tables:
+        table.cut(table.length)
+    return Stacked(str(at), tables, request.wanted)

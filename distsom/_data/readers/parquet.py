@@ -1,7 +1,6 @@
 """Parquet files, alone or as one table, with hive partitions."""
 
 import json
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ from ..location import Location, reading
 from ..request import Request
 from ..stamps import Stamp, unchanged
 from ..table import Partition, Read, Stacked, Table, rows_per_block, shared_names
-from .format import Format
 from .memory import STORED_INDEX
 from .vectors import as_vectors, holds_vectors, is_list, vector_column
 
@@ -215,13 +213,9 @@ def parquet_table(name: str, footers: list[Footer], types: dict[str, pa.DataType
     return table
 
 
-class Parquet(Format):
-    name, suffixes, has_other_files_beside = "Parquet", (".parquet", ".parq", ".pq"), True
-    magic = re.compile(rb"PAR1[^\w ,;|\t\r\n]")  # A table of text may have a first column of that name.
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        footers = read_footers(files, glob_root(at))
-        for source in request.sources:
-            below = f"{glob_root(source)}/"
-            _check_no_part_is_lost(source, [footer for footer in footers if footer.file.path.startswith(below)])
-        return parquet_table(str(at), footers, _common_types(footers, request.wanted), footers[0].keys)
+def open_parquet(at: Location, files: list[Location], request: Request) -> Table:
+    footers = read_footers(files, glob_root(at))
+    for source in request.sources:
+        below = f"{glob_root(source)}/"
+        _check_no_part_is_lost(source, [footer for footer in footers if footer.file.path.startswith(below)])
+    return parquet_table(str(at), footers, _common_types(footers, request.wanted), footers[0].keys)

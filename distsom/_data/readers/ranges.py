@@ -1,7 +1,8 @@
 """Files in which a plain function can read any run of rows."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -115,3 +116,35 @@ def stack(at: Location, tables: Sequence[RangeTable], request: Request) -> Table
     for table in tables:
         table.cut(n_rows)
     return Stacked(str(at), tables, request.wanted)
+
+
+def open_each(
+    kind: Callable[[Location, Request], RangeTable], at: Location, files: list[Location], request: Request
+) -> Table:
+    return stack(at, [kind(file, request) for file in files], request)
+
+
+def _masked(
+    reader: Reader, masks: Mapping[str, str], file: Location, start: int, stop: int, names: Sequence[str]
+) -> Columns:
+    own = {name: masks[name] for name in names if name in masks}
+    columns = reader(file, start, stop, list(dict.fromkeys([*names, *own.values()])))
+    for name, mask in own.items():
+        cells, is_missing = columns[name], np.asarray(columns[mask])
+        is_text = cells.dtype == object
+        columns[name] = (
+            np.where(is_missing, np.array(None), cells) if is_text else np.ma.masked_array(cells, is_missing)
+        )
+    return {name: columns[name] for name in names}
+
+
+def apply_mask_columns(table: RangeTable) -> None:
+    """Astropy may store a masked column as two: `flux`, and `flux.mask`, which is true where a cell is missing."""
+    masks = {}
+    for name, column in table.columns.items():
+        mask = table.columns.get(f"{name}.mask")
+        if mask and mask.dtype.kind == "b" and mask.width == column.width:
+            masks[name] = f"{name}.mask"
+    if masks:
+        table.columns |= {name: table.columns[name]._replace(excluded="mask") for name in masks.values()}
+        table.reader = functools.partial(_masked, table.reader, masks)

@@ -1,33 +1,77 @@
-"""Which format a file has: by its first bytes, else by its suffix, else it is text."""
+"""The formats, and which of them a file has: by its first bytes, else by its suffix, else it is text."""
 
 import posixpath
 import re
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from fsspec.utils import infer_compression
 
 from ..inputs import ZARR_MARKERS, is_zarr
 from ..location import Location, reading, writing
-from ..request import Request
+from ..request import TEXT_OPTIONS, Request
 from ..scratch import StandIn
-from .anndata import AnnData
-from .excel import Excel
-from .fcs import Fcs
-from .fits import Fits
-from .format import Format
-from .geotiff import GeoTiff
-from .hdf5 import Hdf5, open_hdf5
-from .netcdf import NetCdf
-from .npy import Npy
-from .parquet import Parquet
-from .text import Text
-from .zarr import Zarr
+from ..table import Table
+from .anndata import open_anndata
+from .delta import open_delta
+from .excel import open_excel
+from .fcs import FcsTable
+from .fits import FitsTable
+from .geotiff import open_geotiff
+from .hdf5 import Hdf5Table, open_hdf5
+from .npy import open_npy
+from .parquet import open_parquet
+from .ranges import open_each
+from .scene import SIDECARS
+from .text.table import open_text
+from .zarr import open_stores
 
-PARQUET, ZARR, NETCDF, HDF5, ANNDATA, EXCEL, TEXT = Parquet(), Zarr(), NetCdf(), Hdf5(), AnnData(), Excel(), Text()
-FORMATS: tuple[Format, ...] = (PARQUET, ZARR, Npy(), NETCDF, Fcs(), ANNDATA, HDF5, Fits(), GeoTiff(), EXCEL, TEXT)
+
+class Format(NamedTuple):
+    name: str
+    # Gives one table of the files that a file, folder or glob stands for.
+    open: Callable[[Location, list[Location], Request], Table]
+    suffixes: tuple[str, ...] = ()
+    magic: bytes | None = None  # A pattern for its first bytes.
+    options: tuple[str, ...] = ()  # Which of the options that not every format has it takes.
+    shares_folders: bool = False  # Whether notes and other files usually lie in its folders.
+    sidecars: tuple[str, ...] = ()  # Added to a file's name, these name what its library reads along with it.
+
+
+def _open_netcdf(at: Location, files: list[Location], request: Request) -> Table:
+    from .field_files import open_netcdf_field  # It needs xarray, which is optional.
+
+    return open_netcdf_field(files, request)
+
+
+_OF_TABLES, _OF_ARRAYS = ("table", "encoding"), ("table", "encoding", "absent_chunks")
+# A table of text may have a first column that is called PAR1.
+PARQUET = Format("Parquet", open_parquet, (".parquet", ".parq", ".pq"), rb"PAR1[^\w ,;|\t\r\n]", shares_folders=True)
+DELTA = Format("Delta Lake", open_delta)
+ZARR = Format("Zarr", open_stores, (".zarr",), options=("sample_dims", "absent_chunks"))
+NUMPY = Format("NumPy", open_npy, (".npy",), rb"\x93NUMPY", ("sample_dims",))
+NETCDF = Format("NetCDF", _open_netcdf, (".nc", ".nc4"), rb"CDF[\x01\x02\x05]", ("sample_dims", "table"))
+FCS = Format("FCS", partial(open_each, FcsTable), (".fcs", ".lmd"), rb"FCS\d\.\d    ", _OF_TABLES, shares_folders=True)
+ANNDATA = Format("AnnData", open_anndata, (".h5ad",), options=_OF_ARRAYS)
+HDF5 = Format(
+    "HDF5", partial(open_each, Hdf5Table), (".h5", ".hdf5", ".hdf", ".he5"), rb"\x89HDF\r\n\x1a\n", _OF_ARRAYS
+)
+FITS = Format("FITS", partial(open_each, FitsTable), (".fits", ".fit", ".fts"), rb"SIMPLE  = ", _OF_TABLES)
+GEOTIFF = Format(
+    "GeoTIFF",
+    open_geotiff,
+    (".tif", ".tiff"),
+    rb"II[*+]\0|MM\0[*+]",
+    ("table",),
+    shares_folders=True,
+    sidecars=SIDECARS,
+)
+EXCEL = Format("Excel", open_excel, (".xlsx", ".xlsm"), options=("table", "header", "words", "scratch"))
+TEXT = Format("text", open_text, (".csv", ".tsv", ".txt"), options=TEXT_OPTIONS)
+FORMATS = (PARQUET, ZARR, NUMPY, NETCDF, FCS, ANNDATA, HDF5, FITS, GEOTIFF, EXCEL, TEXT)
 
 # What is not read, so that it is refused by its name.
 _FOREIGN_BYTES = {
@@ -102,7 +146,7 @@ def _recognize(file: Location, request: Request) -> Recognized:
             head = _first_bytes(file, packing)
         except ValueError:  # The reader of text says what is wrong with it.
             return Recognized(TEXT)
-    kind = next((kind for kind in FORMATS if kind.magic and kind.magic.match(head)), None)
+    kind = next((kind for kind in FORMATS if kind.magic and re.match(kind.magic, head)), None)
     if kind:
         return Recognized(_in_hdf5(file, by_suffix, request) if kind is HDF5 and not packing else kind, packing)
     foreign = next((name for name, start in _FOREIGN_BYTES.items() if re.match(start, head)), None)

@@ -15,6 +15,7 @@ from ..location import Location
 from .marks import NO_MARKS, Marks, decode, with_fills, with_packing
 
 _GDAL_CACHE = 2**25  # Each tile is read once, so GDAL's usual twentieth of all memory would be wasted.
+SIDECARS = (".ovr", ".ovr.aux.xml", ".aux.xml", ".msk", ".msk.ovr")  # A raster's overviews, statistics and mask.
 UNPLACED = (1, 0, 0, 0, 1, 0)  # The transform of a picture that has none.
 
 

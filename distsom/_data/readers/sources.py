@@ -13,12 +13,10 @@ from ..location import Location, common_folder
 from ..request import TEXT_OPTIONS, Request
 from ..table import Table
 from .anndata import AnnDataInMemory
-from .delta import LOG, Delta
+from .delta import LOG
 from .entries import Entries, find_entries
-from .format import Format
 from .objects import from_object, is_instance
-from .parquet import Parquet
-from .recognize import FORMATS, Recognized, once_unpacked, recognize, unpacked
+from .recognize import DELTA, FORMATS, PARQUET, Format, Recognized, once_unpacked, recognize, unpacked
 
 _APPLIES_TO = dict.fromkeys(TEXT_OPTIONS, "delimited text only, and this input is not text") | {
     "encoding": "delimited text, and the names and labels of FCS, HDF5, FITS and AnnData only",
@@ -37,7 +35,7 @@ def is_path(value: object) -> bool:
 def _entries(source: Location) -> Entries:
     """Spark and Dask write a table as a folder named like a file, which a glob such as `*.parquet` means too."""
     files, passed_over = find_entries(source)
-    tables = [entry for entry in passed_over if entry.suffix in Parquet.suffixes and entry.name[0] not in "._"]
+    tables = [entry for entry in passed_over if entry.suffix in PARQUET.suffixes and entry.name[0] not in "._"]
     for folder in filter(Location.is_folder, tables):
         inner = find_entries(folder)
         files, passed_over = files + inner.files, [*(own for own in passed_over if own != folder), *inner.passed_over]
@@ -49,7 +47,7 @@ def _find(
 ) -> tuple[Format, dict[Location, str | None]]:
     """The format, and the files, each with the packing that must be undone."""
     if len(sources) == 1 and not is_glob(at) and (at / LOG).is_folder():
-        return Delta(), {at: None}
+        return DELTA, {at: None}
     files: list[Location] = []
     passed_over: list[Location] = []
     taken = {other.real_path for other in others}
@@ -63,7 +61,7 @@ def _find(
         raise InputError(f"{next(file for file in files if file.path == twice[0])} is among the files twice.")
     found = dict(zip(files, recognize(files, request), strict=True))
     kinds = {own.kind for own in found.values()}
-    if main := next((kind for kind in FORMATS if kind.has_other_files_beside and kind in kinds), None):
+    if main := next((kind for kind in FORMATS if kind.shares_folders and kind in kinds), None):
         named = {source.path for source in sources}  # A file that was named is meant.
         found = {file: own for file, own in found.items() if own.kind is main or file.path in named}
         sidecars = {file.path + suffix for file in found for suffix in main.sidecars} - named

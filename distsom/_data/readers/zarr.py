@@ -16,7 +16,6 @@ from ..request import Request
 from ..stamps import Stamp, unchanged
 from ..table import Read, Stacked, Table, even_partitions, rows_per_block
 from .descriptions import descriptions, units_of
-from .format import Format
 from .marks import Marks, cf_marks, decode, zarr_attributes
 from .ranges import as_rows, native
 from .zarr_chunks import StoredChunks, is_plain, open_zarr, read_plain, up_to_date
@@ -183,19 +182,16 @@ class ZarrTable(Table):
         return Read(_read_rows, {name: self._arrays[name] for name in names}, stamps, self.name, start, stop)
 
 
-class Zarr(Format):
-    name, suffixes, options = "Zarr", (".zarr",), ("sample_dims", "absent_chunks")
+def open_stores(at: Location, files: list[Location], request: Request) -> Table:
+    if request.sample_dims is not None:
+        from .field_files import open_zarr_field
 
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        if request.sample_dims is not None:
-            from .field_files import open_zarr_field
-
-            return open_zarr_field(files, request)
-        tables = []
-        for store in files:
-            with reading(store, "Zarr"):
-                node = open_zarr(store)
-            if isinstance(node, zarr.Array):
-                notes.check_finished(store.parent, node.attrs.get(notes.MARKER_KEY))
-            tables.append(ZarrTable(node, str(store), store, request.absent_chunks))
-        return tables[0] if len(tables) == 1 else Stacked(str(at), tables, request.wanted)
+        return open_zarr_field(files, request)
+    tables = []
+    for store in files:
+        with reading(store, "Zarr"):
+            node = open_zarr(store)
+        if isinstance(node, zarr.Array):
+            notes.check_finished(store.parent, node.attrs.get(notes.MARKER_KEY))
+        tables.append(ZarrTable(node, str(store), store, request.absent_chunks))
+    return tables[0] if len(tables) == 1 else Stacked(str(at), tables, request.wanted)

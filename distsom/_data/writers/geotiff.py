@@ -4,8 +4,8 @@ import numpy as np
 
 from ..._errors import InputError
 from ..location import Location, writing
-from ..readers.geotiff import GeoTiff, GeoTiffTable
-from ..readers.scene import Georeference, gdal, rasterio
+from ..readers.geotiff import GeoTiffTable
+from ..readers.scene import SIDECARS, Georeference, gdal, rasterio
 from ..replacing import GEOTIFF_FILE, holds_something
 from ..staging import through_links, written_locally
 from ..table import Table
@@ -37,7 +37,7 @@ def _band_type(raw: Table, results: Results) -> tuple[str, float]:
 def _remove_sidecars(target: Location) -> None:
     """GDAL would apply an earlier raster's. It looks beside the name that it was given, which may be a link's."""
     for raster in (target, through_links(target)):
-        for file in (raster.parent / f"{raster.name}{suffix}" for suffix in GeoTiff.sidecars):
+        for file in (raster.parent / f"{raster.name}{suffix}" for suffix in SIDECARS):
             if file.is_file():
                 with writing(target):
                     file.fs.rm_file(file.path)

@@ -11,8 +11,8 @@ from ..columns import Columns
 from ..inputs import Inputs
 from ..location import Location, writing
 from ..notes import Notes
-from ..replacing import check_may_replace
-from ..staging import beside, shield
+from ..replacing import check_may_replace, shield
+from ..staging import beside
 from .base import Writer
 from .csv import CsvFile
 from .earlier import check_replaceable

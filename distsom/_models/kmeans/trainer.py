@@ -10,7 +10,7 @@ from ..._numerics import Array
 from ..._numerics.rounding import first_copies
 from ..._numerics.sums import moments
 from ..._passes.budget import passes_after_survey
-from ..._passes.node_sums import EveryNode
+from ..._passes.node_sums import EveryRow
 from ..._passes.series import Ask, Series
 from ..._passes.statistic import Together
 from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
@@ -66,7 +66,7 @@ class BestOfRuns(Trainer):
             inertia = run.inertia_bound
         else:
             run = yield from self._lloyd(job, number).run(saved, save)
-            statistics = Together(Inertia(), EveryNode()) if self.blocks.table.in_memory else Together(Inertia())
+            statistics = Together(Inertia(), EveryRow()) if self.blocks.table.in_memory else Together(Inertia())
             inertia, *labels = yield Ask(statistics, job.quantizer(run.centers))
         found = {"cluster_centers_": run.centers, "inertia_": float(inertia), "history_": list(run.history)}
         return found, next(iter(labels), None)
@@ -88,7 +88,7 @@ class BestOfRuns(Trainer):
         centers, history = best["cluster_centers_"], tuple(best["history_"])
         quantizer = job.quantizer(centers)
         if self.blocks.table.in_memory and labels is None:
-            labels = yield Ask(EveryNode(), quantizer)
+            labels = yield Ask(EveryRow(), quantizer)
         if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
             warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)
         fitted = FittedClusters(setup=job.setup, quantizer=quantizer, inertia=best["inertia_"], history=history)

@@ -1,4 +1,4 @@
-"""From a map and labelled rows to what each node predicts."""
+"""What a map makes of labelled rows: how much the labels shape it, and what each node predicts."""
 
 from dataclasses import replace
 
@@ -14,12 +14,16 @@ from ..._passes.quantiles import Quantiles
 from ..._passes.results import as_counts
 from ..._passes.series import Ask, Series, run
 from ..._passes.tabulation import CellTotals, Tabulation, spread_out
-from ..._quantizer.quantizer import nearest_with
+from ..._passes.training import Job
+from ..._quantizer.quantizer import LabelLayer, nearest_with
 from ..supervised import labelled_rows
 from .calibration import NO_LABELS, Calibration
 from .fitted import FittedMap
 
 CALIBRATION_PASSES = {True: 1, False: 2}  # Under `n_passes`, by whether the map classifies.
+# The labelled rows together weigh at least this many times as much as the others. Otherwise many unlabelled rows draw
+# the nodes back to where they would lie without any labels.
+_LABELLED_ODDS = 4
 
 
 def partly_labelled(model: str, data: Dataset, missing: MissingCells, classifies: bool) -> Blocks:
@@ -77,3 +81,23 @@ def calibrated_copy(fitted: FittedMap, data: Dataset, task: str | None, verbose:
         arguments["n_passes"] += CALIBRATION_PASSES[classifies]
     model = "SOMClassifier" if classifies else "SOMRegressor"
     return replace(fitted, setup=replace(fitted.setup, model=model, arguments=arguments, roles=roles))
+
+
+def label_layer(job: Job, label_weight: float) -> LabelLayer:
+    """The labels' total variance is `label_weight` times that of the normalised features."""
+    counts = job.census.counts
+    assert counts.moments
+    if counts.classes is not None:
+        by_class = counts.classes.counts.toarray()[0]
+        classes, labelled = counts.classes.classes, by_class.sum()
+        center = by_class / (labelled or 1)
+        variance = np.full(len(center), center @ (1 - center))  # The classes share one scale.
+    else:
+        assert counts.targets
+        classes, labelled, center = None, counts.targets.weight.max(), counts.targets.mean[0]
+        variance = counts.targets.variance[0] * np.count_nonzero(counts.targets.variance)
+    if not labelled > 0:
+        raise InputError(NO_LABELS)
+    wanted = label_weight * job.setup.scaling.variance(counts.moments.variance).sum()
+    emphasis = max(_LABELLED_ODDS * (counts.weight - labelled) / labelled, 1)
+    return LabelLayer(classes, center, np.sqrt(divide(wanted, variance, 0.0)), float(emphasis))

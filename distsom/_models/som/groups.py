@@ -7,9 +7,8 @@ from ..._errors import InputError, check_choice, check_count
 from ..._execution.refusals import require_memory
 from ..._numerics import Array
 from ..._numerics.condense import condense
-from ..._numerics.linkage import average_groups
+from ..._numerics.linkage import average_groups, ward_groups
 from ..._numerics.search import EuclideanSearch
-from ..._numerics.ward import ward_groups
 
 USUAL_METHOD = "ward"
 

@@ -9,22 +9,39 @@ from ..._execution.blocks import Blocks
 from ..._execution.driver import DriverThreads
 from ..._execution.refusals import require_memory
 from ..._numerics import Array
-from ..._numerics.sums import divide
+from ..._numerics.grid import Grid
+from ..._numerics.principal import principal_axes
+from ..._numerics.sampling import draw_rows
+from ..._numerics.sums import divide, filled_with_means
 from ..._passes.budget import passes_after_survey, search_series
-from ..._passes.node_sums import EveryNode, NodeSums, Sums
+from ..._passes.node_sums import EveryRow, NodeSums, Sums
 from ..._passes.series import Ask, Series
 from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
 from ..._quantizer.fitted import History, checked_points
-from .calibrating import calibrating
+from .calibrating import calibrating, label_layer
 from .fitted import FittedMap, parse_grid
-from .label_layer import label_layer
 from .sample import MapSample, sample_size
 from .settings import SomSettings, default_shape
-from .start import starting_nodes
 
 _LEAST_WEIGHT = 1e-290  # Below this, products of Gaussians lose their digits.
 # A sample has missed something if rows so many times as far as is usual hold this share of the squared error.
 _FAR, _MISSED_SHARE = 8, 0.02
+
+
+def _starting_nodes(kind: str, grid: Grid, rows: Array, weights: Array, rng: np.random.Generator) -> Array:
+    """Nodes from a sample of normalised rows."""
+    rows, mean = filled_with_means(rows, weights)
+    if kind == "sample":
+        return draw_rows(rows, weights, grid.size, rng)
+    if kind == "random":
+        return rng.uniform(rows.min(axis=0), rows.max(axis=0), (grid.size, rows.shape[1]))
+    axes, squares = principal_axes((rows - mean) * np.sqrt(weights / weights.sum())[:, None], 2)
+    positions = grid.positions()
+    positions -= positions.mean(axis=0)
+    extent = positions.std(axis=0)
+    longest_first = np.argsort(-extent, kind="stable")[: len(squares)]
+    # The nodes get the rows' spread along the two main axes.
+    return mean + (divide(positions, extent, 0.0)[:, longest_first] * np.sqrt(squares)) @ axes.T
 
 
 class BatchSom(Trainer):
@@ -64,7 +81,7 @@ class BatchSom(Trainer):
             )
         rows, weights = job.sample(self.n_starting)
         rows = job.matching.distance.starting_rows(rows)
-        return starting_nodes(str(self.settings.init), self.grid, rows, weights, np.random.default_rng(job.seed(1)))
+        return _starting_nodes(str(self.settings.init), self.grid, rows, weights, np.random.default_rng(job.seed(1)))
 
     def _epoch(self, nodes: Array, history: History, sums: Sums) -> tuple[Array, History]:
         """Each node moves to the mean of all rows, weighted by how near their nodes are to it on the grid."""
@@ -129,4 +146,4 @@ class BatchSom(Trainer):
         if self.settings.n_reserved:
             calibration = yield from calibrating(fitted, self.blocks, in_two_passes=self.settings.n_passes is not None)
             return Outcome(replace(fitted, calibration=calibration))
-        return Outcome(fitted, (yield Ask(EveryNode(), quantizer)) if self.blocks.table.in_memory else None)
+        return Outcome(fitted, (yield Ask(EveryRow(), quantizer)) if self.blocks.table.in_memory else None)

@@ -1,5 +1,5 @@
 """Delimited text, SOM_PAK and ESOM."""
 
-from .table import Text, TextTable
+from .table import TextTable, open_text
 
-__all__ = ["Text", "TextTable"]
+__all__ = ["TextTable", "open_text"]

@@ -12,10 +12,9 @@ from ...._errors import InputError, check_choice, warn
 from ...columns import Columns, shown_name, twin_column, twin_of
 from ...inputs import Inputs, is_glob
 from ...location import Location, Need
-from ...request import TEXT_OPTIONS, Request
+from ...request import Request
 from ...stamps import Stamp, check_stamps, unchanged
 from ...table import Read, Table, shared_names
-from ..format import Format
 from .parsing import Parse
 from .spelling import loses_spelling, marks_of_spelling
 from .spill import carried_as_text
@@ -154,20 +153,17 @@ def _marks_by_column(columns: Columns) -> dict[str, set[str | int]]:
     return {name: marks_of_spelling(pa.array(cells)) for name, cells in columns.items()}
 
 
-class Text(Format):
-    name, suffixes, options = "text", (".csv", ".tsv", ".txt"), TEXT_OPTIONS
-
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        if request.separator == r"\t":  # This is how a tab is typed in a shell.
-            request = replace(request, separator="\t")
-        _check_options(request)
-        if request.scratch is not None:
-            folders = tuple(source for source in request.sources if not is_glob(source) and source.is_folder())
-            Inputs(folders).check_output(Location.of(request.scratch) / "distsom-scratch")
-        table = TextTable(str(at), files, request)
-        if table.n_padding:
-            warn(
-                f"Passed over {table.n_padding:,} empty row(s) at the end of {at}, as a spreadsheet's padding. "
-                "If they are samples, write their missing cells as NaN."
-            )
-        return table
+def open_text(at: Location, files: list[Location], request: Request) -> Table:
+    if request.separator == r"\t":  # This is how a tab is typed in a shell.
+        request = replace(request, separator="\t")
+    _check_options(request)
+    if request.scratch is not None:
+        folders = tuple(source for source in request.sources if not is_glob(source) and source.is_folder())
+        Inputs(folders).check_output(Location.of(request.scratch) / "distsom-scratch")
+    table = TextTable(str(at), files, request)
+    if table.n_padding:
+        warn(
+            f"Passed over {table.n_padding:,} empty row(s) at the end of {at}, as a spreadsheet's padding. "
+            "If they are samples, write their missing cells as NaN."
+        )
+    return table

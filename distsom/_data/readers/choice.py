@@ -1,29 +1,8 @@
-"""What a file format must do."""
+"""The choice among the tables of a file that holds several."""
 
-import re
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 from ..._errors import InputError
-from ..location import Location
-from ..request import Request
-from ..table import Table
-
-
-class Format(ABC):
-    """A kind of file. To add one, subclass this and list it in `FORMATS`."""
-
-    name: ClassVar[str]
-    suffixes: ClassVar[tuple[str, ...]] = ()
-    magic: ClassVar[re.Pattern[bytes] | None] = None  # Its first bytes.
-    options: ClassVar[tuple[str, ...]] = ()  # Which of the options that not every format has it takes.
-    has_other_files_beside: ClassVar[bool] = False  # Whether notes and other files usually lie in its folders.
-    sidecars: ClassVar[tuple[str, ...]] = ()  # Added to a file's name, these name what its library reads along with it.
-
-    @abstractmethod
-    def open(self, at: Location, files: list[Location], request: Request) -> Table:
-        """One table of these files, which the file, folder or glob `at` stands for."""
 
 
 def choose_table(
