@@ -5,18 +5,14 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from . import plot
-    from ._dataset.dataset import Dataset
-    from ._dataset.opening import open_dataset
+    from ._dataset import Dataset, open_dataset
     from ._errors import InputError
     from ._execution.connection import Connection, connect
     from ._explore import Exploration, explore
+    from ._models import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor, SOMClassifier, SOMRegressor
     from ._models.aggregate import aggregate
     from ._models.files import load_model
-    from ._models.kmeans.estimator import KMeans
-    from ._models.rbf.estimators import RBFClassifier, RBFNetwork, RBFRegressor
     from ._models.som.amber import Classification
-    from ._models.som.estimator import SOM
-    from ._models.som.predicting import SOMClassifier, SOMRegressor
     from ._models.sweep import sweep
     from ._passes.results import (
         ClassificationQuality,
@@ -40,8 +36,7 @@ __all__ = [
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
 _HOMES = {
     "_errors": "InputError",
-    "_dataset.dataset": "Dataset",
-    "_dataset.opening": "open_dataset",
+    "_dataset": "Dataset open_dataset",
     "_execution.connection": "Connection connect",
     "_models": "SOM SOMClassifier SOMRegressor KMeans RBFClassifier RBFNetwork RBFRegressor",
     "_models.aggregate": "aggregate",

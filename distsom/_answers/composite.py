@@ -5,16 +5,13 @@ from operator import attrgetter
 import numpy as np
 
 from .._data.readers.field import FieldTable, xr
-from .._dataset.opening import Data, asking, open_dataset
+from .._dataset import Data, asking, open_dataset
 from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
 from .._numerics import Array
+from .._passes import Rows, checked_pass, matching_rows, once, run
 from .._passes.node_sums import EveryRow, MomentsByNode
-from .._passes.recall import matching_rows
-from .._passes.row_check import checked_pass
-from .._passes.rows import Rows
-from .._passes.series import once, run
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 
 _NODE, _WEIGHT = "distsom node", "distsom weight"
 

@@ -5,26 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .._data.block import Block, plain_block
-from .._data.cells import Cells
-from .._data.columns import PLACE, Columns, concatenate
-from .._data.location import Location
+from .._data import Block, Cells, Columns, Location, Request
+from .._data.block import plain_block
+from .._data.columns import PLACE, concatenate
 from .._data.notes import RESULTS
-from .._data.request import Request
 from .._data.roles import carried_cells, joining_cells
-from .._data.writers.onto import OutputOntoRows, raw_format
-from .._data.writers.output import Output
+from .._data.writers.output import Output, OutputOntoRows, raw_format
 from .._data.writers.raw_rows import needing_codes
-from .._dataset.dataset import Dataset, with_places
-from .._dataset.opening import Data, asking
-from .._execution.blocks import Blocks
-from .._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_file, map_to_frame
+from .._dataset import Data, Dataset, asking
+from .._dataset.dataset import with_places
+from .._execution import ArrayResult, Blocks, FrameResult
+from .._execution.per_row import map_to_array, map_to_file, map_to_frame
 from .._numerics import Array
 from .._numerics.threads import serial_blas
-from .._passes.recall import matching_rows
+from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
-from .._passes.rows import Rows
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 
 
 def in_pieces(function: Callable[[Rows], Any], fitted: Fitted, takes_sparse: bool, block: Block) -> Any:

@@ -7,24 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data.cells import Cells, absent_names
+from .._data import Cells, Table
+from .._data.cells import absent_names
 from .._data.roles import carried_cells
 from .._data.steps.prepared import require_columns
-from .._data.table import Table
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data, Names, as_names, asking
+from .._dataset import Data, Dataset, Names, as_names, asking
 from .._errors import InputError, check_choice, check_number, listing, warn
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._execution.refusals import driver_memory
 from .._numerics import Array
 from .._numerics.sums import divide
+from .._passes import Series, checked_pass, matching_rows, run
 from .._passes.quantiles import Quantiles
-from .._passes.recall import matching_rows
 from .._passes.results import as_counts
-from .._passes.row_check import checked_pass
-from .._passes.series import Series, run
 from .._passes.tabulation import TIME_PARTS, By, CellTotals, Key, Tabulation, spread_out
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .._quantizer.quantizer import nearest_with
 
 _PLAIN = ("mean", "std", "min", "max")

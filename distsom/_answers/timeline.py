@@ -13,14 +13,12 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._data.block import Block
-from .._data.cells import Cells
-from .._data.columns import INDEX, PLACE, Column, Columns, Values, is_internal
+from .._data import Block, Cells, Column, Columns, Table
+from .._data.columns import INDEX, PLACE, Values, is_internal
 from .._data.steps.prepared import require_columns
-from .._data.table import Table
 from .._data.values import as_labels, as_numbers
 from .._errors import InputError
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._execution.reading import scan
 from .._numerics import Array
 

@@ -8,20 +8,16 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.columns import PLACE
+from .._dataset import Data, Names, asking
 from .._dataset.dataset import with_places
-from .._dataset.opening import Data, Names, asking
 from .._errors import InputError, listing
-from .._execution.refusals import require_memory
+from .._execution import require_memory
 from .._numerics import Array
 from .._numerics.sums import count_by_node, divide
-from .._passes.recall import matching_rows
+from .._passes import Rows, Statistic, checked_pass, matching_rows, run
 from .._passes.results import Transitions, as_counts
-from .._passes.row_check import checked_pass
-from .._passes.rows import Rows
-from .._passes.series import run
-from .._passes.statistic import Statistic
 from .._passes.tabulation import By, Key, keys_of
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .summaries import columns_of_by, resolve_by
 from .timeline import Duration, TimeColumn, Timeline
 

@@ -79,7 +79,8 @@ def group(
     Example:
       distsom group som.npz cells/ --n-groups 20 --method average -o grouped.npz
     """
-    from .._models.som.regrouping import read_names, regroup
+    from .._models.base import fitted_value
+    from .._models.som.groups import read_names, regrouped
 
     if not n_groups and (method or not names):
         raise click.UsageError("--method needs --n-groups." if method else "Give --n-groups, --names or both.")
@@ -93,7 +94,7 @@ def group(
     if data:
         with invocation.open(data, som) as dataset:
             hits = som.summarize(dataset, statistics=())["count"].to_numpy()
-    regroup(som, n_groups, method, hits, naming)
+    som.node_groups_ = regrouped(fitted_value(som), n_groups, method, hits, naming)
     som.set_params(verbose=False).save(output)
     invocation.say(f"Saved {safe_url(output)}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
 

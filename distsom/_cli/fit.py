@@ -47,7 +47,8 @@ def with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The options that were given, with starting points loaded from their files, and the paths of those files."""
     import numpy as np
 
-    from .._data.location import Location, reading
+    from .._data import Location
+    from .._data.location import reading
 
     paths = {name: path for name in _MAY_BE_FILES if _has_suffix(path := options.get(name), *_SUFFIXES)}
     arguments = given(options)
@@ -161,7 +162,7 @@ def _fit(
     stand_in: type = object,
 ) -> None:
     """`kind` is the model's class, or chooses it by the data. Until then, `stand_in` checks the arguments."""
-    from .._data.location import Location
+    from .._data import Location
     from .._models.base import check_arguments
     from .._models.files import check_can_be_saved
 

@@ -117,7 +117,8 @@ class Invocation:
         """The data is opened as `model` needs it, if there is one, and so that text is parsed only once."""
         with distsom.connect(**self.engine):
             if model is not None:
-                from .._dataset.opening import asking, parse_request
+                from .._dataset import asking
+                from .._dataset.opening import parse_request
                 from .._models.base import fitted_value
                 from .._passes.recall import open_for
 
@@ -170,8 +171,7 @@ def output(description: str) -> Decorator:
 
 def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None:
     """Refuse now an output that would be refused only after the work."""
-    from .._data.inputs import Inputs
-    from .._data.location import Location
+    from .._data import Inputs, Location
     from .._data.replacing import check_may_replace
     from .._data.staging import check_writable
     from .._models.files import model_file_kind
@@ -185,8 +185,7 @@ def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None
 
 def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFrame"], None]:
     """A bad path is refused now, before the work."""
-    from .._data.inputs import Inputs
-    from .._data.location import Location
+    from .._data import Inputs, Location
     from .._data.notes import RESULTS
     from .._data.writers.base import columns_of
     from .._data.writers.csv import write_csv

@@ -46,6 +46,8 @@ class _Tar(_TakingTurns, TarFileSystem):
 
 def safe_for_threads(fs: AbstractFileSystem) -> AbstractFileSystem:
     if own := {MemoryFileSystem: _Memory, TarFileSystem: _Tar}.get(type(fs)):
+        if own is _Tar:
+            fs.fo.seek(0)  # The caller may have given an open file, which the first index has read through.
         return own(*fs.storage_args, **fs.storage_options)
     if isinstance(fs, CachingFileSystem) and isinstance(behind := safe_for_threads(fs.fs), _TakingTurns):
         return type(fs)(**fs.storage_options | {"fs": behind, "target_protocol": None})

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.cells import Cells
-from .._data.columns import ARRAY, Columns, Numbered
-from .._data.location import Location
+from .._data import Block, Cells, Columns, Location
+from .._data.columns import ARRAY, Numbered
 from .._data.notes import Notes
 from .._data.roles import Vectors, carried_cells, twin_cells
 from .._data.table import rows_per_block

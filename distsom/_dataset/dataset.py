@@ -10,18 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._data.cells import Cells
+from .._data import Cells, Inputs, Layout, Location, MissingCells, PathLike, Request, StorageOptions, Table
 from .._data.columns import ARRAY
-from .._data.inputs import Inputs
-from .._data.layout import Layout, MissingCells
-from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers.objects import from_object
-from .._data.request import Request
 from .._data.roles import NOT_NUMERIC, Reason, twin_cells, why_no_feature
 from .._data.steps.files import Sheet
-from .._data.table import Table
 from .._errors import InputError, listing, warn
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._execution.reading import counted, scan
 from .._numerics import Array
 from .convert import convert

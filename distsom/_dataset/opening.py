@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._data import Location, PathLike, Recipe, Request, StorageOptions, Table
 from .._data.columns import ARRAY
 from .._data.expression import parse
-from .._data.location import Location, PathLike, StorageOptions
 from .._data.readers import is_path, open_table
 from .._data.readers.objects import from_object, is_instance
 from .._data.readers.text.matrix import read_matrix
-from .._data.recipe import OPTIONS, Recipe
-from .._data.request import TEXT_OPTIONS, Request
+from .._data.recipe import OPTIONS
+from .._data.request import TEXT_OPTIONS
 from .._data.spillover import Spillover, is_keyword
 from .._data.steps.files import Sheet, file_name_test
-from .._data.table import Table
 from .._errors import InputError, check_choice
 from .._execution.reading import perform, scan, scan_here
 from .dataset import ROLE_OF, Dataset

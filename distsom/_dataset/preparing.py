@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .._data import Recipe, Request, Table
 from .._data.cells import absent_names
-from .._data.recipe import Recipe, another_recipe
-from .._data.request import Request
+from .._data.recipe import another_recipe
 from .._data.steps.categories import with_categories
 from .._data.steps.files import FilesTable, Sheet
 from .._data.steps.prepared import PreparedTable
-from .._data.table import Table
 from .._errors import InputError, listing
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._data import Table
 from .._data.columns import PLACE
-from .._data.table import Table
 from .._data.writers.netcdf import grid_of
 from .._errors import InputError
 from .._execution.reading import scan

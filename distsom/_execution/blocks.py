@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 from dask.task_spec import DataNode, GraphNode, Task
 
-from .._data.block import BadCell, Block
-from .._data.layout import Layout, Tables
+from .._data import Block, Layout, Table
+from .._data.block import BadCell
+from .._data.layout import Tables
 from .._data.stamps import check_whole
-from .._data.table import Read, Table
+from .._data.table import Read
 from .._errors import InputError
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas

@@ -5,14 +5,14 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 from dask.task_spec import DataNode, GraphNode, Task
 
-from .._data.block import Block
-from .._data.columns import Columns, Values
+from .._data import Block, Columns
+from .._data.columns import Values
 from .._data.notes import Notes
 from .._data.writers.base import as_arrow
 from .._data.writers.output import Output
@@ -28,40 +28,34 @@ if TYPE_CHECKING:
     from dask.array import Array as DaskArray
     from dask.dataframe import DataFrame as DaskFrame
 
+    from .._passes.row_check import RowCheck
+
 ArrayResult: TypeAlias = "Array | DaskArray"
 FrameResult: TypeAlias = "pd.DataFrame | DaskFrame"
 Write: TypeAlias = Callable[[int, Columns], None]  # Writes the block of some number.
 _Result = TypeVar("_Result")
 
 
-class Check(Protocol):
-    """Looks at the rows in passing, and warns of what it finds."""
-
-    def of_block(self, block: Block) -> Array: ...
-
-    def far_rows(self, total: Array) -> str | None: ...
-
-    def finalize(self, total: Array) -> None: ...
-
-
-def _checking(function: Callable[[Block], _Result], check: Check, number: int, block: Block) -> tuple[_Result, Array]:
+def _checking(
+    function: Callable[[Block], _Result], check: "RowCheck", number: int, block: Block
+) -> tuple[_Result, Array]:
     return function(block), check.of_block(block)
 
 
-def _map_now(blocks: Blocks, function: Callable[[Block], _Result], check: Check, task_name: str) -> list[_Result]:
+def _map_now(blocks: Blocks, function: Callable[[Block], _Result], check: "RowCheck", task_name: str) -> list[_Result]:
     results, sums = zip(*blocks.map(functools.partial(_checking, function, check), task_name), strict=True)
     check.finalize(np.sum(sums, axis=0))
     return list(results)
 
 
-def _lazily(function: Callable[[Block], _Result], check: Check, number: int, block: Block) -> _Result:
+def _lazily(function: Callable[[Block], _Result], check: "RowCheck", number: int, block: Block) -> _Result:
     """Nothing sees all the blocks of a lazy result, so its first stands for them. Dask passes a worker's warning on."""
     if number == 0 and (message := check.far_rows(check.of_block(block))):
         (sys.modules["distributed"].warn if "distributed" in sys.modules else warn)(message)
     return function(block)
 
 
-def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str, check: Check) -> ArrayResult:
+def map_to_array(blocks: Blocks, function: Callable[[Block], Array], task_name: str, check: "RowCheck") -> ArrayResult:
     if blocks.table.in_memory:
         return np.concatenate(_map_now(blocks, function, check, task_name))
     from dask.array import Array as DaskArray
@@ -102,7 +96,9 @@ def _numbered_through(frames: list[GraphNode], task_name: str) -> tuple[list[Gra
     return [Task((name, i), _numbered_from, start.ref(), frame.ref()) for i, (start, frame) in pairs], starts
 
 
-def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name: str, check: Check) -> FrameResult:
+def map_to_frame(
+    blocks: Blocks, function: Callable[[Block], Columns], task_name: str, check: "RowCheck"
+) -> FrameResult:
     """The index is that of an input frame, or else it counts the rows."""
     framed = functools.partial(_frame, function)
     if blocks.table.in_memory:
@@ -118,7 +114,9 @@ def map_to_frame(blocks: Blocks, function: Callable[[Block], Columns], task_name
     return from_graph(Opaque(graph), empty, (None,) * (len(tasks) + 1), [task.key for task in tasks], task_name)
 
 
-def _write(write: Write, make: Callable[[Block], Columns], check: Check | None, number: int, block: Block) -> Array:
+def _write(
+    write: Write, make: Callable[[Block], Columns], check: "RowCheck | None", number: int, block: Block
+) -> Array:
     write(number, make(block))
     return check.of_block(block) if check else np.empty(0)
 
@@ -150,7 +148,7 @@ def map_to_file(
     output: Output,
     notes: Notes,
     verbose: bool,
-    check: Check | None = None,
+    check: "RowCheck | None" = None,
 ) -> None:
     output.check_free(notes)
     require_shared(output.target)

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from .._data.columns import Columns
-from .._data.table import Read, Table
+from .._data import Columns, Table
+from .._data.table import Read
 from .graphs import needs_other_tasks
 from .refusals import require_seen
 from .runs import Reads

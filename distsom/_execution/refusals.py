@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from dask.utils import format_bytes
 
-from .._data.location import Location, Need
+from .._data import Location
+from .._data.location import Need
 from .._data.staging import probed
 from .._errors import InputError, listing
 from .connection import current_engine

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dask.task_spec import DataNode, Task
 
-from .._data.block import Block
+from .._data import Block
 from .._numerics.threads import serial_blas
 from .connection import current_engine
 from .engines.team import Team

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._data.columns import variables_of
-from .._dataset.dataset import Dataset
+from .._dataset import Dataset
 from .._errors import InputError, listing
 from .._models.som.settings import default_shape
-from .._passes.series import once, run
+from .._passes import once, run
 from .._passes.survey import FeatureSummary, Summary
 from .._passes.training import training_blocks
 from .._quantizer.feature_weights import resolve_weights

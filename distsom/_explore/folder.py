@@ -8,8 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._data.inputs import Inputs
-from .._data.location import Location
+from .._data import Inputs, Location
 from .._data.notes import KEY
 from .._data.replacing import FileKind, check_may_replace, holds_something
 from .._data.staging import check_writable, written_whole

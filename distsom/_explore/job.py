@@ -10,17 +10,16 @@ from typing import Any
 import pandas as pd
 
 from .._answers.summaries import TableColumns, columns_of_by
-from .._data.location import Location, PathLike, StorageOptions
+from .._data import Location, PathLike, StorageOptions
 from .._data.readers import is_path
 from .._data.staging import written_whole
 from .._data.writers.output import Output
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data, Names, as_names, asking, dataset_of, open_dataset
+from .._dataset import Data, Dataset, Names, as_names, asking, dataset_of, open_dataset
 from .._errors import InputError, NeedsSampleDims, check_choice, check_count
 from .._execution.refusals import require_shared
-from .._models.base import check_arguments
+from .._models.base import check_arguments, fitted_value
 from .._models.som.estimator import SOM
-from .._models.som.regrouping import regroup
+from .._models.som.groups import regrouped
 from .._passes.results import MapQuality
 from .._report.findings import find
 from .._report.page import REPORT_FILE, page
@@ -143,7 +142,7 @@ def explore(
     if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:
         plan.n_groups, plan.reasons["groups"] = n_used, f"{n_used:,}, since only so many nodes have rows."
         say(f"{'groups:':15}{plan.reasons['groups']}")
-    regroup(som, plan.n_groups, plan.method, hits, None)
+    som.node_groups_ = regrouped(fitted_value(som), plan.n_groups, plan.method, hits, None)
     rows_file = Output.of(folder / "rows.parquet", ("parquet",), rows.inputs)
     groups, summary = tables_and_rows(som, rows, keys, columns, rows_file)
 

@@ -8,20 +8,17 @@ import pandas as pd
 
 from .._answers.per_row import identified_results
 from .._answers.summaries import TableColumns, summarizing
-from .._data.block import Block
-from .._data.columns import Columns
+from .._data import Block, Columns
 from .._data.notes import RESULTS
 from .._data.roles import joining_cells
 from .._data.writers.output import Output
-from .._dataset.dataset import Dataset
+from .._dataset import Dataset
+from .._execution import Progress
 from .._execution.per_row import written_in_passing
-from .._execution.progress import Progress
 from .._models.base import fitted_value, is_verbose
 from .._models.som.estimator import SOM
-from .._passes.rows import Rows
-from .._passes.series import once, run_together
-from .._passes.statistic import Statistic
-from .._quantizer.fitted import Fitted
+from .._passes import Rows, Statistic, once, run_together
+from .._quantizer import Fitted
 
 
 class _WriteRows(Statistic):

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._data.cells import Cells
+from .._data import Cells
 from .._data.columns import ARRAY, is_internal
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data, as_names, asking, dataset_of
+from .._dataset import Data, Dataset, as_names, asking, dataset_of
 from .._errors import InputError
-from .._execution.progress import Progress
-from .._passes.recall import matching_rows
+from .._execution import Progress
+from .._passes import Statistic, Together, matching_rows
 from .._passes.row_check import RowCheck
-from .._passes.statistic import Statistic, Together, compute
+from .._passes.statistic import compute
 from .base import FittedValue, Model, fitted_value
 
 

@@ -17,24 +17,17 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from .._answers.per_row import frame_of, write_results
-from .._data.layout import MissingCells
-from .._data.location import Location, PathLike, StorageOptions
+from .._data import Location, MissingCells, PathLike, Request, StorageOptions
 from .._data.readers import is_path
-from .._data.request import Request
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data, Names, as_names, asking, dataset_of
+from .._dataset import Data, Dataset, Names, as_names, asking, dataset_of
 from .._errors import InputError, LostCluster, warn
-from .._execution.blocks import Blocks
-from .._execution.per_row import FrameResult
-from .._execution.progress import Progress
+from .._execution import Blocks, FrameResult, Progress
 from .._numerics import Array
-from .._passes.recall import matching_rows
-from .._passes.series import Series, run, run_together
-from .._passes.training import Outcome, Trainer, training, training_blocks
+from .._passes import Outcome, Series, Trainer, matching_rows, run, run_together
+from .._passes.training import training, training_blocks
+from .._quantizer import Arguments, Fitted, Setup
 from .._quantizer.feature_weights import plain_weights, resolve_weights
-from .._quantizer.fitted import Fitted, Setup
 from .._quantizer.normalizations import PerRow, parse_normalization
-from .._quantizer.quantizer import Arguments
 from .._store.archive import write_archive
 from .._store.checkpoint import CheckpointFile
 from .._store.model_file import encode_model, pickled_setup, unpickled_setup

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.location import Location, PathLike, StorageOptions
+from .._data import Location, PathLike, StorageOptions
 from .._data.replacing import FileKind
 from .._data.writers.netcdf import save_netcdf
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data
+from .._dataset import Data, Dataset
 from .._errors import InputError, import_extra
 from .._store.archive import archive_kind, read_archive
 from .._store.model_file import decode_model

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._quantizer.fitted import Attributes, Fitted, Setup
+from .._quantizer import Attributes, Fitted, Setup
 
 
 def _is_same(before: object, now: object) -> bool:

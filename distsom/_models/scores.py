@@ -10,10 +10,10 @@ from .._numerics import Array
 from .._numerics.histogram import Histogram
 from .._numerics.search.base import tiles
 from .._numerics.sums import Moments, divide, moments
+from .._passes import Rows, Statistic
 from .._passes.labels import LabelCounts, required_labels, union
 from .._passes.results import ClassificationQuality, RegressionQuality, as_counts
-from .._passes.rows import Rows
-from .._passes.statistic import NoRows, Statistic
+from .._passes.statistic import NoRows
 
 _EPSILON = np.finfo(np.float64).eps
 _MOST_PLOTTED = 16  # The number of targets whose residuals are kept.

@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.readers.objects import as_frame
-from .._dataset.dataset import Dataset
+from .._dataset import Dataset
 from .._errors import InputError, listing
-from .._quantizer.fitted import Fitted, Setup
-from .._quantizer.normalizations import Normalization
-from .._quantizer.quantizer import Arguments
+from .._quantizer import Arguments, Fitted, Normalization, Setup
 
 STARTS = ("init", "centers")  # The arguments that may hold points, or a fitted model.
 

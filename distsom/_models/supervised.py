@@ -3,19 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._data.cells import Cells
-from .._data.layout import MissingCells
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data
+from .._data import Cells, MissingCells
+from .._dataset import Data, Dataset
 from .._errors import InputError
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._numerics import Array
+from .._passes import Rows, Series, Statistic, checked_pass
 from .._passes.results import ClassificationQuality, RegressionQuality
-from .._passes.row_check import checked_pass
-from .._passes.rows import Rows
-from .._passes.series import Series
-from .._passes.statistic import Statistic
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .base import FittedValue, Model
 from .scores import ClassScores, TargetScores
 

@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Data, asking, dataset_of
+from .._dataset import Data, Dataset, asking, dataset_of
 from .._errors import InputError, listing
-from .._execution.progress import Progress
-from .._passes.series import run_together
+from .._execution import Progress
+from .._passes import run_together
 from .._passes.training import training
 from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, unsupervised
 from .som.predicting import PredictingMap

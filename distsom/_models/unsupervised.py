@@ -11,12 +11,13 @@ from .._answers.per_row import array_of
 from .._answers.summaries import outlier_limits, summarize
 from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
-from .._data.location import PathLike, StorageOptions
+from .._data import PathLike, StorageOptions
 from .._data.readers import is_path
-from .._dataset.opening import Data, Names, asking, dataset_of
-from .._execution.per_row import ArrayResult
+from .._dataset import Data, Names, asking, dataset_of
+from .._execution import ArrayResult
 from .._numerics import Array
-from .._passes.recall import matching_rows, open_for
+from .._passes import matching_rows
+from .._passes.recall import open_for
 from .._passes.results import Transitions
 from .base import FittedValue, Model, is_verbose, unsupervised
 from .starts import earlier_model

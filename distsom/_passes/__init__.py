@@ -1,1 +1,13 @@
 """`Statistic`, the training loop, and whatever else a pass computes for every kind of model."""
+
+from .recall import matching_rows
+from .row_check import checked_pass
+from .rows import Rows
+from .series import Ask, Series, once, run, run_together
+from .statistic import Statistic, Together
+from .training import Job, Outcome, Save, State, Trainer
+
+__all__ = [
+    "Ask", "Job", "Outcome", "Rows", "Save", "Series", "State", "Statistic", "Together", "Trainer", "checked_pass",
+    "matching_rows", "once", "run", "run_together",
+]  # fmt: skip

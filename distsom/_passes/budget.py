@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from .._errors import InputError, check_count
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._numerics import Array
 from .._numerics.search import Search
-from .._quantizer.quantizer import Arguments
+from .._quantizer import Arguments
 from .training import Job
 
 _SAMPLE_BYTES, _SMALL_SAMPLE_BYTES = 2**28, 2**25

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._numerics import Array
 from .._numerics.quantiles import SPARE_BINS, Bins, Brackets, count_in_bins, sorted_quantiles
-from .._quantizer.quantizer import Quantizer
+from .._quantizer import Quantizer
 from .rows import Rows
 from .series import Ask, Series
 from .statistic import Statistic

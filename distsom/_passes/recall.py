@@ -4,15 +4,15 @@ import functools
 from contextlib import suppress
 from dataclasses import replace
 
-from .._data.cells import Cells, absent_names
+from .._data import Cells, Request
+from .._data.cells import absent_names
 from .._data.readers import is_path
 from .._data.readers.objects import is_instance
 from .._data.recipe import another_recipe
-from .._data.request import Request
-from .._dataset.dataset import Dataset
-from .._dataset.opening import COLUMN_ROLES, Data, asking, dataset_of, open_source
+from .._dataset import Data, Dataset, asking, dataset_of
+from .._dataset.opening import COLUMN_ROLES, open_source
 from .._errors import InputError, NeedsSampleDims, listing
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .row_check import check_rescaling
 
 

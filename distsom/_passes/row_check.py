@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.block import Block
-from .._dataset.dataset import Dataset
+from .._data import Block
+from .._dataset import Dataset
 from .._errors import InputError, warn, warn_of_skipped
 from .._execution.progress import Pass
 from .._numerics import Array
 from .._numerics.search import Match
 from .._numerics.sparse import SparseRows
-from .._quantizer.fitted import Fitted
-from .._quantizer.quantizer import Quantizer
+from .._quantizer import Fitted, Quantizer
 from .rows import Rows
 from .series import Ask, Series
 from .statistic import Statistic, Together

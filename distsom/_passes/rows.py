@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.columns import Column
+from .._data import Block, Column
 from .._data.values import as_labels, as_numbers
 from .._errors import InputError, listing
 from .._numerics import Array
 from .._numerics.search import Match, Search
 from .._numerics.sparse import SparseRows, dense
-from .._quantizer.quantizer import Quantizer
+from .._quantizer import Quantizer
 
 
 def _read_only(array: Array) -> Array:

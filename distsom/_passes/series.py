@@ -4,11 +4,10 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from .._execution.blocks import Blocks
-from .._execution.progress import Progress
+from .._execution import Blocks, Progress
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
-from .._quantizer.quantizer import Quantizer
+from .._quantizer import Quantizer
 from .rows import Rows
 from .statistic import Statistic, Together, compute, sums_of
 

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Block
+from .._data import Block
 from .._errors import InputError
-from .._execution.blocks import Blocks
-from .._execution.progress import Progress
+from .._execution import Blocks, Progress
 from .._numerics.threads import serial_blas
-from .._quantizer.quantizer import Quantizer
+from .._quantizer import Quantizer
 from .rows import Rows
 
 

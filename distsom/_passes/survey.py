@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError
-from .._execution.blocks import Blocks
+from .._execution import Blocks
 from .._numerics import Array
 from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
-from .._quantizer.normalizations import Normalization, PerRow, Profile
+from .._quantizer import Normalization
+from .._quantizer.normalizations import PerRow, Profile
 from .checksum import Fingerprint
 from .labels import LabelCounts, required_labels
 from .rows import Rows

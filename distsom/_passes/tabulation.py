@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._data.columns import Columns, Values
+from .._data import Columns
+from .._data.columns import Values
 from .._data.values import as_labels
 from .._errors import InputError
 from .._numerics import Array

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._errors import InputError, listing, warn, warn_of_skipped
-from .._execution.blocks import Blocks
-from .._execution.progress import Progress
+from .._execution import Blocks, Progress
 from .._numerics import Array
 from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
-from .._quantizer.fitted import Fitted, Setup
-from .._quantizer.normalizations import Normalization
-from .._quantizer.quantizer import LabelLayer, Matching, Quantizer
+from .._quantizer import Fitted, Matching, Normalization, Quantizer, Setup
+from .._quantizer.quantizer import LabelLayer
 from .series import Ask, Series
 from .statistic import Together
 from .survey import Census, Survey

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._data.columns import variables_of
 from .._data.expression import nearest_name
-from .._dataset.dataset import Dataset
+from .._dataset import Dataset
 from .._errors import InputError, check_number
 from .._numerics import Array
 

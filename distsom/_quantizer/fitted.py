@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from .._data.columns import Columns, Numbered
-from .._data.layout import MissingCells
-from .._data.recipe import Recipe
+from .._data import Columns, MissingCells, Recipe
+from .._data.columns import Numbered
 from .._errors import InputError
 from .._numerics import Array
 from .._numerics.search import Match
@@ -18,7 +17,7 @@ from .normalizations import Normalization, PerColumn, Weighted
 from .quantizer import Arguments, Matching, Quantizer
 
 if TYPE_CHECKING:
-    from .._passes.rows import Rows
+    from .._passes import Rows
 
 Attributes: TypeAlias = Mapping[str, Any]
 History: TypeAlias = Sequence[Mapping[str, float]]

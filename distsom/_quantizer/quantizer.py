@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._data.layout import MissingCells
+from .._data import MissingCells
 from .._errors import InputError, check_choice
 from .._numerics import Array
 from .._numerics.jit import frozen

@@ -12,11 +12,10 @@ from scipy import sparse
 from .._answers.summaries import TableColumns, cell_totals, sorted_keys
 from .._answers.timeline import Timeline
 from .._answers.transitions import StepCounts
-from .._dataset.dataset import Dataset
-from .._dataset.opening import Names
+from .._dataset import Dataset, Names
 from .._drawing.tables import MOST_NAMED
 from .._errors import InputError
-from .._execution.progress import Progress
+from .._execution import Progress
 from .._models.base import Model, fitted_value, judging
 from .._models.kmeans.quality import cluster_quality
 from .._models.rbf.fitted import FittedNetwork
@@ -24,16 +23,14 @@ from .._models.som.fitted import FittedMap
 from .._models.som.quality import map_quality
 from .._numerics import Array
 from .._numerics.sums import Moments
+from .._passes import Rows, Statistic, Together, once, run, run_together
 from .._passes.checksum import Fingerprint
 from .._passes.labels import LabelCounts, LabelsByNode
 from .._passes.node_sums import MomentsByNode
 from .._passes.results import Result, Transitions
-from .._passes.rows import Rows
-from .._passes.series import once, run, run_together
-from .._passes.statistic import Statistic, Together
 from .._passes.survey import FeatureSummary, Summary
 from .._passes.tabulation import By, CellSums, Tabulation
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 
 MOST_PATTERNS = 64  # The nodes of a field's model that are drawn as maps, and whose transitions are counted.
 

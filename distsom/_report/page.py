@@ -6,14 +6,14 @@ import jinja2
 
 from .. import __version__
 from .._data.replacing import FileKind
-from .._dataset.dataset import Dataset
+from .._dataset import Dataset
 from .._errors import listing
 from .._models.base import fitted_value
 from .._models.kmeans.estimator import KMeans
 from .._models.rbf.estimators import RBF
 from .._models.som.estimator import SOM
 from .._models.som.fitted import FittedMap
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from . import sections, wording
 from .explorer import MOST_NODES, explorer
 from .findings import Findings

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import plot
-from .._dataset.dataset import Dataset
+from .._dataset import Dataset
 from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
 from .._drawing.fields import draw_fields
 from .._drawing.stars import MOST_WEDGES
@@ -28,7 +28,7 @@ from .._passes.results import (
     Result,
     residual_histograms,
 )
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .findings import MOST_PATTERNS, Findings, is_field, most_varied
 from .pictures import LARGE, SMALL, USUAL, Sketch
 from .tables import Parts, ShownTable, class_tables, parts_table, shown_table, texts

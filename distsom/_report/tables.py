@@ -17,7 +17,7 @@ from .._numerics import Array
 from .._numerics.sums import Moments, divide
 from .._passes.results import ClassificationQuality, as_counts, confused_pairs
 from .._passes.survey import FeatureSummary
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .findings import Findings, Samples, most_varied
 from .wording import number
 

@@ -10,7 +10,7 @@ from .._models.rbf.fitted import FittedNetwork
 from .._models.som.fitted import FittedMap
 from .._passes.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
 from .._passes.survey import FeatureSummary
-from .._quantizer.fitted import Fitted
+from .._quantizer import Fitted
 from .._quantizer.normalizations import PerColumn
 from .findings import Findings
 

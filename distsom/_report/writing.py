@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from .._answers.summaries import columns_of_by
-from .._data.location import Location, PathLike, StorageOptions
+from .._data import Location, PathLike, StorageOptions
 from .._data.replacing import check_may_replace
 from .._data.staging import written_whole
-from .._dataset.opening import Data, Names, asking
+from .._dataset import Data, Names, asking
 from .._drawing.common import check_image_shape
 from .._errors import InputError
 from .._models.base import fitted_value, is_verbose
 from .._models.kmeans.estimator import KMeans
 from .._models.rbf.estimators import RBF
 from .._models.som.estimator import SOM
-from .._passes.recall import matching_rows
-from .._quantizer.fitted import Fitted
+from .._passes import matching_rows
+from .._quantizer import Fitted
 from .findings import find
 from .page import REPORT_FILE, page
 

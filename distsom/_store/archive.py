@@ -9,7 +9,8 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._data.location import Location, reading
+from .._data import Location
+from .._data.location import reading
 from .._data.replacing import FileKind
 from .._data.staging import written_whole
 from .._errors import InputError

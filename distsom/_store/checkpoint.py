@@ -4,19 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._data.cells import Cells
-from .._data.layout import Layout
-from .._data.location import Location, reading
+from .._data import Cells, Layout, Location
+from .._data.location import reading
 from .._data.replacing import check_may_replace, holds_something
 from .._errors import InputError
-from .._execution.blocks import Blocks
-from .._execution.progress import Progress
+from .._execution import Blocks, Progress
+from .._passes import State, Statistic, Together
 from .._passes.checksum import Checksum, digest
 from .._passes.results import plain
-from .._passes.statistic import Statistic, Together
-from .._passes.training import State
-from .._quantizer.fitted import Fitted
-from .._quantizer.quantizer import Arguments
+from .._quantizer import Arguments, Fitted
 from .archive import Content, archive_kind, read_archive, write_archive
 from .upgrade import BlockChecksum, upgrade_checkpoint
 

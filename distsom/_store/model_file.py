@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.recipe import Recipe
-from .._quantizer.fitted import Fitted, Setup
-from .._quantizer.normalizations import Normalization, parse_normalization
-from .._quantizer.quantizer import Arguments
+from .._data import Recipe
+from .._quantizer import Arguments, Fitted, Normalization, Setup
+from .._quantizer.normalizations import parse_normalization
 from .archive import Content
 from .upgrade import upgrade_model
 

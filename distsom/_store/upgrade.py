@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError, warn
-from .._execution.blocks import Blocks
+from .._execution import Blocks
+from .._passes import Rows, Statistic
 from .._passes.checksum import checked_parts, digest
-from .._passes.rows import Rows
-from .._passes.statistic import Statistic
-from .._quantizer.quantizer import Arguments
+from .._quantizer import Arguments
 from .archive import Content
 
 _SHARED = {

@@ -164,7 +164,7 @@ def test_the_last_check_of_remote_chunks_asks_only_about_those_that_a_listing_sh
     blocks, asked, stamp_of = blocks_of(f"{bucket}/x.zarr"), [], Stamp.of
     monkeypatch.setattr(Stamp, "of", lambda file: asked.append(file.path) or stamp_of(file))
     blocks.check_unchanged()
-    assert len(blocks.layout.stamps) == 40 and not asked
+    assert len(blocks.table.stamps) == 40 and not asked
     getattr(fsspec.filesystem("memory"), change)("/bucket/x.zarr/c/7/0", *[b"other"] * (change == "pipe_file"))
     with refused(f"c/7/0 {words}"):
         blocks.check_unchanged()

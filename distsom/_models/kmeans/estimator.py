@@ -4,14 +4,11 @@ from dataclasses import KW_ONLY, dataclass
 
 from sklearn.base import ClusterMixin
 
-from ..._dataset.dataset import Dataset
-from ..._dataset.opening import Data, asking
-from ..._execution.blocks import Blocks
-from ..._passes.recall import matching_rows
+from ..._dataset import Data, Dataset, asking
+from ..._execution import Blocks
+from ..._passes import Series, checked_pass, matching_rows, run
 from ..._passes.results import ClusterQuality
-from ..._passes.row_check import checked_pass
-from ..._passes.series import Series, run
-from ..._quantizer.quantizer import Arguments
+from ..._quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, is_verbose, public, unsupervised
 from ..unsupervised import Unsupervised
 from .fitted import FittedClusters

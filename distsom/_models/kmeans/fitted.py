@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..._data.columns import Columns
-from ..._passes.rows import Rows
-from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_points, quantizer_of
+from ..._data import Columns
+from ..._passes import Rows
+from ..._quantizer import Attributes, Fitted, History, Setup, checked_points
+from ..._quantizer.fitted import quantizer_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,11 +11,9 @@ from ..._numerics.halves import Halves, exchange
 from ..._numerics.rounding import rounding_of_means
 from ..._numerics.sampling import Sample
 from ..._numerics.sums import divide
+from ..._passes import Ask, Job, Save, Series, State
 from ..._passes.node_sums import NodeSums, Sums
-from ..._passes.series import Ask, Series
-from ..._passes.training import Job, Save, State
-from ..._quantizer.fitted import History
-from ..._quantizer.quantizer import Quantizer
+from ..._quantizer import History, Quantizer
 from .minibatch import nearest_others
 from .starts import StartByPasses, StartOnSample
 from .sums import FarRows, as_points

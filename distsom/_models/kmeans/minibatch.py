@@ -16,8 +16,8 @@ from ..._numerics.halves import Halves, absorb, by_cluster, exchange
 from ..._numerics.sampling import draw_rows
 from ..._numerics.search import Hints, Match, Search
 from ..._numerics.sums import distance_totals, filled_with_means
+from ..._passes import Job
 from ..._passes.budget import search_series
-from ..._passes.training import Job
 
 _ROWS_PER_CENTER, _FEWEST_ROWS, _MOST_BATCHES = 8, 1024, 20  # Of a batch, and of an epoch.
 _CHEAP_STEPS, _CHEAP_WORK = 120, 4e9  # A small job takes up to so many steps, within so many multiply-adds.

@@ -2,19 +2,16 @@
 
 import numpy as np
 
-from ..._execution.blocks import Blocks
+from ..._execution import Blocks
 from ..._numerics import Array
 from ..._numerics.search import EuclideanSearch
 from ..._numerics.search.base import tiles
 from ..._numerics.sums import count_by_node, divide, explained_variance, residuals
+from ..._passes import Ask, Rows, Series, Statistic, checked_pass
 from ..._passes.labels import LabelsByNode
 from ..._passes.node_sums import MomentsByNode, NodeMoments
 from ..._passes.results import ClusterQuality, as_counts
-from ..._passes.row_check import checked_pass
-from ..._passes.rows import Rows
-from ..._passes.series import Ask, Series
-from ..._passes.statistic import Statistic
-from ..._quantizer.fitted import Fitted
+from ..._quantizer import Fitted
 
 
 def _as_averaged(rows: Rows) -> Array:

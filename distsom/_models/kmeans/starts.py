@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.layout import Layout
-from ..._execution.blocks import Blocks
+from ..._data import Layout
+from ..._execution import Blocks
 from ..._execution.driver import DriverThreads
 from ..._numerics import Array
 from ..._numerics.condense import condense
 from ..._numerics.sampling import draw_rows
 from ..._numerics.sums import divide
+from ..._passes import Ask, Job, Save, Series, State
 from ..._passes.budget import sample_rows
 from ..._passes.node_sums import NodeSums
-from ..._passes.series import Ask, Series
-from ..._passes.training import Job, Save, State
 from .minibatch import MiniBatches
 from .sums import FarRows, as_points
 

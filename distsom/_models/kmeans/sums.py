@@ -5,9 +5,7 @@ import numpy as np
 from ..._numerics import Array
 from ..._numerics.sampling import Drawing, Sample, priority_keys
 from ..._numerics.sums import distance_totals
-from ..._passes.rows import Rows
-from ..._passes.statistic import Statistic
-from ..._passes.training import Job
+from ..._passes import Job, Rows, Statistic
 
 
 class Inertia(Statistic):

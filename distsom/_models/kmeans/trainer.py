@@ -4,17 +4,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._errors import InputError, warn
-from ..._execution.blocks import Blocks
-from ..._execution.refusals import require_memory
+from ..._execution import Blocks, require_memory
 from ..._numerics import Array
 from ..._numerics.rounding import first_copies
 from ..._numerics.sums import moments
+from ..._passes import Ask, Job, Outcome, Save, Series, State, Together, Trainer
 from ..._passes.budget import passes_after_survey
 from ..._passes.node_sums import EveryRow
-from ..._passes.series import Ask, Series
-from ..._passes.statistic import Together
-from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
-from ..._quantizer.fitted import checked_points
+from ..._passes.training import SurveyNeeds
+from ..._quantizer import checked_points
 from .fitted import FittedClusters
 from .lloyd import Lloyd
 from .settings import KMeansSettings

@@ -9,14 +9,12 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Regre
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from ..._answers.per_row import array_of
-from ..._data.layout import MissingCells
-from ..._dataset.dataset import Dataset
-from ..._dataset.opening import Data
+from ..._data import MissingCells
+from ..._dataset import Data, Dataset
 from ..._errors import InputError
-from ..._execution.blocks import Blocks
-from ..._execution.per_row import ArrayResult
-from ..._passes.series import Series
-from ..._quantizer.quantizer import Arguments
+from ..._execution import ArrayResult, Blocks
+from ..._passes import Series
+from ..._quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, public
 from ..supervised import Predictor, Supervised, judging_predictions, labelled_rows
 from .fitted import FittedNetwork

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..._data.columns import Columns
+from ..._data import Columns
 from ..._errors import InputError
 from ..._numerics import Array
 from ..._numerics.basis import Basis
 from ..._numerics.search.base import tiles
-from ..._passes.rows import Rows
-from ..._quantizer.fitted import Attributes, Fitted, Setup, checked_points, quantizer_of
+from ..._passes import Rows
+from ..._quantizer import Attributes, Fitted, Setup, checked_points
+from ..._quantizer.fitted import quantizer_of
 
 # The fields that the estimator shows as attributes, each with an underscore after its name.
 _SHOWN = ("sigmas", "weights", "ridge", "width_scaling", "classes", "temperature", "target_names")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..._errors import check_choice, check_count, check_number
 from ..._numerics import Array
 from ..._passes.budget import parse_passes
-from ..._quantizer.quantizer import Arguments, Matching
+from ..._quantizer import Arguments, Matching
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,8 @@ from ..._numerics import Array
 from ..._numerics.basis import Basis
 from ..._numerics.ridge import Gram
 from ..._numerics.sums import sum_by_node
+from ..._passes import Rows, Statistic
 from ..._passes.labels import required_labels
-from ..._passes.rows import Rows
-from ..._passes.statistic import Statistic
 
 
 class GramSums(Statistic):

@@ -3,17 +3,16 @@
 import numpy as np
 
 from ..._errors import InputError, listing, warn
-from ..._execution.blocks import Blocks
-from ..._execution.refusals import require_memory
+from ..._execution import Blocks, require_memory
 from ..._numerics import Array
 from ..._numerics.basis import TILE_ROWS, Basis, widths
 from ..._numerics.ridge import FreeBiasRidge, Gram, softmax_temperature, solve_penalizing_bias
 from ..._numerics.sums import moments
 from ..._numerics.tuning import Tuned, tune
+from ..._passes import Ask, Job, Outcome, Save, Series, State, Trainer
 from ..._passes.budget import passes_after_survey, sample_rows
-from ..._passes.series import Ask, Series
-from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
-from ..._quantizer.fitted import checked_points
+from ..._passes.training import SurveyNeeds
+from ..._quantizer import checked_points
 from ..kmeans.lloyd import Lloyd
 from ..kmeans.starts import StartByPasses, StartOnSample, minibatch_rows, n_candidates
 from .fitted import FittedNetwork

@@ -9,21 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._answers.per_row import in_pieces
-from ..._data.block import Block
-from ..._data.cells import Cells
-from ..._data.columns import Columns
-from ..._data.table import Table
-from ..._dataset.opening import Data, asking, dataset_of
+from ..._data import Block, Cells, Columns, Table
+from ..._dataset import Data, asking, dataset_of
 from ..._errors import InputError, listing
-from ..._execution.blocks import Blocks
-from ..._execution.per_row import ArrayResult, FrameResult, map_to_array, map_to_frame
+from ..._execution import ArrayResult, Blocks, FrameResult
+from ..._execution.per_row import map_to_array, map_to_frame
 from ..._numerics import Array
 from ..._numerics.sparse import dense
-from ..._passes.recall import matching_rows
+from ..._passes import Rows, matching_rows, run
 from ..._passes.row_check import RowCheck
-from ..._passes.rows import Rows
-from ..._passes.series import run
-from ..._quantizer.normalizations import Normalization
+from ..._quantizer import Normalization
 from ..base import fitted_value
 from .estimator import SOM
 from .exchange import amber_arguments

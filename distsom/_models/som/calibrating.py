@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._data.layout import MissingCells
-from ..._dataset.dataset import Dataset
+from ..._data import MissingCells
+from ..._dataset import Dataset
 from ..._errors import InputError, check_choice
-from ..._execution.blocks import Blocks
+from ..._execution import Blocks
 from ..._numerics.sums import divide
+from ..._passes import Ask, Job, Series, run
 from ..._passes.labels import ClassesByNode
 from ..._passes.quantiles import Quantiles
 from ..._passes.results import as_counts
-from ..._passes.series import Ask, Series, run
 from ..._passes.tabulation import CellTotals, Tabulation, spread_out
-from ..._passes.training import Job
 from ..._quantizer.quantizer import LabelLayer, nearest_with
 from ..supervised import labelled_rows
 from .calibration import NO_LABELS, Calibration

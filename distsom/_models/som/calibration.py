@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.columns import Columns
+from ..._data import Columns
 from ..._numerics import Array
-from ..._quantizer.fitted import Attributes
+from ..._quantizer import Attributes
 
 NO_LABELS = "No row has a label, so there is nothing to predict from."
 

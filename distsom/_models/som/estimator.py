@@ -9,19 +9,15 @@ from numpy.typing import ArrayLike
 
 from ..._answers.per_row import array_of
 from ..._answers.summaries import warn_of_empty_groups
-from ..._data.cells import Cells
-from ..._data.location import Location
-from ..._dataset.dataset import Dataset
-from ..._dataset.opening import Data, asking
+from ..._data import Cells, Location
+from ..._dataset import Data, Dataset, asking
 from ..._errors import InputError, check_number, listing, warn
-from ..._execution.blocks import Blocks
-from ..._execution.per_row import ArrayResult
+from ..._execution import ArrayResult, Blocks
 from ..._numerics import Array
-from ..._passes.recall import matching_rows
+from ..._passes import Series, matching_rows, run
 from ..._passes.results import MapQuality, NodeStatistics
-from ..._passes.series import Series, run
-from ..._quantizer.fitted import Setup, checked_points, quantizer_of
-from ..._quantizer.quantizer import Arguments
+from ..._quantizer import Arguments, Setup, checked_points
+from ..._quantizer.fitted import quantizer_of
 from ..base import (
     FeatureWeights,
     RandomState,

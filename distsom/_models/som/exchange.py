@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.location import Location, reading
+from ..._data import Location
+from ..._data.location import reading
 from ..._data.readers.text.cells import to_numbers
 from ..._data.readers.text.pieces import read_batches
 from ..._data.replacing import FileKind
 from ..._data.staging import written_whole
 from ..._errors import InputError, warn
 from ..._numerics import Array
-from ..._quantizer.fitted import Setup
-from ..._quantizer.normalizations import Normalization, PerColumn, parse_normalization
-from ..._quantizer.quantizer import Arguments
+from ..._quantizer import Arguments, Normalization, Setup
+from ..._quantizer.normalizations import PerColumn, parse_normalization
 from ..._store.archive import MAX_UNPACKED
 from .fitted import FittedMap
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from ..._data.columns import Columns
+from ..._data import Columns
 from ..._errors import InputError, check_choice
 from ..._numerics import Array
 from ..._numerics.grid import Grid
-from ..._passes.rows import Rows
-from ..._quantizer.fitted import Attributes, Fitted, History, Setup, checked_points, quantizer_of
-from ..._quantizer.quantizer import Arguments
+from ..._passes import Rows
+from ..._quantizer import Arguments, Attributes, Fitted, History, Setup, checked_points
+from ..._quantizer.fitted import quantizer_of
 from .calibration import Calibration, at_nodes
 
 

@@ -1,14 +1,23 @@
-"""Groups of similar nodes."""
+"""Groups of similar nodes, and their names."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._errors import InputError, check_choice, check_count
-from ..._execution.refusals import require_memory
+from ..._answers.summaries import warn_of_empty_groups
+from ..._data import PathLike
+from ..._data.steps.files import column_texts
+from ..._dataset import open_dataset
+from ..._dataset.opening import carrying_all
+from ..._errors import InputError, check_choice, check_count, listing
+from ..._execution import require_memory
+from ..._execution.reading import scan_here
 from ..._numerics import Array
 from ..._numerics.condense import condense
 from ..._numerics.linkage import average_groups, ward_groups
 from ..._numerics.search import EuclideanSearch
+from .fitted import FittedMap
 
 USUAL_METHOD = "ward"
 
@@ -37,3 +46,39 @@ def group_nodes(
     groups = found[EuclideanSearch(points).nearest(nodes).node]
     groups[takes_part] = found
     return groups
+
+
+def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
+    """Each group's name, from the columns `group` and `name`, or else the only two. An empty name changes nothing."""
+    table = carrying_all(open_dataset(path, encoding=encoding))
+    columns = {name.lower(): name for name in table.visible if table.columns[name].excluded != "empty"}
+    if not {"group", "name"} <= columns.keys() and len(columns) != 2:
+        raise InputError(f"{table.name} must have the columns group and name, but it has {listing(table.visible)}.")
+    key = columns.get("group") or next(name for name in columns.values() if name.lower() != "name")
+    other = columns.get("name") or next(name for name in columns.values() if name != key)
+    groups, names = (column_texts(table, name, scan_here).to_pylist() for name in (key, other))
+    if twice := [group for place, group in enumerate(groups) if group in groups[:place]]:
+        raise InputError(f"{table.name} has the group {twice[0]!r} twice.")
+    return {str(group): name for group, name in zip(groups, names, strict=True) if name}
+
+
+def regrouped(
+    fitted: FittedMap, n_groups: int | None, method: str | None, hits: Array | None, names: Mapping[str, str] | None
+) -> Array:
+    """New groups for a fitted map, or new names for those that it has."""
+    groups = fitted.groups
+    if n_groups:  # Busy nodes count for no more than others, which would split large populations and merge small ones.
+        weights = None if hits is None else hits > 0
+        groups = group_nodes(fitted.quantizer.nodes, n_groups, method or USUAL_METHOD, weights, only_weighted=True)
+    if groups is None:
+        raise InputError("This map has no groups to name. Give n_groups too.")
+    if names is not None:
+        texts = [str(group) for group in groups.flat]
+        if unknown := [group for group in names if group not in texts]:
+            raise InputError(
+                f"The map has no group {listing(unknown)}. It has {listing(dict.fromkeys(np.sort(groups, None)), 40)}."
+            )
+        groups = np.array([names.get(text, text) for text in texts], object)
+    if hits is not None:
+        warn_of_empty_groups(groups, hits)
+    return groups.reshape(fitted.grid.shape)

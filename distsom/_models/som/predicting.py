@@ -7,13 +7,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from ..._answers.per_row import array_of
-from ..._data.layout import MissingCells
-from ..._dataset.dataset import Dataset
-from ..._dataset.opening import Data
-from ..._execution.blocks import Blocks
-from ..._execution.per_row import ArrayResult
-from ..._passes.series import Series
-from ..._quantizer.quantizer import Arguments
+from ..._data import MissingCells
+from ..._dataset import Data, Dataset
+from ..._execution import ArrayResult, Blocks
+from ..._passes import Series
+from ..._quantizer import Arguments
 from ..base import public
 from ..supervised import Predictor, Supervised, judging_predictions
 from .calibrating import CALIBRATION_PASSES, partly_labelled

@@ -6,17 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._execution.blocks import Blocks
+from ..._execution import Blocks
 from ..._numerics import Array
 from ..._numerics.grid import Grid, distortion
 from ..._numerics.sums import count_by_node, divide, explained_variance, residuals
+from ..._passes import Rows, Series, Statistic, checked_pass
 from ..._passes.labels import LabelsByNode
 from ..._passes.node_sums import MomentsByNode
 from ..._passes.results import MapQuality, NodeStatistics, as_counts
-from ..._passes.row_check import checked_pass
-from ..._passes.rows import Rows
-from ..._passes.series import Series
-from ..._passes.statistic import NoRows, Statistic
+from ..._passes.statistic import NoRows
 from .fitted import FittedMap
 
 

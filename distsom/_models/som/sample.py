@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._execution.blocks import Blocks
+from ..._execution import Blocks
 from ..._execution.driver import DriverThreads
 from ..._numerics import Array
 from ..._numerics.search import Hints, Search
 from ..._numerics.sums import divide
+from ..._passes import Job
 from ..._passes.budget import sample_rows
 from ..._passes.node_sums import Sums, tally
-from ..._passes.training import Job
 
 _PIECES, _FEWEST_PIECES, _SHORTEST_PIECE = 8, 2, 512
 _PER_NODE, _LEAST_PER_NODE = 50, 8

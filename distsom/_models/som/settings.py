@@ -7,7 +7,7 @@ import numpy as np
 from ..._errors import InputError, check_choice, check_count, check_number
 from ..._numerics import Array
 from ..._passes.budget import parse_passes
-from ..._quantizer.quantizer import Arguments, Matching
+from ..._quantizer import Arguments, Matching
 from .fitted import default_sigma, parse_grid
 
 

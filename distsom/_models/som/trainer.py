@@ -5,19 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from ..._errors import InputError
-from ..._execution.blocks import Blocks
+from ..._execution import Blocks, require_memory
 from ..._execution.driver import DriverThreads
-from ..._execution.refusals import require_memory
 from ..._numerics import Array
 from ..._numerics.grid import Grid
 from ..._numerics.principal import principal_axes
 from ..._numerics.sampling import draw_rows
 from ..._numerics.sums import divide, filled_with_means
+from ..._passes import Ask, Job, Outcome, Save, Series, State, Trainer
 from ..._passes.budget import passes_after_survey, search_series
 from ..._passes.node_sums import EveryRow, NodeSums, Sums
-from ..._passes.series import Ask, Series
-from ..._passes.training import Job, Outcome, Save, State, SurveyNeeds, Trainer
-from ..._quantizer.fitted import History, checked_points
+from ..._passes.training import SurveyNeeds
+from ..._quantizer import History, checked_points
 from .calibrating import calibrating, label_layer
 from .fitted import FittedMap, parse_grid
 from .sample import MapSample, sample_size
