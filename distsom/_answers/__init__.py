@@ -1,1 +1,1 @@
-"""What a fitted map or k-means says about some rows: summaries, outliers, transitions and composites."""
+"""What a fitted model says about some rows: each row's results, summaries, outliers, transitions and composites."""

@@ -4,8 +4,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from .._data.readers.field import FieldTable, xr
+from .._data.readers.field import xr
 from .._dataset import Data, asking, open_dataset
+from .._dataset.dataset import is_field
 from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
 from .._numerics import Array
@@ -25,7 +26,7 @@ def composite(fitted: Fitted, X: Data, field: object, verbose: bool) -> xr.DataA
     """The field is read in blocks. Only each sample's node and weight are held, beside the coordinates."""
     data = matching_rows(fitted, X, asking())
     dims = list(data.table.coordinates)
-    if not isinstance(data.table.innermost, FieldTable):
+    if not is_field(data):
         raise InputError(
             f"composite aligns by coordinate, but {data.table.name} is no gridded field. Give sample_dims."
         )

@@ -9,17 +9,7 @@ import distsom
 
 from .._errors import InputError, listing
 from .._urls import safe_url
-from .options import (
-    Invocation,
-    all_names,
-    check_output,
-    data_argument,
-    given,
-    output,
-    reads_data,
-    table_output,
-    table_writer,
-)
+from .options import Invocation, given, names_option, output, reads_data, table_output, with_data
 
 METHODS = click.Choice(["ward", "average", "kmeans"])
 TASKS = click.Choice(["classification", "regression"])
@@ -27,15 +17,12 @@ TASKS = click.Choice(["classification", "regression"])
 
 @click.command()
 @click.argument("model")
-@data_argument
 @table_output
-@click.option("--by", multiple=True, callback=all_names, help="Columns such as sample_id, file or time.season.")
+@names_option("--by", "Columns such as sample_id, file or time.season.")
 @click.option("--level", help="For a map: node or group.  [default: node]")
-@click.option("--values", multiple=True, callback=all_names, help="Columns, or distance.  [default: the features]")
-@click.option(
-    "--statistics", multiple=True, callback=all_names, help="mean, std, min, max, median, q90.  [default: mean,std]"
-)
-@reads_data
+@names_option("--values", "Columns, or distance.  [default: the features]")
+@names_option("--statistics", "mean, std, min, max, median, q90.  [default: mean,std]")
+@with_data
 def summarize(invocation: Invocation, model: str, data: Sequence[str], output: str | None, **options: Any) -> None:
     """Write the count, share and statistics of each node, group or cluster.
 
@@ -43,7 +30,7 @@ def summarize(invocation: Invocation, model: str, data: Sequence[str], output: s
     Example:
       distsom summarize som.npz cells/ -o table.csv --by file --level group --statistics median
     """
-    fitted, write = invocation.load(model), table_writer(output, model, *data, invocation.sheet)
+    fitted, write = invocation.load(model), invocation.table_writer(output, model, *data)
     if not hasattr(fitted, "summarize"):
         raise InputError(f"{safe_url(model)} holds an RBF network, and a summary needs a map or k-means.")
     with invocation.open(data, fitted, options["by"] or ()) as dataset:
@@ -89,7 +76,7 @@ def group(
     ):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} applies to DATA, and none is given.")
     som, hits = _load_map(invocation, model), None
-    check_output(output, model, *data, invocation.sheet, names, is_model=True)
+    invocation.check_output(output, model, *data, names, is_model=True)
     naming = None if names is None else read_names(names, None if data else invocation.data.get("encoding"))
     if data:
         with invocation.open(data, som) as dataset:
@@ -101,10 +88,9 @@ def group(
 
 @click.command()
 @click.argument("model")
-@data_argument
 @output("The model file to write.")
 @click.option("--task", type=TASKS, help="[default: regression for a label of decimals, else classification]")
-@reads_data
+@with_data
 def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: str, task: str | None) -> None:
     """Make a map predict the label of some rows.
 
@@ -113,7 +99,7 @@ def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: s
       distsom calibrate som.npz spectra.parquet --label redshift -o redshifts.npz
     """
     som = _load_map(invocation, model)
-    check_output(output, model, *data, invocation.sheet, is_model=True)
+    invocation.check_output(output, model, *data, is_model=True)
     with invocation.open(data, som) as dataset:
         som.calibrate(dataset, task=task).set_params(verbose=False).save(output)
     invocation.say(f"Saved {safe_url(output)}")

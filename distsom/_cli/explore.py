@@ -7,16 +7,13 @@ import click
 
 import distsom
 
-from .options import Invocation, all_names, data_argument, given, output, reads_data, sides
+from .options import Invocation, given, names_option, output, sides, with_data
 
 
 @click.command()
-@data_argument
 @output("The folder to write.")
-@click.option("--by", multiple=True, callback=all_names, help="Columns such as sample_id, for summary.csv.")
-@click.option(
-    "--values", multiple=True, callback=all_names, help="The columns of its medians.  [default: the features]"
-)
+@names_option("--by", "Columns such as sample_id, for summary.csv.")
+@names_option("--values", "The columns of its medians.  [default: the features]")
 @click.option("--n-groups", type=click.IntRange(1), help="How many groups to make.  [default: by the aim]")
 @click.option("--shape", callback=sides, help="Rows and columns, such as 30x30.  [default: by the aim and the rows]")
 @click.option(
@@ -24,7 +21,7 @@ from .options import Invocation, all_names, data_argument, given, output, reads_
     type=click.Choice(["landscape", "populations", "patterns"]),
     help="[default: patterns for a field, populations for FCS, else landscape]",
 )
-@reads_data
+@with_data
 def explore(invocation: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
     """Go from raw files to a map, its groups, their tables and a report.
 

@@ -12,19 +12,7 @@ import distsom
 from .._errors import InputError
 from .._urls import safe_url
 from .answers import METHODS, TASKS
-from .options import (
-    MODEL_SUFFIXES,
-    Command,
-    Flags,
-    Invocation,
-    check_output,
-    data_argument,
-    flags,
-    given,
-    output,
-    reads_data,
-    sides,
-)
+from .options import MODEL_SUFFIXES, Command, Flags, Invocation, flags, given, output, sides, with_data
 
 _MAY_BE_FILES, _SUFFIXES = ("init", "centers", "feature_weights"), (".npy", *MODEL_SUFFIXES)
 
@@ -76,8 +64,8 @@ def _feature_weights(ctx: click.Context, param: click.Parameter, text: str | Non
 
 SHARED_FLAGS: Flags = {
     "normalization": {
-        "help": "none (default), zscore, zscore_variable, robust, 01scale, or per row zscore_sample, robust_sample, "
-        "minmax_sample, l2."
+        "help": "none, zscore, zscore_variable, robust, 01scale, or per row zscore_sample, robust_sample, "
+        "minmax_sample, l2.  [default: none]"
     },
     "feature_weights": {"callback": _feature_weights, "help": "area, a .npy file, 1,2,1, or by name a=2,b=0.5."},
     "missing": {"help": "error; ignore to use the cells that a row has; skip to leave it out.  [default: error]"},
@@ -91,7 +79,9 @@ SOM_FLAGS: Flags = {
     "sigma_start": {"type": float, "help": "The first radius, in nodes.  [default: the longer side / 4]"},
     "sigma_end": {"type": float, "help": "The last radius.  [default: 0.7]"},
     "init": {"help": "pca, sample, random, a .npy codebook, or a model file.  [default: pca]"},
-    "distance": {"help": "euclidean, manhattan, chebyshev, cosine, correlation, dtw or cross_correlation."},
+    "distance": {
+        "help": "euclidean, manhattan, chebyshev, cosine, correlation, dtw, cross_correlation.  [default: euclidean]"
+    },
     "dtw_band": {"type": int, "help": "How many steps dtw may shift a point.  [default: any]"},
     "topology": {"help": "rectangular or hexagonal.  [default: rectangular]"},
     "toroidal": {"is_flag": True, "help": "Wrap the edges."},
@@ -146,8 +136,8 @@ def fit() -> None:
 
 def _command(options: Flags) -> Callable[[Command], click.Command]:
     def decorate(function: Command) -> click.Command:
-        with_options = output("The model file to write.")(flags(options | SHARED_FLAGS)(reads_data(function)))
-        return fit.command()(data_argument(with_options))
+        with_options = output("The model file to write.")(flags(options | SHARED_FLAGS)(with_data(function)))
+        return fit.command()(with_options)
 
     return decorate
 
@@ -169,7 +159,7 @@ def _fit(
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
     arguments, start_files = with_arrays(options)
     check_arguments((kind if isinstance(kind, type) else stand_in)(**arguments))
-    check_output(output, *paths, invocation.sheet, checkpoint, *start_files, is_model=True)
+    invocation.check_output(output, *paths, checkpoint, *start_files, is_model=True)
     start = arguments.get("init", arguments.get("centers"))
     with invocation.open(paths, start if hasattr(start, "prototypes") else None) as data:
         invocation.say(data)

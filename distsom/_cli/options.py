@@ -39,7 +39,7 @@ def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> str 
 _ASSIGNMENT = re.compile(r"\s*(?:`([^`]+)`|([^=<>!]*[^=<>!\s]))\s*=(?!=)\s*(.*)", re.DOTALL)
 
 
-def all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+def _all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
     return [name for row in csv.reader(texts, skipinitialspace=True) for name in row] or None
 
 
@@ -70,7 +70,7 @@ _DATA: Flags = {
     "samples": {"help": "A table with a row for each file, whose columns join that file's rows."},
     "missing_values": {
         "multiple": True,
-        "callback": all_names,
+        "callback": _all_names,
         "help": "Comma-separated numbers or words for a missing cell.",
     },
     "compensate": {"is_flag": True, "help": "Undo spillover, by each FCS file's own matrix."},
@@ -82,14 +82,14 @@ _DATA: Flags = {
         "callback": _assignments,
         "help": 'An expression for all measured columns, such as "arcsinh(x / 5)", or, repeatable, "name=log(x)".',
     },
-    "categorical": {"multiple": True, "callback": all_names, "help": "Columns to use as one 0/1 feature per level."},
+    "categorical": {"multiple": True, "callback": _all_names, "help": "Columns to use as one 0/1 feature per level."},
     "prepared_alike": {"is_flag": True, "help": "Say that the model's own rows were so rescaled by hand."},
     "separator": {"help": "For text: the character between cells."},
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
     "words": {
         "multiple": True,
-        "callback": all_names,
+        "callback": _all_names,
         "help": "For text: comma-separated spellings of a missing cell, such as NA, that are words here.",
     },
     "encoding": {"help": "For text and labels that are not UTF-8."},
@@ -110,7 +110,6 @@ class Invocation:
 
     def __init__(self, data: dict[str, Any], engine: dict[str, Any], quiet: bool) -> None:
         self.data, self.engine, self.verbose = data, engine, not quiet
-        self.sheet: str | None = data.get("samples")
 
     @contextmanager
     def open(self, paths: Sequence[str], model: Any = None, carried: Sequence[str] = ()) -> Iterator["distsom.Dataset"]:
@@ -130,6 +129,46 @@ class Invocation:
         model = distsom.load_model(path)
         model.verbose = self.verbose
         return model
+
+    def check_output(self, path: str, *inputs: str | None, is_model: bool = False) -> None:
+        """Refuse now an output that would be refused only after the work."""
+        from .._data import Inputs, Location
+        from .._data.replacing import check_may_replace
+        from .._data.staging import check_writable
+        from .._models.files import model_file_kind
+
+        target = Location.of(path)
+        Inputs(
+            tuple(Location.of(source) for source in (*inputs, self.data.get("samples")) if source is not None)
+        ).check_output(target)
+        if is_model:
+            check_may_replace(target, model_file_kind(target))
+        check_writable(target)
+
+    def table_writer(self, path: str | None, *inputs: str | None) -> Callable[["pd.DataFrame"], None]:
+        """A bad path is refused now, before the work."""
+        from .._data import Inputs, Location
+        from .._data.notes import RESULTS
+        from .._data.writers.base import columns_of
+        from .._data.writers.csv import write_csv
+        from .._data.writers.output import Output
+
+        output = None
+        if path is not None:
+            self.check_output(path, *inputs)
+            output = Output.of(Location.of(path), ("csv", "parquet"), Inputs())
+            output.check_free(RESULTS)
+
+        def write(table: "pd.DataFrame") -> None:
+            columns = columns_of(table)
+            if output is None:
+                write_csv(columns, text := io.BytesIO())
+                click.echo(text.getvalue().decode(), nl=False)
+                return
+            with output.written(RESULTS, columns, [0, len(table)]) as write_block:
+                write_block(0, columns)
+
+        return write
 
     def say(self, text: object) -> None:
         if self.verbose:
@@ -151,6 +190,11 @@ def flags(table: Flags) -> Decorator:
     return decorate
 
 
+def with_data(command: Command) -> Command:
+    """The argument DATA, and the options of `reads_data`."""
+    return click.argument("data", nargs=-1, required=True)(reads_data(command))
+
+
 def reads_data(command: Command) -> Command:
     @flags(_DATA | _ENGINE)
     @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
@@ -162,48 +206,9 @@ def reads_data(command: Command) -> Command:
     return with_invocation
 
 
-data_argument = click.argument("data", nargs=-1, required=True)
+def names_option(flag: str, description: str) -> Decorator:
+    return click.option(flag, multiple=True, callback=_all_names, help=description)
 
 
 def output(description: str) -> Decorator:
     return click.option("-o", "--output", required=True, help=description)
-
-
-def check_output(path: str, *inputs: str | None, is_model: bool = False) -> None:
-    """Refuse now an output that would be refused only after the work."""
-    from .._data import Inputs, Location
-    from .._data.replacing import check_may_replace
-    from .._data.staging import check_writable
-    from .._models.files import model_file_kind
-
-    target = Location.of(path)
-    Inputs(tuple(Location.of(source) for source in inputs if source is not None)).check_output(target)
-    if is_model:
-        check_may_replace(target, model_file_kind(target))
-    check_writable(target)
-
-
-def table_writer(path: str | None, *inputs: str | None) -> Callable[["pd.DataFrame"], None]:
-    """A bad path is refused now, before the work."""
-    from .._data import Inputs, Location
-    from .._data.notes import RESULTS
-    from .._data.writers.base import columns_of
-    from .._data.writers.csv import write_csv
-    from .._data.writers.output import Output
-
-    output = None
-    if path is not None:
-        check_output(path, *inputs)
-        output = Output.of(Location.of(path), ("csv", "parquet"), Inputs())
-        output.check_free(RESULTS)
-
-    def write(table: "pd.DataFrame") -> None:
-        columns = columns_of(table)
-        if output is None:
-            write_csv(columns, text := io.BytesIO())
-            click.echo(text.getvalue().decode(), nl=False)
-            return
-        with output.written(RESULTS, columns, [0, len(table)]) as write_block:
-            write_block(0, columns)
-
-    return write

@@ -10,18 +10,7 @@ import distsom
 
 from .._urls import safe_url
 from .fit import KMEANS_FLAGS, SHARED_FLAGS, SOM_FLAGS, with_arrays
-from .options import (
-    Command,
-    Flags,
-    Invocation,
-    check_output,
-    data_argument,
-    flags,
-    given,
-    reads_data,
-    table_output,
-    table_writer,
-)
+from .options import Command, Flags, Invocation, flags, given, table_output, with_data
 
 _HAS_COMMAS = ("feature_weights",)
 
@@ -50,7 +39,7 @@ def _command(own: Flags) -> Callable[[Command], click.Command]:
     models = click.option("--models", help="A folder in which to save the models, as 0.npz, 1.npz and so on.")
 
     def decorate(function: Command) -> click.Command:
-        return sweep.command()(data_argument(table_output(models(flags(options)(reads_data(function))))))
+        return sweep.command()(table_output(models(flags(options)(with_data(function)))))
 
     return decorate
 
@@ -64,14 +53,14 @@ def _sweep(
         if values is not False
     }
     loaded = {name: [with_arrays({name: value}) for value in values] for name, values in lists.items()}
-    inputs = [*data, invocation.sheet, *(path for pairs in loaded.values() for _, paths in pairs for path in paths)]
+    inputs = [*data, *(path for pairs in loaded.values() for _, paths in pairs for path in paths)]
     values = {name: [arguments[name] for arguments, _ in pairs] for name, pairs in loaded.items()}
     choices = {name: each for name, each in values.items() if len(each) > 1}
     if not choices:
         raise click.UsageError("Give at least one option several values, such as --random-state 0,1,2.")
-    write, folder = table_writer(output, *inputs), (models or "").rstrip("/")
+    write, folder = invocation.table_writer(output, *inputs), (models or "").rstrip("/")
     for number in range(math.prod(map(len, choices.values())) if models else 0):
-        check_output(f"{folder}/{number}.npz", *inputs, is_model=True)
+        invocation.check_output(f"{folder}/{number}.npz", *inputs, is_model=True)
     model = kind(**{name: each[0] for name, each in values.items() if name not in choices}, verbose=invocation.verbose)
     with invocation.open(data) as dataset:
         invocation.say(dataset)

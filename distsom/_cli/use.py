@@ -9,27 +9,16 @@ import click
 import distsom
 
 from .._urls import safe_url
-from .options import (
-    MODEL_SUFFIXES,
-    Invocation,
-    all_names,
-    check_output,
-    data_argument,
-    given,
-    output,
-    reads_data,
-    sides,
-)
+from .options import MODEL_SUFFIXES, Invocation, given, names_option, output, reads_data, sides, with_data
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.command()
 @click.argument("model")
-@data_argument
 @_json
 @click.option("--sigma", type=float, help="For a map: the radius of the distortion.")
-@reads_data
+@with_data
 def evaluate(invocation: Invocation, model: str, data: Sequence[str], as_json: bool, sigma: float | None) -> None:
     """Print a model's quality on some data.
 
@@ -47,12 +36,11 @@ def evaluate(invocation: Invocation, model: str, data: Sequence[str], as_json: b
 
 @click.command()
 @click.argument("model")
-@data_argument
 @output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files. For a field .nc, and for a scene .tif.")
 @click.option("--format", type=click.Choice(["fcs"]), help="Write a folder of copies with the results as channels.")
-@click.option("--bands", multiple=True, callback=all_names, help="For .tif: the results to write, such as probability.")
-@click.option("--keep", multiple=True, callback=all_names, help="Further columns to put beside the results.")
-@reads_data
+@names_option("--bands", "For .tif: the results to write, such as probability.")
+@names_option("--keep", "Further columns to put beside the results.")
+@with_data
 def predict(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write a result for every row, in the order of the data.
 
@@ -63,7 +51,7 @@ def predict(invocation: Invocation, model: str, data: Sequence[str], output: str
       distsom predict som.npz scene.tif -o classes.tif
     """
     fitted = invocation.load(model)
-    check_output(output, model, *data, invocation.sheet)
+    invocation.check_output(output, model, *data)
     with invocation.open(data, fitted, options["keep"] or ()) as dataset:
         fitted.predict_to(dataset, output, **options)
     invocation.say(f"Wrote {safe_url(output)}")
@@ -71,11 +59,10 @@ def predict(invocation: Invocation, model: str, data: Sequence[str], output: str
 
 @click.command()
 @click.argument("model")
-@data_argument
 @output("The HTML file to write.")
-@click.option("--by", multiple=True, callback=all_names, help="Columns whose values are compared, such as sample_id.")
+@names_option("--by", "Columns whose values are compared, such as sample_id.")
 @click.option("--image-shape", callback=sides, help="Show the nodes or centres as images, such as 28x28 or 8x8x3.")
-@reads_data
+@with_data
 def report(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write one page about a model on some data.
 
@@ -84,7 +71,7 @@ def report(invocation: Invocation, model: str, data: Sequence[str], output: str,
       distsom report som.npz events/ -o report.html --label kind
     """
     fitted = invocation.load(model)
-    check_output(output, model, *data, invocation.sheet)
+    invocation.check_output(output, model, *data)
     with invocation.open(data, fitted, options["by"] or ()) as dataset:
         distsom.write_report(fitted, dataset, output, **options)
     invocation.say(f"Wrote {safe_url(output)}")
@@ -102,10 +89,9 @@ def _is_model(invocation: Invocation, paths: Sequence[str]) -> bool:
 
 
 @click.command()
-@data_argument
 @output("A .zarr or .parquet path, or a folder/ for many Parquet files. For a model, .cod, .npz or .nc.")
 @click.option("--lossy", is_flag=True, help="Write a .cod file even if rows would match other nodes there.")
-@reads_data
+@with_data
 def convert(invocation: Invocation, data: Sequence[str], output: str, lossy: bool) -> None:
     """Write data as Zarr or Parquet, or a model in another format.
 
@@ -123,7 +109,7 @@ def convert(invocation: Invocation, data: Sequence[str], output: str, lossy: boo
     is_model = has_field or _is_model(invocation, data)
     if lossy and (is_netcdf or not is_model):
         raise click.UsageError("--lossy applies to a map that is written as .cod.")
-    check_output(output, *data, invocation.sheet)
+    invocation.check_output(output, *data)
     if has_field:
         with invocation.open(data[1:], model := distsom.load_model(data[0])) as dataset:
             write_patterns(model, dataset, output)

@@ -161,10 +161,6 @@ class Table(ABC):
     def n_rows(self) -> int | None:
         return None if any(partition.n_rows is None for partition in self.partitions) else self.starts[-1]
 
-    def with_counts(self, counts: Sequence[int]) -> Self:
-        """The same table, with the length of every partition known."""
-        return self.with_partitions([old._replace(n_rows=n) for old, n in zip(self.partitions, counts, strict=True)])
-
     def with_partitions(self, partitions: list[Partition]) -> Self:
         twin = copy.copy(self)
         twin.partitions = partitions

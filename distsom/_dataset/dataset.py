@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -142,7 +142,11 @@ class Dataset:
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        return _field_of(self.table).unstack_features(values, names, self.table.raw_vector_of, has_units)
+        if not is_field(self):
+            raise InputError(f"{self.table.name} is no gridded field. Open one with sample_dims.")
+        return cast("FieldTable", self.table.innermost).unstack_features(
+            values, names, self.table.raw_vector_of, has_units
+        )
 
     def unstack_samples(self, values: "ArrayLike | pd.DataFrame") -> "xr.DataArray | xr.Dataset":
         """For a field, scene or cube: the result of `predict`, `transform` or `assign` on the sample coordinates."""
@@ -244,9 +248,5 @@ def with_places(data: _Data) -> "_Data | Dataset":
     return data.counted() if isinstance(data, Dataset) and data.request.where else data
 
 
-def _field_of(table: Table) -> "FieldTable":
-    from .._data.readers.field import FieldTable
-
-    if not isinstance(field := table.innermost, FieldTable):
-        raise InputError(f"{table.name} is no gridded field. Open one with sample_dims.")
-    return field
+def is_field(data: Dataset) -> bool:
+    return hasattr(data.table.innermost, "unstack_features")

@@ -45,4 +45,5 @@ def counted(table: Table) -> Table:
     """The same table with the length of every partition known, which may take a pass."""
     if table.n_rows is not None:
         return table
-    return table.with_counts(scan(table, "count-rows", list(table.columns)[:1], _length))
+    counts = scan(table, "count-rows", list(table.columns)[:1], _length)
+    return table.with_partitions([old._replace(n_rows=n) for old, n in zip(table.partitions, counts, strict=True)])

@@ -8,13 +8,13 @@ import numpy as np
 
 from .._data.columns import variables_of
 from .._dataset import Dataset
+from .._dataset.dataset import is_field
 from .._errors import InputError, listing
 from .._models.som.settings import default_shape
 from .._passes import once, run
 from .._passes.survey import FeatureSummary, Summary
 from .._passes.training import training_blocks
 from .._quantizer.feature_weights import resolve_weights
-from .._report.findings import is_field
 
 AIMS = ("landscape", "populations", "patterns")
 _ID = re.compile(r"(?i:(.*[ _.-]|obj|object)?id)|.*[a-z](Id|ID)")

@@ -13,6 +13,7 @@ from .._answers.summaries import TableColumns, cell_totals, sorted_keys
 from .._answers.timeline import Timeline
 from .._answers.transitions import StepCounts
 from .._dataset import Dataset, Names
+from .._dataset.dataset import is_field
 from .._drawing.tables import MOST_NAMED
 from .._errors import InputError
 from .._execution import Progress
@@ -56,10 +57,6 @@ class Findings:
 def most_varied(fitted: Fitted, count: int = MOST_NAMED) -> Array:
     """The places, in order, of the features that differ most between the nodes."""
     return np.sort(np.argsort(-fitted.quantizer.nodes.var(axis=0), kind="stable")[:count])
-
-
-def is_field(data: Dataset) -> bool:
-    return hasattr(data.table.innermost, "unstack_features")
 
 
 def _features_at(places: Array, rows: Rows) -> Array:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from .. import plot
 from .._dataset import Dataset
+from .._dataset.dataset import is_field
 from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
 from .._drawing.fields import draw_fields
 from .._drawing.stars import MOST_WEDGES
@@ -29,7 +30,7 @@ from .._passes.results import (
     residual_histograms,
 )
 from .._quantizer import Fitted
-from .findings import MOST_PATTERNS, Findings, is_field, most_varied
+from .findings import MOST_PATTERNS, Findings, most_varied
 from .pictures import LARGE, SMALL, USUAL, Sketch
 from .tables import Parts, ShownTable, class_tables, parts_table, shown_table, texts
 

@@ -1,6 +1,9 @@
+import functools
+import inspect
 import json
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -157,3 +160,24 @@ def test_a_terminal_gets_a_bar_and_a_log_gets_lines(events, terminal):
     os.close(ours)
     assert process.returncode == 0 and "som-epoch 3/3" in shown.decode()
     assert ("━" in shown.decode(), shown.count(b"/3: ")) == ((True, 0) if terminal else (False, 3))
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        ("fit som", distsom.SOMClassifier),
+        ("fit kmeans", distsom.KMeans),
+        ("fit rbf", distsom.RBFRegressor),
+        ("info", distsom.connect),
+        ("group", distsom.SOM.cluster_nodes),
+    ],
+)
+def test_a_command_passes_no_default_and_its_help_names_that_of_python(command, function):
+    """The help cannot ask the models, since importing them would take seconds."""
+    options = functools.reduce(lambda group, name: group.commands[name], command.split(), cli).params
+    defaults = {name: found.default for name, found in inspect.signature(function).parameters.items()}
+    shared = [option for option in options if defaults.get(option.name) not in (None, False, inspect.Parameter.empty)]
+    assert shared
+    for option in shared:
+        shown, default = re.search(r"\[default: (.*)\]", option.help)[1], defaults[option.name]
+        assert (shown if isinstance(default, str) else float(shown)) == default != option.default

@@ -4,6 +4,7 @@ from sklearn import cluster, metrics
 from sklearn.exceptions import ConvergenceWarning
 
 from distsom import KMeans
+from distsom._dataset import opening
 from tests.support import blobs, column, ragged, refused
 
 
@@ -85,3 +86,13 @@ def test_too_few_rows():
         KMeans(3).fit(column(1, 2))
     with pytest.warns(ConvergenceWarning, match="only 2 distinct"):
         assert KMeans(3).fit(column(1, 1, 2, 2)).inertia_ == 0
+
+
+def test_fit_predict_opens_a_path_once_for_both(tmp_path, monkeypatch):
+    X, opened, open_table = blobs()[0], [], opening.open_table
+    np.save(tmp_path / "x.npy", X)
+    monkeypatch.setattr(opening, "open_table", lambda *given: opened.append(given) or open_table(*given))
+    first = KMeans(3, random_state=0)
+    np.testing.assert_array_equal(first.fit_predict(tmp_path / "x.npy").compute(), first.predict(X))
+    np.testing.assert_array_equal(KMeans(3, init=first).fit_predict(tmp_path / "x.npy").compute(), first.predict(X))
+    assert len(opened) == 2

@@ -9,6 +9,7 @@ from scipy import sparse
 
 import distsom
 from distsom._numerics import sparse as own
+from distsom._numerics.sparse import SparseRows
 from tests.support import NORMALIZATIONS, blobs, refused
 
 X, Y = blobs(600, 30, 4)
@@ -90,3 +91,24 @@ def test_a_fit_never_makes_the_rows_dense(options, monkeypatch):
         assert len(model.fit(matrix).assign(matrix)) == n_rows
     assert tracemalloc.get_traced_memory()[1] < 8 * n_rows * 3000 / 8
     tracemalloc.stop()
+
+
+def test_a_statistic_sees_each_sparse_row_once_and_dense_only_if_it_asks(monkeypatch):
+    matrix, seen = sparse.random_array((3000, 3000), density=0.002, random_state=0, format="csr"), []
+    model = distsom.KMeans(3, max_iter=2, random_state=0).fit(matrix)
+
+    class Sums(distsom.Statistic):
+        def chunk(self, rows):
+            seen.append(len(rows))
+            return rows.features.sum(axis=0)
+
+    class Hits(distsom.Statistic):
+        def chunk(self, rows):
+            return np.bincount(rows.node, minlength=3)
+
+    np.testing.assert_allclose(distsom.aggregate(matrix, Sums()), matrix.sum(axis=0))
+    assert sum(seen) == 3000 and len(seen) > 1
+    made_dense, dense = [], SparseRows.dense
+    monkeypatch.setattr(SparseRows, "dense", lambda rows: made_dense.append(len(rows)) or dense(rows))
+    np.testing.assert_array_equal(distsom.aggregate(matrix, Hits(), model=model), np.bincount(model.labels_))
+    assert sum(made_dense) < 100  # The few on which the rows' distance is checked.

@@ -91,10 +91,8 @@ def node_statistics(fitted: FittedMap, blocks: Blocks) -> Series[NodeStatistics]
         return values.reshape(*fitted.grid.shape, *values.shape[1:])
 
     layout, weighted = blocks.layout, bool(blocks.layout.weight)
-    names, values = (
-        (layout.values or layout.features).names,
-        attrgetter("block.values" if layout.values else "features"),
-    )
+    names = (layout.values or layout.features).names
+    values = attrgetter("block.values" if layout.values else "features")
     by_node = MomentsByNode("node-statistics", (fitted.grid.size, len(names)), values)
     found, labels = yield from checked_pass(fitted, by_node, LabelsByNode())
     return NodeStatistics(
