@@ -82,7 +82,8 @@ def python_api():
 
 
 def options(command, context, left_out=()):
-    records = [option.get_help_record(context) for option in command.params if option.name not in left_out]
+    flags = [option for option in command.params if isinstance(option, click.Option) and option.name not in left_out]
+    records = [option.get_help_record(context) for option in flags]
     rows = [f"| `{one_line(flag)}` | {one_line(text)} |" for flag, text in filter(None, records)]
     return "\n".join(["| option | |", "| --- | --- |", *rows]) if rows else ""
 

@@ -17,7 +17,7 @@ from click.testing import CliRunner
 
 import distsom
 from distsom._cli import cli
-from distsom._dataset.opening import asking, dataset_of
+from distsom._dataset.opening import dataset_of, request_of
 from distsom._execution.graphs import needs_other_tasks
 from distsom._numerics.sparse import SparseRows
 from distsom._passes import series
@@ -66,7 +66,7 @@ def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
 
 
 def blocks_of(data):
-    return dataset_of(data, asking()).blocks("allow", weight=None)
+    return dataset_of(data, request_of()).blocks("allow", weight=None)
 
 
 def rows_of(data):

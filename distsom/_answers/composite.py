@@ -5,7 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from .._data.readers.field import xr
-from .._dataset import Data, asking, open_dataset
+from .._dataset import Data, open_dataset, request_of
 from .._dataset.dataset import is_field
 from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
@@ -24,7 +24,7 @@ def _labelled_node(rows: Rows) -> Array:
 
 def composite(fitted: Fitted, X: Data, field: object, verbose: bool) -> xr.DataArray | xr.Dataset:
     """The field is read in blocks. Only each sample's node and weight are held, beside the coordinates."""
-    data = matching_rows(fitted, X, asking())
+    data = matching_rows(fitted, X, request_of())
     dims = list(data.table.coordinates)
     if not is_field(data):
         raise InputError(

@@ -12,7 +12,7 @@ from .._data.notes import RESULTS
 from .._data.roles import carried_cells, joining_cells
 from .._data.writers.output import Output, OutputOntoRows, raw_format
 from .._data.writers.raw_rows import needing_codes
-from .._dataset import Data, Dataset, asking
+from .._dataset import Data, Dataset, request_of
 from .._dataset.dataset import with_places
 from .._execution import ArrayResult, Blocks, FrameResult
 from .._execution.per_row import map_to_array, map_to_file, map_to_frame
@@ -25,7 +25,7 @@ from .._quantizer import Fitted
 
 def in_pieces(function: Callable[[Rows], Any], fitted: Fitted, takes_sparse: bool, block: Block) -> Any:
     """The array or the columns that a function gives for a block. Only a sparse block may be cut for it."""
-    results = list(map(function, Rows(block, fitted.quantizer).pieces(takes_sparse)))
+    results = list(map(function, Rows(block, fitted.quantizer).runs(takes_sparse)))
     if isinstance(results[0], dict):
         return {name: concatenate([own[name] for own in results]) for name in results[0]}
     return concatenate(results)
@@ -41,7 +41,7 @@ def array_of(
             found = function(rows := Rows(block, fitted.quantizer))
             check.finalize(check.chunk(rows))
         return found
-    blocks = matching_rows(fitted, X, asking()).blocks(fitted.missing, weight=None)
+    blocks = matching_rows(fitted, X, request_of()).blocks(fitted.missing, weight=None)
     of_block = functools.partial(in_pieces, function, fitted, fitted.takes_sparse and not needs_dense)
     return map_to_array(blocks, of_block, f"{fitted.task_prefix}-{task}", check)
 
@@ -65,7 +65,7 @@ def _carrying(fitted: Fitted, data: Dataset, kept: dict[str, Cells], joining: di
 
 
 def frame_of(fitted: Fitted, X: Data, keep: list[str]) -> FrameResult:
-    data = matching_rows(fitted, X, asking(carried=keep, carries_id=True))
+    data = matching_rows(fitted, X, request_of(carried=keep, carries_id=True))
     blocks = _carrying(fitted, data, carried_cells(data.table, keep), joining_cells(data.table, data.roles.get("id")))
     results = functools.partial(identified_results, fitted)
     return map_to_frame(blocks, results, f"{fitted.task_prefix}-assign", RowCheck(fitted))

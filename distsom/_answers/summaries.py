@@ -11,13 +11,13 @@ from .._data import Cells, Table
 from .._data.cells import absent_names
 from .._data.roles import carried_cells
 from .._data.steps.prepared import require_columns
-from .._dataset import Data, Dataset, Names, as_names, asking
+from .._dataset import Data, Dataset, Names, as_names, request_of
 from .._errors import InputError, check_choice, check_number, listing, warn
 from .._execution import Blocks
 from .._execution.refusals import driver_memory
 from .._numerics import Array
 from .._numerics.sums import divide
-from .._passes import Series, checked_pass, matching_rows, run
+from .._passes import Passes, checked_pass, matching_rows, run
 from .._passes.quantiles import Quantiles
 from .._passes.results import as_counts
 from .._passes.tabulation import TIME_PARTS, By, CellTotals, Key, Tabulation, spread_out
@@ -130,7 +130,7 @@ class TableColumns(NamedTuple):
 def summarize(
     fitted: Fitted, X: Data, by: Names | None, level: str | None, values: Names | None, statistics: Names, verbose: bool
 ) -> pd.DataFrame:
-    data = matching_rows(fitted, X, asking(carried=columns_of_by(by)))
+    data = matching_rows(fitted, X, request_of(carried=columns_of_by(by)))
     wanted = list(map(_quantile_of, as_names(statistics)))
     levels_of(fitted, level)
     columns = TableColumns.of(data.blocks(fitted.missing), by, values if wanted else ())
@@ -143,7 +143,7 @@ def summarize(
 
 def summarizing(
     fitted: Fitted, blocks: Blocks, columns: TableColumns, level: str | None, statistics: Names
-) -> Series[pd.DataFrame]:
+) -> Passes[pd.DataFrame]:
     wanted = {name: _quantile_of(name) for name in as_names(statistics)}
     quantiles = [name for name, quantile in wanted.items() if quantile is not None]
     (level, level_values, level_of_node), keyed_by, names = levels_of(fitted, level), columns.by, columns.names

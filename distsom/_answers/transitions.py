@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.columns import PLACE
-from .._dataset import Data, Names, asking
+from .._dataset import Data, Names, request_of
 from .._dataset.dataset import with_places
 from .._errors import InputError, listing
 from .._execution import require_memory
@@ -136,7 +136,7 @@ class StepCounts(Statistic):
 def transitions(
     fitted: Fitted, X: Data, by: Names | None, time: TimeColumn, max_step: Duration, verbose: bool
 ) -> Transitions:
-    data = matching_rows(fitted, with_places(X), asking(carried=columns_of_by(by)))
+    data = matching_rows(fitted, with_places(X), request_of(carried=columns_of_by(by)))
     n_nodes = len(fitted.quantizer.nodes)
     require_memory(f"A table of the steps between {n_nodes:,} nodes", 8 * n_nodes**2, "Use a smaller model.")
     keyed_by, columns = resolve_by(data.table, by)

@@ -116,12 +116,12 @@ class Invocation:
         """The data is opened as `model` needs it, if there is one, and so that text is parsed only once."""
         with distsom.connect(**self.engine):
             if model is not None:
-                from .._dataset import asking
+                from .._dataset import request_of
                 from .._dataset.opening import parse_request
                 from .._models.base import fitted_value
                 from .._passes.recall import open_for
 
-                yield open_for(fitted_value(model), list(paths), parse_request(self.data), asking(carried=carried))
+                yield open_for(fitted_value(model), list(paths), parse_request(self.data), request_of(carried=carried))
             else:
                 yield distsom.open_dataset(list(paths), **self.data)
 

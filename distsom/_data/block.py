@@ -96,7 +96,7 @@ def _side_by_side(matrices: list[Array], width: int, dtype: DTypeLike) -> Array:
 def _bad_cell(cells: Cells, partition: Partition, row: int, place: int, found: str) -> BadCell:
     name, argument = cells.names[place], cells.argument
     described = f"column {name!r}" if not argument else name if name == argument else f"{argument} {name}"
-    return BadCell(partition.where(row), described, found, place if cells.is_brief else None)
+    return BadCell(partition.where(row), described, found, place if cells.lacks_names else None)
 
 
 def _refuse_bad_cell(cells: Cells, rows: Array, partition: Partition, advice: str | None) -> None:

@@ -120,7 +120,7 @@ class Cells:
     spans: tuple[Span, ...]
     origin: str  # The name of the table.
     argument: str = ""  # The argument, such as y, that gave the table, unless that is the data itself.
-    is_brief: bool = False  # Whether positions may stand in for names.
+    lacks_names: bool = False  # Whether positions may stand in for names.
 
     @classmethod
     def at(cls, table: Table, places: Iterable[_Place], argument: str = "") -> "Cells":
@@ -177,14 +177,14 @@ class Cells:
         kept = (part for span in self.spans for part in _less(span, gone.get(span.column, [])))
         return replace(self, spans=tuple(part for part in kept if part.width))
 
-    def brief(self) -> "Cells":
+    def for_workers(self) -> "Cells":
         """A task for a very wide vector would be mostly names, so there a message gives a cell's position."""
         spans, first = [], 0
         for span in self.spans:
             is_wide = span.width > _MOST_NAMES_SENT and not isinstance(span.names, Numbered)
             spans.append(span._replace(names=Numbered("", range(first, first + span.width))) if is_wide else span)
             first += span.width
-        return replace(self, spans=tuple(spans), is_brief=True)
+        return replace(self, spans=tuple(spans), lacks_names=True)
 
     def number_type(self) -> np.dtype:
         """float32 if that holds every cell exactly, and else float64. Columns that hold no numbers are refused."""

@@ -87,7 +87,7 @@ class Layout:
 
     @functools.cached_property
     def _for_workers(self) -> "Layout":
-        return replace(self, features=self.features.brief())
+        return replace(self, features=self.features.for_workers())
 
     def empty_block(self, tables: Tables) -> Block:
         """A block of no rows, from which the types of results are learnt."""

@@ -69,7 +69,7 @@ def convert(data: "Dataset", target: Location, verbose: bool) -> None:
     output = Output.of(target, ("zarr", "parquet"), data.inputs)
     with_bad_cell = [name for name, column in data.table.columns.items() if column.problem]
     carried = [*_without_role(data), *(name for name in with_bad_cell if name not in data.features.columns)]
-    data = data.under(replace(data.request, classes="own").carrying(carried))
+    data = data.with_request(replace(data.request, classes="own").carrying(carried))
     is_zarr, features = output.writer is ZarrGroup, data.features
     others, (places, own) = _other_columns(data, "matrix" if is_zarr else "nested"), _in_parquet(data)
     if not is_zarr:

@@ -95,7 +95,7 @@ class Dataset:
 
     def __dir__(self) -> list[str]:
         """Its other names serve the package alone."""
-        return list(PUBLIC)
+        return [name for name in super().__dir__() if name in PUBLIC or name.startswith("__")]
 
     @property
     def feature_names(self) -> list[str]:
@@ -161,7 +161,7 @@ class Dataset:
         text += f"\n  recipe: {self.table.recipe}" if self.table.recipe else ""
         return text + (f"\n  where: {self.request.where.text}" if self.request.where else "")
 
-    def under(self, request: Request) -> "Dataset":
+    def with_request(self, request: Request) -> "Dataset":
         """The same source under another request."""
         return Dataset(self.source, request, self._sheet, self._scans)
 

@@ -62,7 +62,7 @@ def parse_request(options: Mapping[str, Any]) -> Request:
     )
 
 
-def asking(
+def request_of(
     y: "Data | None" = None,
     sample_weight: "Data | None" = None,
     *,
@@ -189,7 +189,7 @@ def open_source(source: object, request: Request) -> Dataset:
 
 def carrying_all(data: Dataset) -> Table:
     """For a small table that the driver reads."""
-    return data.under(replace(data.request, features=None).carrying(data.source.visible)).table
+    return data.with_request(replace(data.request, features=None).carrying(data.source.visible)).table
 
 
 def _request_of_sheet(samples: object, request: Request, data: Table) -> Request:
@@ -213,8 +213,8 @@ def _object_table(X: Data) -> Table:
 def dataset_of(X: Data, call: Request, adapt: Callable[[Request], Request] = lambda request: request) -> Dataset:
     """The data of a call. `adapt` adds a model's needs to the request that X comes with."""
     if isinstance(X, Dataset):
-        return X.under(adapt(X.request).merged(call))
-    request = adapt(asking()).merged(call)
+        return X.with_request(adapt(X.request).merged(call))
+    request = adapt(request_of()).merged(call)
     if is_path(X) or is_instance(X, "anndata", "AnnData"):
         return open_source(X, request)
     return Dataset(_object_table(X), request)

@@ -58,7 +58,7 @@ def _choose_features(plan: Plan, summary: FeatureSummary, n_rows: int, by: list[
         if own and (kept or categories):
             plan.features, left_out = kept, left_out | own
         if left_out:  # Listed features draw no warning about the others, which the reason below names.
-            plan.data = data.under(replace(data.request, features=kept))
+            plan.data = data.with_request(replace(data.request, features=kept))
     names = plan.data.features.names
     plan.reasons["features"] = f"{len(names):,} ({listing(names, 6 if len(names) <= 100 else 1)})."
     if left_out:

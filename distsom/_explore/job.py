@@ -14,7 +14,7 @@ from .._data import Location, PathLike, StorageOptions
 from .._data.readers import is_path
 from .._data.staging import written_whole
 from .._data.writers.output import Output
-from .._dataset import Data, Dataset, Names, as_names, asking, dataset_of, open_dataset
+from .._dataset import Data, Dataset, Names, as_names, dataset_of, open_dataset, request_of
 from .._errors import InputError, NeedsSampleDims, check_choice, check_count
 from .._execution.refusals import require_shared
 from .._models.base import check_arguments, fitted_value
@@ -121,7 +121,7 @@ def explore(
     is_remote = "://" in str(output)
     folder = Location.of(output, storage_options if is_remote else None)
     data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
-    call = asking(classes="own", carried=columns_of_by(keys), carries_id=True)
+    call = request_of(classes="own", carried=columns_of_by(keys), carries_id=True)
     TableColumns.of(dataset_of(data, call).blocks("allow"), keys, columns)  # A wrong name is refused before any pass.
     check_folder(folder, data.inputs, with_summary=bool(keys))
     require_shared(folder / "rows.parquet")

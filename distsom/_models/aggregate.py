@@ -5,7 +5,7 @@ from typing import Any
 
 from .._data import Cells
 from .._data.columns import ARRAY, is_internal
-from .._dataset import Data, Dataset, as_names, asking, dataset_of
+from .._dataset import Data, Dataset, as_names, dataset_of, request_of
 from .._errors import InputError
 from .._execution import Progress
 from .._passes import Statistic, Together, matching_rows
@@ -62,7 +62,7 @@ def aggregate(
         raise InputError(
             f"Expected an instance of a subclass of distsom.Statistic, or a list of them, not {statistic!r}."
         )
-    fitted, call = None if model is None else fitted_value(model), asking(y, sample_weight, classes="own")
+    fitted, call = None if model is None else fitted_value(model), request_of(y, sample_weight, classes="own")
     data = matching_rows(fitted, X, call) if fitted else dataset_of(X, call)
     if not fitted:
         data.warn_of_guesses()

@@ -7,8 +7,8 @@ import sys
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,11 +19,11 @@ from sklearn.utils import Tags, check_random_state
 from .._answers.per_row import frame_of, write_results
 from .._data import Location, MissingCells, PathLike, Request, StorageOptions
 from .._data.readers import is_path
-from .._dataset import Data, Dataset, Names, as_names, asking, dataset_of
+from .._dataset import Data, Dataset, Names, as_names, dataset_of, request_of
 from .._errors import InputError, LostCluster, warn
 from .._execution import Blocks, FrameResult, Progress
 from .._numerics import Array
-from .._passes import Outcome, Series, Trainer, matching_rows, run, run_together
+from .._passes import Outcome, Passes, Trainer, matching_rows, run, run_together
 from .._passes.training import training, training_blocks
 from .._quantizer import Arguments, Fitted, Setup
 from .._quantizer.feature_weights import plain_weights, resolve_weights
@@ -51,6 +51,19 @@ _HELD: "weakref.WeakKeyDictionary[BaseEstimator, Held]" = weakref.WeakKeyDiction
 def public(model: _Class) -> _Class:
     """Marks a model of ours, as against a user's subclass, and has pickles name it by its public path."""
     model.__module__ = "distsom"
+    return model
+
+
+@dataclass_transform(eq_default=False)
+def with_init(model: _Class) -> _Class:
+    """Gives a model the `__init__` that a dataclass with its annotations would have.
+
+    It must not be a dataclass itself, or Dask would take two fitted models with equal arguments for the same.
+    """
+    kinds = inspect.get_annotations(model)
+    own = {"__annotations__": kinds, **{name: value for name, value in vars(model).items() if name in kinds}}
+    arguments: type = dataclass(type(model.__name__, (getattr(model, "_argument_type", object),), own))
+    model._argument_type, model.__init__ = arguments, arguments.__init__  # type: ignore[attr-defined, misc]
     return model
 
 
@@ -94,7 +107,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """The settings that these arguments stand for. Bad ones are refused."""
 
     @abstractmethod
-    def _judging(self, data: Dataset) -> tuple[Blocks, Series[Any]]:
+    def _judging(self, data: Dataset) -> tuple[Blocks, Passes[Any]]:
         """The rows that `evaluate` reads, and its passes."""
 
     def _rows_to_learn(self, data: Dataset, missing: MissingCells) -> Blocks:
@@ -157,7 +170,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """What a fit asks of its data."""
         tags = self.__sklearn_tags__()
         classes: Literal["own"] | None = "own" if tags.estimator_type == "classifier" else None
-        return asking(
+        return request_of(
             y if tags.target_tags.required else unsupervised(y), weight, classes=classes, storage_options=options
         )
 
@@ -251,7 +264,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
     def _quality(self, X: Data, y: "Data | None", sample_weight: "Data | None") -> Any:
         fitted = self._fitted()
         blocks, passes = self._judging(
-            matching_rows(fitted, X, asking(y, sample_weight, classes=fitted.class_spelling))
+            matching_rows(fitted, X, request_of(y, sample_weight, classes=fitted.class_spelling))
         )
         return run(passes, blocks, is_verbose(self))
 
@@ -285,7 +298,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         `format="fcs"`, `path` is a folder for copies of the FCS files, with the results as further channels.
         """
         fitted, target = self._fitted(), Location.of(path, storage_options)
-        call = asking(carried=as_names(keep), storage_options=storage_options)
+        call = request_of(carried=as_names(keep), storage_options=storage_options)
         write_results(fitted, X, target, call, format, None if bands is None else as_names(bands), is_verbose(self))
 
     def save(self, path: PathLike, *, lossy: bool = False, storage_options: StorageOptions = None) -> None:
@@ -344,10 +357,10 @@ def check_arguments(model: Model[FittedValue]) -> None:
 
 def setup_of_fit(model: Model[FittedValue], data: Data) -> Setup:
     """What a fit to this data settles before its first pass."""
-    return model._new_setup(model._training_data(data, asking()))
+    return model._new_setup(model._training_data(data, request_of()))
 
 
-def judging(model: Model[FittedValue], data: Dataset) -> tuple[Blocks, Series[Any]]:
+def judging(model: Model[FittedValue], data: Dataset) -> tuple[Blocks, Passes[Any]]:
     return model._judging(data)
 
 

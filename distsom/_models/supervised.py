@@ -8,7 +8,7 @@ from .._dataset import Data, Dataset
 from .._errors import InputError
 from .._execution import Blocks
 from .._numerics import Array
-from .._passes import Rows, Series, Statistic, checked_pass
+from .._passes import Passes, Rows, Statistic, checked_pass
 from .._passes.results import ClassificationQuality, RegressionQuality
 from .._quantizer import Fitted
 from .base import FittedValue, Model
@@ -45,7 +45,7 @@ def _in_fitted_order(data: Dataset, count: int, target_names: Array | None) -> C
 
 def judging_predictions(
     fitted: Fitted, predictor: Predictor, data: Dataset, **parts: Any
-) -> tuple[Blocks, Series[Any]]:
+) -> tuple[Blocks, Passes[Any]]:
     blocks = labelled_rows(fitted.setup.model, data, fitted.missing, predictor.classes is not None, **parts)
     scores: Statistic = TargetScores(predictor.outputs)
     if predictor.classes is None:
@@ -53,7 +53,7 @@ def judging_predictions(
     else:
         scores = ClassScores(predictor.outputs, predictor.classes, bool(blocks.layout.weight))
 
-    def passes() -> Series[Any]:
+    def passes() -> Passes[Any]:
         return (yield from checked_pass(fitted, scores))[0]
 
     return blocks, passes()

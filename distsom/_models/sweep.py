@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from .._dataset import Data, Dataset, asking, dataset_of
+from .._dataset import Data, Dataset, dataset_of, request_of
 from .._errors import InputError, listing
 from .._execution import Progress
 from .._passes import run_together
@@ -55,7 +55,7 @@ def sweep(
     models = [clone(model).set_params(**setting) for setting in settings]
     for each in models:
         check_arguments(each)
-    data = (X if isinstance(X, Dataset) else dataset_of(X, asking(unsupervised(y)))).counted()
+    data = (X if isinstance(X, Dataset) else dataset_of(X, request_of(unsupervised(y)))).counted()
     # Settings that differ in these read other blocks, and so cannot share a pass.
     kinds = [
         (getattr(each, "missing", None), getattr(each, "task", None), _starting_model(model, setting))
@@ -77,7 +77,7 @@ def _starting_model(model: object, setting: Mapping[str, object]) -> object:
 def _fit_and_judge(
     models: list[Model[FittedValue]], X: Data, y: "Data | None", weight: "Data | None"
 ) -> list[dict[str, object]]:
-    data = models[0]._training_data(X, asking(y, weight, classes="own"))
+    data = models[0]._training_data(X, request_of(y, weight, classes="own"))
     data.warn_of_guesses()
     setups = [model._new_setup(data) for model in models]
     trainers = [model._trainer(data, setup) for model, setup in zip(models, setups, strict=True)]

@@ -13,7 +13,7 @@ from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
 from .._data import PathLike, StorageOptions
 from .._data.readers import is_path
-from .._dataset import Data, Names, asking, dataset_of
+from .._dataset import Data, Names, dataset_of, request_of
 from .._execution import ArrayResult
 from .._numerics import Array
 from .._passes import matching_rows
@@ -46,8 +46,11 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
     ) -> ArrayResult:
         """`fit`, then `predict` on the same rows."""
         if is_path(X):  # It is opened once for both.
-            call, earlier = asking(unsupervised(y), storage_options=storage_options), earlier_model(self._arguments())
-            X = open_for(earlier, X, asking(), call) if earlier else dataset_of(X, call)
+            call, earlier = (
+                request_of(unsupervised(y), storage_options=storage_options),
+                earlier_model(self._arguments()),
+            )
+            X = open_for(earlier, X, request_of(), call) if earlier else dataset_of(X, call)
             storage_options = storage_options if checkpoint else None
         self.fit(X, y, sample_weight, checkpoint=checkpoint, storage_options=storage_options)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)
@@ -79,7 +82,7 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
     def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
         """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""
         fitted = self._fitted()
-        limits = outlier_limits(fitted, matching_rows(fitted, X, asking()), quantile, is_verbose(self))
+        limits = outlier_limits(fitted, matching_rows(fitted, X, request_of()), quantile, is_verbose(self))
         self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
         return self
 

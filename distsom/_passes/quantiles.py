@@ -16,7 +16,7 @@ from .._numerics import Array
 from .._numerics.quantiles import SPARE_BINS, Bins, Brackets, count_in_bins, sorted_quantiles
 from .._quantizer import Quantizer
 from .rows import Rows
-from .series import Ask, Series
+from .series import Ask, Passes
 from .statistic import Statistic
 from .tabulation import CellSums, Key, Tabulation
 
@@ -95,7 +95,7 @@ class Quantiles:
         own = weights[order] if self.blocks.layout.weight else None
         return sorted_quantiles(values[order], own, sizes, self.levels, self.averaged)
 
-    def passes(self) -> Series[Array]:
+    def passes(self) -> Passes[Array]:
         """(cells, values, levels)."""
         n_rows, n_values = self.totals.counts[:, 0], self.totals.moments.mean.shape[1]
         brackets = Brackets.first(self.totals.moments, self.totals.range, self.levels)

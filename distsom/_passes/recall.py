@@ -9,7 +9,7 @@ from .._data.cells import absent_names
 from .._data.readers import is_path
 from .._data.readers.objects import is_instance
 from .._data.recipe import another_recipe
-from .._dataset import Data, Dataset, asking, dataset_of
+from .._dataset import Data, Dataset, dataset_of, request_of
 from .._dataset.opening import COLUMN_ROLES, open_source
 from .._errors import InputError, NeedsSampleDims, listing
 from .._quantizer import Fitted
@@ -69,12 +69,12 @@ def _model_features(fitted: Fitted, data: Dataset) -> Cells:
 def matching_rows(fitted: Fitted, X: Data, call: Request) -> Dataset:
     """New data, with the features that the model was fitted on."""
     if is_path(X) or _is_field(X, fitted):
-        data = open_for(fitted, X, asking(), call)
+        data = open_for(fitted, X, request_of(), call)
     else:
         data = dataset_of(X, call, functools.partial(_for_model, fitted))
     if not data.table.named and len(data.features) > fitted.n_features:  # An array may also have the features alone.
         spare = {role: names for role, names in data.request.recalled.items() if not absent_names(data.table, names)}
-        data = data.under(replace(data.request, roles={**spare, **data.request.roles}))
+        data = data.with_request(replace(data.request, roles={**spare, **data.request.roles}))
     data = data.with_features(_model_features(fitted, data))
     check_rescaling(fitted, data)
     return data

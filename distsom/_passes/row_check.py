@@ -14,7 +14,7 @@ from .._numerics.search import Match
 from .._numerics.sparse import SparseRows
 from .._quantizer import Fitted, Quantizer
 from .rows import Rows
-from .series import Ask, Series
+from .series import Ask, Passes
 from .statistic import Statistic, Together
 
 _TOO_FAR = 10  # Times the mean distance of the training rows.
@@ -69,7 +69,7 @@ class RowCheck(Statistic):
             warn(message)
 
 
-def checked_pass(fitted: Fitted, *statistics: Statistic) -> Series[list[Any]]:
+def checked_pass(fitted: Fitted, *statistics: Statistic) -> Passes[list[Any]]:
     """The first pass of a fitted model over some rows, which also checks them."""
     return (yield Ask(Together(*statistics, RowCheck(fitted)), fitted.quantizer))[:-1]
 
@@ -132,7 +132,7 @@ def check_rescaling(fitted: Fitted, data: Dataset) -> None:
         return
     if not data.source.recipe:
         plain = replace(recipe, rescale_all=None, rescale={}, compensate=False, spillover=None)
-        without = data.under(replace(data.request, recipe=plain))
+        without = data.with_request(replace(data.request, recipe=plain))
         raw = _fit_of(fitted, without.with_features(without.named_features(data.features.names)))
     if reason := _why_unlike(fitted, _fit_of(fitted, data), raw):
         raise InputError(

@@ -73,7 +73,7 @@ class Rows:
         """Whether its match is the one that a statistic under this model wants."""
         return quantizer is self._quantizer and (self._second or not second)
 
-    def pieces(self, takes_sparse: bool) -> "Iterator[Rows]":
+    def runs(self, takes_sparse: bool) -> "Iterator[Rows]":
         """These rows or, if they are sparse and may have to be made dense, runs of them that then take little room."""
         cells = self.block.rows
         if not isinstance(cells, SparseRows) or len(runs := list(cells.runs())) == 1:

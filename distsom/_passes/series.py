@@ -24,7 +24,7 @@ class Ask(NamedTuple):
     only: Sequence[int] | None = None  # The blocks that it needs, if not all. Beside other jobs it gets all.
 
 
-Series: TypeAlias = Generator[Ask, Any, _Result]  # It yields each pass that it needs, and is sent that pass's result.
+Passes: TypeAlias = Generator[Ask, Any, _Result]  # It yields each pass that it needs, and is sent that pass's result.
 
 
 class _UnderOwnModels(Together):
@@ -44,7 +44,7 @@ class _UnderOwnModels(Together):
         return sums
 
 
-def run_together(blocks: Blocks, jobs: Sequence[Series[_Result]], progress: Progress) -> list[_Result]:
+def run_together(blocks: Blocks, jobs: Sequence[Passes[_Result]], progress: Progress) -> list[_Result]:
     """The blocks are read as often as the longest job needs them."""
     outcomes: dict[int, _Result] = {}
     results: dict[int, object] = dict.fromkeys(range(len(jobs)))
@@ -65,12 +65,12 @@ def run_together(blocks: Blocks, jobs: Sequence[Series[_Result]], progress: Prog
                 results = dict(zip(asks, compute(blocks, _UnderOwnModels(asks), None, progress, number), strict=True))
 
 
-def run(job: Series[_Result], blocks: Blocks, verbose: bool) -> _Result:
+def run(job: Passes[_Result], blocks: Blocks, verbose: bool) -> _Result:
     """One job on its own."""
     with Progress(verbose) as progress:
         return run_together(blocks, [job], progress)[0]
 
 
-def once(statistic: Statistic, quantizer: Quantizer | None = None) -> Series[Any]:
+def once(statistic: Statistic, quantizer: Quantizer | None = None) -> Passes[Any]:
     """The job of a single pass."""
     return (yield Ask(statistic, quantizer))

@@ -58,7 +58,7 @@ class Statistic(ABC):
 
 
 def sums_of(statistic: Statistic, rows: Rows) -> Any:
-    return functools.reduce(statistic.combine, map(statistic.chunk, rows.pieces(statistic.takes_sparse)))
+    return functools.reduce(statistic.combine, map(statistic.chunk, rows.runs(statistic.takes_sparse)))
 
 
 def add(a: Any, b: Any, statistic: str) -> object:

@@ -14,7 +14,7 @@ from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
 from .._quantizer import Fitted, Matching, Normalization, Quantizer, Setup
 from .._quantizer.quantizer import LabelLayer
-from .series import Ask, Series
+from .series import Ask, Passes
 from .statistic import Together
 from .survey import Census, Survey
 
@@ -89,7 +89,7 @@ class Trainer(ABC):
     saving: tuple[int, int] | None = None
 
     @abstractmethod
-    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+    def train(self, job: Job, saved: State, save: Save) -> Passes[Outcome]:
         """Ask for passes, and `save` the state after each. `saved` is the state to go on from, and empty at first."""
 
 
@@ -143,7 +143,7 @@ def training_blocks(blocks: Blocks) -> Blocks:
 
 def training(
     trainer: Trainer, setup: Setup, seed: int, checkpoint: "CheckpointFile | None", progress: Progress
-) -> Series[Outcome]:
+) -> Passes[Outcome]:
     """Survey the rows, learn the normalisation, and hand over to the trainer."""
     blocks, kind, names = trainer.blocks, type(setup.normalization), trainer.blocks.layout.features.names
     saved: State = {}

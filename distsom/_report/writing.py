@@ -6,7 +6,7 @@ from .._answers.summaries import columns_of_by
 from .._data import Location, PathLike, StorageOptions
 from .._data.replacing import check_may_replace
 from .._data.staging import written_whole
-from .._dataset import Data, Names, asking
+from .._dataset import Data, Names, request_of
 from .._drawing.common import check_image_shape
 from .._errors import InputError
 from .._models.base import fitted_value, is_verbose
@@ -40,7 +40,7 @@ def write_report(
     if by is not None and isinstance(model, RBF):
         raise InputError("by applies to a map or k-means, not to an RBF network.")
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
-    call = asking(
+    call = request_of(
         y, sample_weight, classes=fitted.class_spelling, carried=columns_of_by(by), storage_options=storage_options
     )
     data = matching_rows(fitted, X, call)

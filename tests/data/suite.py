@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import distsom
 from distsom._data.roles import carried_cells
 from distsom._data.values import as_labels
-from distsom._dataset.opening import asking, dataset_of
+from distsom._dataset.opening import dataset_of, request_of
 from tests.support import rows_of
 
 INTEGERS = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8")
@@ -64,7 +64,7 @@ def as_list(cells):
 
 def columns_of(data, names):
     """These columns of a dataset, each as a list."""
-    data = dataset_of(data, asking(carried=names))
+    data = dataset_of(data, request_of(carried=names))
     blocks = data.blocks("allow", weight=None, columns=carried_cells(data.table, names, "split"))
     found = blocks.map(lambda _, block: block.columns, "read")
     return {name: [cell for block in found for cell in as_list(as_labels(block[name]))] for name in names}

@@ -13,7 +13,7 @@ import zarr
 
 import distsom
 from distsom._data.table import even_partitions
-from distsom._dataset.opening import asking
+from distsom._dataset.opening import request_of
 from distsom._passes.statistic import compute
 from tests.support import Bracketing, bits, blobs, blocks_of, refused, tree
 
@@ -69,7 +69,7 @@ def whole_job(folder, out):
 def in_many_blocks(folder, n_blocks=333):
     """The first rows of a store, one to a block, so that a task takes a run of them."""
     table = distsom.open_dataset(folder / "many.zarr").table.innermost
-    return distsom.Dataset(table.with_partitions(even_partitions(n_blocks, 1, table.name)), asking())
+    return distsom.Dataset(table.with_partitions(even_partitions(n_blocks, 1, table.name)), request_of())
 
 
 def check_runs_of_blocks(folder):

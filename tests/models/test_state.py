@@ -5,6 +5,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -189,3 +190,13 @@ def test_small_batches_are_answered_in_the_calling_threads(model, monkeypatch):
     with ThreadPoolExecutor(8) as pool:
         for run, found in zip(runs, pool.map(lambda run: fresh.predict(rows[run]), runs), strict=True):
             np.testing.assert_array_equal(found, expected[run])
+
+
+@pytest.mark.parametrize("kind", ["SOM", "KMeans", "SOMRegressor", "RBFRegressor", "RBFNetwork"])
+def test_dask_tells_two_fits_with_equal_arguments_apart(kind):
+    X = blobs()[0]
+    models = [getattr(distsom, kind)(random_state=0).fit(rows, rows[:, 0]) for rows in (X, 2 * X[:200])]
+    lazy = [da.from_array(X, (100, -1)).map_blocks(model.predict, drop_axis=1, dtype=float) for model in models]
+    *found, same = dask.compute(*lazy, models[0])
+    np.testing.assert_allclose(found, [model.predict(X) for model in models])
+    assert same is models[0]

@@ -51,7 +51,8 @@ class Submission:
         try:
             future = self._ended.get(timeout=TICK)
         except queue.Empty:
-            return self.cluster.look()
+            self.cluster.look()
+            return
         self.cluster.note_progress()
         self._n_awaited -= 1
         if future.status in ("error", "cancelled"):

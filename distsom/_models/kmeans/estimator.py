@@ -1,15 +1,15 @@
 """k-means."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 from sklearn.base import ClusterMixin
 
-from ..._dataset import Data, Dataset, asking
+from ..._dataset import Data, Dataset, request_of
 from ..._execution import Blocks
-from ..._passes import Series, checked_pass, matching_rows, run
+from ..._passes import Passes, checked_pass, matching_rows, run
 from ..._passes.results import ClusterQuality
 from ..._quantizer import Arguments
-from ..base import FeatureWeights, RandomState, Start, is_verbose, public, unsupervised
+from ..base import FeatureWeights, RandomState, Start, is_verbose, public, unsupervised, with_init
 from ..unsupervised import Unsupervised
 from .fitted import FittedClusters
 from .quality import cluster_quality
@@ -19,7 +19,7 @@ from .trainer import BestOfRuns
 
 
 @public
-@dataclass(eq=False, repr=False)
+@with_init
 class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     """k-means by Lloyd's iterations, one pass each.
 
@@ -90,14 +90,14 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the inertia of these rows."""
         fitted = self._fitted()
-        blocks = matching_rows(fitted, X, asking(unsupervised(y), sample_weight)).blocks(fitted.missing)
+        blocks = matching_rows(fitted, X, request_of(unsupervised(y), sample_weight)).blocks(fitted.missing)
         return -float(run(checked_pass(fitted, Inertia()), blocks, is_verbose(self))[0])
 
     def evaluate(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> ClusterQuality:
         """The clustering's quality on these rows. Davies–Bouldin needs the means first, so it takes two passes."""
         return self._quality(X, y, sample_weight)
 
-    def _judging(self, data: Dataset) -> tuple[Blocks, Series[ClusterQuality]]:
+    def _judging(self, data: Dataset) -> tuple[Blocks, Passes[ClusterQuality]]:
         fitted = self._fitted()
         blocks = data.blocks(fitted.missing, classes=data.classes())
         return blocks, cluster_quality(fitted, blocks)

@@ -11,7 +11,7 @@ from ..._numerics.halves import Halves, exchange
 from ..._numerics.rounding import rounding_of_means
 from ..._numerics.sampling import Sample
 from ..._numerics.sums import divide
-from ..._passes import Ask, Job, Save, Series, State
+from ..._passes import Ask, Job, Passes, Save, State
 from ..._passes.node_sums import NodeSums, Sums
 from ..._quantizer import History, Quantizer
 from .minibatch import nearest_others
@@ -51,7 +51,7 @@ class Lloyd:
     def _goes_on(self, history: History) -> bool:
         return len(history) < self._n_iterations and not (history and history[-1]["shift"] <= self.tolerance)
 
-    def run(self, saved: State, save: Save) -> Series[Clustering]:
+    def run(self, saved: State, save: Save) -> Passes[Clustering]:
         centers, error, search = saved.get("centers"), math.nan, None
         if centers is None and isinstance(self.start, StartOnSample):
             centers, error = self.start.centers_and_error(self.job)
@@ -68,7 +68,7 @@ class Lloyd:
             save(now.state)
         return now
 
-    def _plain_step(self, now: Clustering, quantizer: Quantizer) -> Series[Clustering]:
+    def _plain_step(self, now: Clustering, quantizer: Quantizer) -> Passes[Clustering]:
         """Each centre moves to the mean of its rows. If a cluster has none, a further pass finds it a far row."""
         sums = yield Ask(NodeSums("kmeans-step", now.centers, squared_error=True), quantizer, len(now.history) + 1)
         if sums.squared > 0 and (n_empty := int((sums.counts.max(axis=1) == 0).sum())):
@@ -88,7 +88,7 @@ class Lloyd:
                 sums[donor], counts[donor] = sums[donor] - sums[cluster], counts[donor] - weight
         return found._replace(sums=sums, counts=counts)
 
-    def _long_step(self, now: Clustering, quantizer: Quantizer, first_error: float) -> Series[Clustering]:
+    def _long_step(self, now: Clustering, quantizer: Quantizer, first_error: float) -> Passes[Clustering]:
         """The step after a start on a sample. It also looks for far rows that the sample lacked."""
         error = now.history[-1]["inertia"] / self.job.census.counts.weight if now.history else first_error
         statistic = NodeSums("kmeans-step", now.centers, squared_error=True, beyond=_FAR * math.sqrt(error))

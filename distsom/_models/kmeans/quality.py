@@ -7,7 +7,7 @@ from ..._numerics import Array
 from ..._numerics.search import EuclideanSearch
 from ..._numerics.search.base import tiles
 from ..._numerics.sums import count_by_node, divide, explained_variance, residuals
-from ..._passes import Ask, Rows, Series, Statistic, checked_pass
+from ..._passes import Ask, Passes, Rows, Statistic, checked_pass
 from ..._passes.labels import LabelsByNode
 from ..._passes.node_sums import MomentsByNode, NodeMoments
 from ..._passes.results import ClusterQuality, as_counts
@@ -48,7 +48,7 @@ def _separation(total: NodeMoments, scatter: Array) -> tuple[float, float]:
     return float(worst.mean()), float(between * (sizes.sum() - k) / (within * (k - 1))) if within else 1.0
 
 
-def cluster_quality(fitted: Fitted, blocks: Blocks) -> Series[ClusterQuality]:
+def cluster_quality(fitted: Fitted, blocks: Blocks) -> Passes[ClusterQuality]:
     centers = fitted.quantizer.nodes
     by_cluster = MomentsByNode("kmeans-evaluate", centers.shape, _as_averaged)
     total, labels = yield from checked_pass(fitted, by_cluster, LabelsByNode())

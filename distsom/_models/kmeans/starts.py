@@ -11,7 +11,7 @@ from ..._numerics import Array
 from ..._numerics.condense import condense
 from ..._numerics.sampling import draw_rows
 from ..._numerics.sums import divide
-from ..._passes import Ask, Job, Save, Series, State
+from ..._passes import Ask, Job, Passes, Save, State
 from ..._passes.budget import sample_rows
 from ..._passes.node_sums import NodeSums
 from .minibatch import MiniBatches
@@ -42,7 +42,7 @@ class StartByPasses:
     def n_iterations(self, job: Job, max_iter: int) -> int:
         return max_iter
 
-    def centers(self, job: Job, saved: State, save: Save) -> Series[Array]:
+    def centers(self, job: Job, saved: State, save: Save) -> Passes[Array]:
         """In k-means||, each round adds rows far from the candidates so far. A last pass weighs and centres them."""
         if not isinstance(self.init, str):
             return self.init

@@ -8,7 +8,7 @@ from ..._execution import Blocks, require_memory
 from ..._numerics import Array
 from ..._numerics.rounding import first_copies
 from ..._numerics.sums import moments
-from ..._passes import Ask, Job, Outcome, Save, Series, State, Together, Trainer
+from ..._passes import Ask, Job, Outcome, Passes, Save, State, Together, Trainer
 from ..._passes.budget import passes_after_survey
 from ..._passes.node_sums import EveryRow
 from ..._passes.training import SurveyNeeds
@@ -57,7 +57,7 @@ class BestOfRuns(Trainer):
         start = StartOnSample(k, self.init, settings.n_init, self.passes + 1, self.needs.sample_size)
         return Lloyd(job, max_iter, tolerance, start)
 
-    def _one_run(self, job: Job, number: int, saved: State, save: Save) -> Series[tuple[State, Array | None]]:
+    def _one_run(self, job: Job, number: int, saved: State, save: Save) -> Passes[tuple[State, Array | None]]:
         """What a checkpoint holds of a finished run and, if they come at no cost, the clusters of its rows."""
         if self.passes == 1:  # No pass is left to measure the inertia, and nothing is worth saving before the end.
             run, labels = (yield from self._lloyd(job, number).run(saved, lambda state: None)), []
@@ -69,7 +69,7 @@ class BestOfRuns(Trainer):
         found = {"cluster_centers_": run.centers, "inertia_": float(inertia), "history_": list(run.history)}
         return found, next(iter(labels), None)
 
-    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+    def train(self, job: Job, saved: State, save: Save) -> Passes[Outcome]:
         n_runs = self.settings.n_init if self.passes is None else 1  # Few passes try all starts on the sample.
         n_finished, best, labels = saved.get("runs", 0), saved.get("best"), None
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
@@ -13,18 +13,15 @@ from ..._data import MissingCells
 from ..._dataset import Data, Dataset
 from ..._errors import InputError
 from ..._execution import ArrayResult, Blocks
-from ..._passes import Series
+from ..._passes import Passes
 from ..._quantizer import Arguments
-from ..base import FeatureWeights, RandomState, Start, public
+from ..base import FeatureWeights, RandomState, Start, public, with_init
 from ..supervised import Predictor, Supervised, judging_predictions, labelled_rows
 from .fitted import FittedNetwork
 from .settings import RbfSettings
 from .trainer import LeastSquaresRbf
 
 _ARGUMENTS = """
-
-    A row's results are its `prediction`, or a `prediction_<target>` for each of several targets, and with classes a
-    `probability_<class>` for each.
 
     Parameters
     ----------
@@ -78,7 +75,7 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNe
     def _rows_to_learn(self, data: Dataset, missing: MissingCells) -> Blocks:
         return labelled_rows(type(self).__name__, data, missing, self._classifies)
 
-    def _judging(self, data: Dataset) -> tuple[Blocks, Series[Any]]:
+    def _judging(self, data: Dataset) -> tuple[Blocks, Passes[Any]]:
         fitted = self._fitted()
         outputs = fitted.outputs if fitted.classes is None else fitted.probabilities
         return judging_predictions(
@@ -97,7 +94,7 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNe
         return array_of(fitted := self._fitted(), X, fitted.probabilities, "predict")
 
 
-@dataclass(eq=False, repr=False)
+@with_init
 class _FreeBias(RBF):
     n_centers: int = 100
     _: KW_ONLY
@@ -114,7 +111,8 @@ class _FreeBias(RBF):
 
 @public
 class RBFRegressor(RegressorMixin, _FreeBias):
-    __doc__ = f"""An RBF network for one target or several.{_ARGUMENTS}    target_names_
+    __doc__ = f"""An RBF network for one target or several. A row's result is `prediction`, or for each target
+    `prediction_<target>`.{_ARGUMENTS}    target_names_
         The targets' columns.
     """
 
@@ -124,7 +122,8 @@ class RBFRegressor(RegressorMixin, _FreeBias):
 
 @public
 class RBFClassifier(ClassifierMixin, _FreeBias):
-    __doc__ = f"""An RBF network for classes, with calibrated probabilities.{_ARGUMENTS}    classes_
+    __doc__ = f"""An RBF network for classes, with calibrated probabilities. A row's results are `prediction`, and
+    for each class `probability_<class>`.{_ARGUMENTS}    classes_
         The labels, sorted.
     temperature_
         The softmax temperature, fitted to leave-one-out scores of a sample of the training rows.
@@ -143,7 +142,7 @@ class RBFClassifier(ClassifierMixin, _FreeBias):
 
 
 @public
-@dataclass(eq=False, repr=False)
+@with_init
 class RBFNetwork(RBF):
     """scratchkit's `RBFNetwork`, out of core: the same arguments, attributes and, from equal centres, numbers.
 

@@ -9,7 +9,7 @@ from ..._numerics.basis import TILE_ROWS, Basis, widths
 from ..._numerics.ridge import FreeBiasRidge, Gram, softmax_temperature, solve_penalizing_bias
 from ..._numerics.sums import moments
 from ..._numerics.tuning import Tuned, tune
-from ..._passes import Ask, Job, Outcome, Save, Series, State, Trainer
+from ..._passes import Ask, Job, Outcome, Passes, Save, State, Trainer
 from ..._passes.budget import passes_after_survey, sample_rows
 from ..._passes.training import SurveyNeeds
 from ..._quantizer import checked_points
@@ -97,7 +97,7 @@ class LeastSquaresRbf(Trainer):
         scores = solution.left_out(features, truth[:, None] == np.arange(len(sums.classes)), own_weights)
         return softmax_temperature(scores, truth, weights)
 
-    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+    def train(self, job: Job, saved: State, save: Save) -> Passes[Outcome]:
         settings, classes = self.settings, self._classes(job)
         placed = yield from self._lloyd(job).run(saved, save)
         if isinstance(self.init, str) and (k := len(placed.centers)) < settings.n_centers:

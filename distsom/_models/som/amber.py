@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..._answers.per_row import in_pieces
 from ..._data import Block, Cells, Columns, Table
-from ..._dataset import Data, asking, dataset_of
+from ..._dataset import Data, dataset_of, request_of
 from ..._errors import InputError, listing
 from ..._execution import ArrayResult, Blocks, FrameResult
 from ..._execution.per_row import map_to_array, map_to_frame
@@ -94,10 +94,12 @@ class Classification:
         verbose: bool = False,
     ) -> None:
         self._fitted = fitted = fitted_value(som) if isinstance(som, SOM) else _from_amber(som)
-        data, label = dataset_of(classification_data, asking()), None
+        data, label = dataset_of(classification_data, request_of()), None
         if tagged and not data.roles.get("label"):
             label = Cells.whole(data.table).names[0]
-        data = matching_rows(fitted, data, asking(label, classes="own" if tagged else None, beside={"other": other}))
+        data = matching_rows(
+            fitted, data, request_of(label, classes="own" if tagged else None, beside={"other": other})
+        )
         blocks = data.blocks(fitted.missing, weight=None)
         columns = {} if other is None else _other_columns(data.tables["other"])
         classes = data.classes() or data.roles["label"] if tagged else None

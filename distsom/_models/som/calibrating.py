@@ -9,7 +9,7 @@ from ..._dataset import Dataset
 from ..._errors import InputError, check_choice
 from ..._execution import Blocks
 from ..._numerics.sums import divide
-from ..._passes import Ask, Job, Series, run
+from ..._passes import Ask, Job, Passes, run
 from ..._passes.labels import ClassesByNode
 from ..._passes.quantiles import Quantiles
 from ..._passes.results import as_counts
@@ -29,7 +29,7 @@ def partly_labelled(model: str, data: Dataset, missing: MissingCells, classifies
     return labelled_rows(model, data, missing, classifies, learns_labels=False, unlabelled="keep")
 
 
-def _shares(fitted: FittedMap, blocks: Blocks) -> Series[Calibration]:
+def _shares(fitted: FittedMap, blocks: Blocks) -> Passes[Calibration]:
     found = yield Ask(ClassesByNode(fitted.grid.size), fitted.quantizer)
     counts = found.counts.toarray()
     support = counts.sum(axis=1, keepdims=True)
@@ -39,7 +39,7 @@ def _shares(fitted: FittedMap, blocks: Blocks) -> Series[Calibration]:
     return Calibration(values=shares, support=as_counts(support, bool(blocks.layout.weight)), classes=found.classes)
 
 
-def _medians(fitted: FittedMap, blocks: Blocks, in_two_passes: bool) -> Series[Calibration]:
+def _medians(fitted: FittedMap, blocks: Blocks, in_two_passes: bool) -> Passes[Calibration]:
     n_nodes, names = fitted.grid.size, (blocks.layout.targets or blocks.layout.features).names
     tabulation = Tabulation((), np.arange(n_nodes), "labels")
     totals = yield Ask(CellTotals(tabulation, len(names), np.inf), fitted.quantizer)
@@ -57,7 +57,7 @@ def _medians(fitted: FittedMap, blocks: Blocks, in_two_passes: bool) -> Series[C
     return Calibration(values=values, support=support, spread=spread, target_names=np.array(list(names), object))
 
 
-def calibrating(fitted: FittedMap, blocks: Blocks, in_two_passes: bool = False) -> Series[Calibration]:
+def calibrating(fitted: FittedMap, blocks: Blocks, in_two_passes: bool = False) -> Passes[Calibration]:
     return _shares(fitted, blocks) if blocks.layout.classes else _medians(fitted, blocks, in_two_passes)
 
 

@@ -1,7 +1,7 @@
 """The self-organizing map."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from ..._answers.per_row import array_of
 from ..._answers.summaries import warn_of_empty_groups
 from ..._data import Cells, Location
-from ..._dataset import Data, Dataset, asking
+from ..._dataset import Data, Dataset, request_of
 from ..._errors import InputError, check_number, listing, warn
 from ..._execution import ArrayResult, Blocks
 from ..._numerics import Array
-from ..._passes import Series, matching_rows, run
+from ..._passes import Passes, matching_rows, run
 from ..._passes.results import MapQuality, NodeStatistics
 from ..._quantizer import Arguments, Setup, checked_points
 from ..._quantizer.fitted import quantizer_of
@@ -28,6 +28,7 @@ from ..base import (
     is_verbose,
     public,
     unsupervised,
+    with_init,
 )
 from ..unsupervised import Unsupervised
 from .calibrating import calibrated_copy
@@ -40,7 +41,7 @@ from .trainer import BatchSom
 
 
 @public
-@dataclass(eq=False, repr=False)
+@with_init
 class SOM(Unsupervised[FittedMap]):
     """A self-organizing map, trained by the batch rule.
 
@@ -152,7 +153,7 @@ class SOM(Unsupervised[FittedMap]):
             warn(f"These features had no value in any training row, so their cells stay NaN: {listing(empty)}.")
         return array_of(fitted, X, fitted.imputed, "impute", needs_dense=True)
 
-    def _judging(self, data: Dataset, sigma: float | None = None) -> tuple[Blocks, Series[MapQuality]]:
+    def _judging(self, data: Dataset, sigma: float | None = None) -> tuple[Blocks, Passes[MapQuality]]:
         fitted = self._fitted()
         blocks = data.blocks(fitted.missing, classes=data.classes())
         return blocks, map_quality(fitted, blocks, sigma)
@@ -162,13 +163,13 @@ class SOM(Unsupervised[FittedMap]):
     ) -> MapQuality:
         """The map's quality on these rows, in one pass. `sigma` is the distortion's radius: max(sigma_start, 1)."""
         fitted, sigma = self._fitted(), None if sigma is None else check_number("sigma", sigma, positive=True)
-        blocks, passes = self._judging(matching_rows(fitted, X, asking(y, sample_weight, classes="own")), sigma)
+        blocks, passes = self._judging(matching_rows(fitted, X, request_of(y, sample_weight, classes="own")), sigma)
         return run(passes, blocks, is_verbose(self))
 
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:
         """Minus the quantization error."""
         fitted = self._fitted()
-        blocks = matching_rows(fitted, X, asking(unsupervised(y), sample_weight)).blocks(fitted.missing)
+        blocks = matching_rows(fitted, X, request_of(unsupervised(y), sample_weight)).blocks(fitted.missing)
         return -run(map_quality(fitted, blocks), blocks, is_verbose(self)).quantization_error
 
     def node_statistics(
@@ -186,7 +187,7 @@ class SOM(Unsupervised[FittedMap]):
         fitted, listed = self._fitted(), values if isinstance(values, list | tuple) else [values]
         names = list(map(str, listed)) if all(isinstance(name, str) for name in listed) else None
         beside = {"values": values} if names is None else {}
-        data = matching_rows(fitted, X, asking(y, sample_weight, classes="own", beside=beside))
+        data = matching_rows(fitted, X, request_of(y, sample_weight, classes="own", beside=beside))
         cells = data.beside("values") if "values" in data.tables else Cells.named(data.table, names or ()) or None
         blocks = data.blocks(fitted.missing, classes=data.classes(), values=cells)
         return run(node_statistics(fitted, blocks), blocks, is_verbose(self))
@@ -213,7 +214,7 @@ class SOM(Unsupervised[FittedMap]):
         `task` is "classification" or "regression". By default decimals are regressed, and other labels are classes.
         """
         fitted = self._fitted()
-        data = matching_rows(fitted, X, asking(y, classes=None if task == "regression" else "own"))
+        data = matching_rows(fitted, X, request_of(y, classes=None if task == "regression" else "own"))
         return from_fitted(calibrated_copy(fitted, data, task, is_verbose(self)))
 
 

@@ -58,6 +58,10 @@ class FittedMap(Fitted):
     def prototypes(self) -> Array:
         return super().prototypes().reshape(self.codebook.shape)
 
+    @property
+    def _predicts_labels(self) -> bool:
+        return self.setup.model != "SOM"
+
     def calibrated(self) -> Calibration:
         if self.calibration is None:
             raise NotFittedError("This map's nodes have no labels yet. Call fit or calibrate.")
@@ -68,7 +72,7 @@ class FittedMap(Fitted):
         return at_nodes(self.calibrated().values, rows.match.node)
 
     def predict(self, rows: Rows) -> Array:
-        if self.setup.model == "SOM":
+        if not self._predicts_labels:
             return rows.match.node
         own = self.calibrated()
         if own.classes is None:
@@ -83,7 +87,7 @@ class FittedMap(Fitted):
             no_group = np.array(-1 if self.groups.dtype.kind in "iuf" else None)
             results["group"] = np.append(self.groups, no_group)[node]
         results |= self._outliers(rows.match)
-        return results if self.setup.model == "SOM" else results | self.calibrated().results(node, self.predict(rows))
+        return results | self.calibrated().results(node, self.predict(rows)) if self._predicts_labels else results
 
     def imputed(self, rows: Rows) -> Array:
         search, cells = self.quantizer.search, rows.normalized

@@ -1,6 +1,6 @@
 """Maps whose nodes predict a class or a value."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -10,9 +10,9 @@ from ..._answers.per_row import array_of
 from ..._data import MissingCells
 from ..._dataset import Data, Dataset
 from ..._execution import ArrayResult, Blocks
-from ..._passes import Series
+from ..._passes import Passes
 from ..._quantizer import Arguments
-from ..base import public
+from ..base import public, with_init
 from ..supervised import Predictor, Supervised, judging_predictions
 from .calibrating import CALIBRATION_PASSES, partly_labelled
 from .estimator import SOM
@@ -37,8 +37,9 @@ _ARGUMENTS = """
 """
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_init
 class PredictingMap(Supervised[FittedMap], SOM):  # type: ignore[misc]
+    _: KW_ONLY
     label_weight: float = 0
 
     _classifies: ClassVar[bool]
@@ -54,7 +55,7 @@ class PredictingMap(Supervised[FittedMap], SOM):  # type: ignore[misc]
     def _rows_to_learn(self, data: Dataset, missing: MissingCells) -> Blocks:
         return partly_labelled(type(self).__name__, data, missing, self._classifies)
 
-    def _judging(self, data: Dataset) -> tuple[Blocks, Series[Any]]:  # type: ignore[override]
+    def _judging(self, data: Dataset) -> tuple[Blocks, Passes[Any]]:  # type: ignore[override]
         fitted = self._fitted()
         own = fitted.calibrated()
         predictor = Predictor(fitted.outputs, own.values.shape[1], own.classes, own.target_names)

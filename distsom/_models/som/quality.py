@@ -10,7 +10,7 @@ from ..._execution import Blocks
 from ..._numerics import Array
 from ..._numerics.grid import Grid, distortion
 from ..._numerics.sums import count_by_node, divide, explained_variance, residuals
-from ..._passes import Rows, Series, Statistic, checked_pass
+from ..._passes import Passes, Rows, Statistic, checked_pass
 from ..._passes.labels import LabelsByNode
 from ..._passes.node_sums import MomentsByNode
 from ..._passes.results import MapQuality, NodeStatistics, as_counts
@@ -76,7 +76,7 @@ class MapMetrics(Statistic):
         return result.quantization_error
 
 
-def map_quality(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -> Series[MapQuality]:
+def map_quality(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -> Passes[MapQuality]:
     nodes, are_shapes = fitted.quantizer.nodes, fitted.quantizer.matching.distance.ignores_scale
     metrics = MapMetrics(nodes, fitted.grid, sigma or fitted.distortion_sigma, bool(blocks.layout.weight), are_shapes)
     quality, labels = yield from checked_pass(fitted, metrics, LabelsByNode())
@@ -84,7 +84,7 @@ def map_quality(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -
     return replace(quality, purity=purity, nmi=nmi)
 
 
-def node_statistics(fitted: FittedMap, blocks: Blocks) -> Series[NodeStatistics]:
+def node_statistics(fitted: FittedMap, blocks: Blocks) -> Passes[NodeStatistics]:
     """Of the blocks' `values`, or else of their features."""
 
     def on_grid(values: Array) -> Array:

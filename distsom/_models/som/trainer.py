@@ -12,7 +12,7 @@ from ..._numerics.grid import Grid
 from ..._numerics.principal import principal_axes
 from ..._numerics.sampling import draw_rows
 from ..._numerics.sums import divide, filled_with_means
-from ..._passes import Ask, Job, Outcome, Save, Series, State, Trainer
+from ..._passes import Ask, Job, Outcome, Passes, Save, State, Trainer
 from ..._passes.budget import passes_after_survey, search_series
 from ..._passes.node_sums import EveryRow, NodeSums, Sums
 from ..._passes.training import SurveyNeeds
@@ -107,7 +107,7 @@ class BatchSom(Trainer):
         statistic = NodeSums("som-epoch", nodes, beyond=beyond)
         return Ask(statistic, job.quantizer(nodes), len(history) + 1, len(self.schedule))
 
-    def _first_epochs(self, job: Job) -> Series[tuple[Array, History]]:
+    def _first_epochs(self, job: Job) -> Passes[tuple[Array, History]]:
         """Those on the sample, and one on all rows. If that meets far rows which the sample lacked, they start over."""
         sample, start, n_sampled = MapSample.of(job, self.n_sampled), self._start(job), self.n_sampled_epochs
         nodes, history, usual = self._on_sample(job, sample, start, n_sampled)
@@ -120,7 +120,7 @@ class BatchSom(Trainer):
         enriched = sample.with_far_rows(asked.quantizer.search, _FAR * usual, sums.far)
         return self._on_sample(job, enriched, start, n_sampled + 1)[:2]
 
-    def _epochs(self, job: Job, saved: State, save: Save) -> Series[tuple[Array, History]]:
+    def _epochs(self, job: Job, saved: State, save: Save) -> Passes[tuple[Array, History]]:
         if saved:
             nodes, history = saved["nodes"], saved["history"]
         elif self.n_sampled_epochs:
@@ -134,7 +134,7 @@ class BatchSom(Trainer):
             save({"nodes": nodes, "history": list(history)})
         return nodes, tuple(history)
 
-    def train(self, job: Job, saved: State, save: Save) -> Series[Outcome]:
+    def train(self, job: Job, saved: State, save: Save) -> Passes[Outcome]:
         weight = self.settings.label_weight
         nodes, history = yield from self._epochs(
             replace(job, layer=label_layer(job, weight)) if weight else job, saved, save

@@ -98,8 +98,9 @@ class Parse:
 
     def _tried(self, pieces: list[Piece]) -> Iterator[_Done | None]:
         """Each round starts from what all earlier pieces have shown."""
-        first, count = len(pieces) if pieces[0].stop is None else 1, _FIRST_ROUND
+        first = len(pieces) if pieces[0].stop is None else 1  # The driver parses whole files, and the first range.
         yield from [None] * first
+        count = _FIRST_ROUND
         while numbers := range(first, min(first + count, len(pieces))):
             known = self.spill.twin()
             reads = [Read(_or_none, _try_piece, pieces[number], known, self.scratch, number) for number in numbers]
