@@ -150,8 +150,11 @@ class Cells:
             table, (_whole(table, name) for name in (table.visible if columns is None else columns)), argument
         )
 
+    def __bool__(self) -> bool:
+        return bool(self.spans)
+
     def __len__(self) -> int:
-        return sum(span.width for span in self.spans)
+        return sum(len(span.names) for span in self.spans)
 
     @property
     def columns(self) -> list[str]:
@@ -174,8 +177,8 @@ class Cells:
         gone: dict[str, list[Span]] = {}
         for span in (span for cells in others if not cells.argument for span in cells.spans):
             gone.setdefault(span.column, []).append(span)
-        kept = (part for span in self.spans for part in _less(span, gone.get(span.column, [])))
-        return replace(self, spans=tuple(part for part in kept if part.width))
+        parts = (_less(span, gone[span.column]) if span.column in gone else [span] for span in self.spans)
+        return replace(self, spans=tuple(part for part in itertools.chain(*parts) if part.names))
 
     def for_workers(self) -> "Cells":
         """A task for a very wide vector would be mostly names, so there a message gives a cell's position."""

@@ -61,10 +61,10 @@ class Column(NamedTuple):
     @property
     def number_type(self) -> np.dtype | None:
         """Its NumPy type, if it holds numbers."""
-        if isinstance(self.dtype, pd.CategoricalDtype):
-            return Column(self.dtype.categories.dtype).number_type
         if isinstance(self.dtype, np.dtype) and self.dtype.kind in "biuf":
             return self.dtype
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            return Column(self.dtype.categories.dtype).number_type
         if self.numeric_text or (self.dtype.kind == "O" and str(self.dtype).startswith("decimal")):
             return np.dtype(np.float64)
         dtype = getattr(self.dtype, "numpy_dtype", getattr(self.dtype, "subtype", self.dtype))

@@ -11,7 +11,6 @@ from .._errors import InputError, warn, warn_of_skipped
 from .._execution.progress import Pass
 from .._numerics import Array
 from .._numerics.search import Match
-from .._numerics.sparse import SparseRows
 from .._quantizer import Fitted, Quantizer
 from .rows import Rows
 from .series import Ask, Passes
@@ -26,9 +25,7 @@ _ENOUGH_ROWS = 50  # To tell from them how many nodes are in use.
 def _match_some(quantizer: Quantizer, block: Block, step: int, known: Match | None = None) -> Match:
     """The nodes and distances of rows at even steps through a block, less those that have no node or no weight."""
     if known is None:
-        rows = block.rows[::step]
-        rows = rows[next(rows.runs())].dense() if isinstance(rows, SparseRows) else rows
-        match = quantizer.search.nearest(quantizer.normalization(rows))
+        match = next(Rows(block.part(slice(None, None, step)), quantizer).runs(takes_sparse=True)).match
     else:
         match = Match(*(field[::step] for field in known))
     counts = (match.node >= 0) & (block.weights[::step][: len(match.node)] > 0)

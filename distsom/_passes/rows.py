@@ -1,6 +1,5 @@
 """What a statistic sees of one block."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -61,13 +60,19 @@ class Rows:
         self.weights = _read_only(block.weights)
         self.labels = None if block.labels is None else _read_only(block.labels)
         self.columns = _Columns(block, feature_names)
+        # In Python 3.11, `cached_property` has one lock for all instances, and would let only one thread work.
+        self._features: Array | None = None
+        self._normalized: Array | None = None
+        self.known_match: Match | None = None  # The match, once it has been made.
 
     def __len__(self) -> int:
         return len(self.weights)
 
-    @functools.cached_property
+    @property
     def features(self) -> Array:
-        return _read_only(dense(self.block.rows))
+        if self._features is None:
+            self._features = _read_only(dense(self.block.rows))
+        return self._features
 
     def serves(self, quantizer: Quantizer | None, second: bool) -> bool:
         """Whether its match is the one that a statistic under this model wants."""
@@ -92,24 +97,24 @@ class Rows:
             raise InputError("Rows have a node and a distance only under a model. Pass model= to aggregate.")
         return self._quantizer
 
-    @functools.cached_property
+    @property
     def normalized(self) -> Array:
-        rows, layer = self.quantizer.normalization(dense(self.block.rows)), self.quantizer.layer
-        return layer.joined(rows, self.labels) if layer and self.labels is not None else rows
+        if self._normalized is None:
+            rows, layer = self.quantizer.normalization(dense(self.block.rows)), self.quantizer.layer
+            self._normalized = layer.joined(rows, self.labels) if layer and self.labels is not None else rows
+        return self._normalized
 
     def searching(self) -> tuple[Search, Array]:
         """The model's search for these rows, and the rows as it takes them."""
         return self.quantizer.searching(self.block.rows, lambda: self.normalized)
 
-    @functools.cached_property
-    def match(self) -> Match:
-        search, rows = self.searching()
-        return search.nearest(rows, second=True) if self._second else search.recall(rows, self.block.hints)
-
     @property
-    def known_match(self) -> Match | None:
-        """The match, if it has been made."""
-        return vars(self).get("match")
+    def match(self) -> Match:
+        if self.known_match is None:
+            search, rows = self.searching()
+            hints = self.block.hints
+            self.known_match = search.nearest(rows, second=True) if self._second else search.recall(rows, hints)
+        return self.known_match
 
     @property
     def node(self) -> Array:

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -16,6 +17,7 @@ import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
 from distsom._data.readers.text import pieces
 from distsom._execution.engines.threads import ThreadEngine
+from distsom._passes import Rows
 from distsom._store import archive, upgrade
 from tests.samples import first_release
 from tests.samples.first_release import FOLDER, Subclass
@@ -200,3 +202,12 @@ def test_dask_tells_two_fits_with_equal_arguments_apart(kind):
     *found, same = dask.compute(*lazy, models[0])
     np.testing.assert_allclose(found, [model.predict(X) for model in models])
     assert same is models[0]
+
+
+def test_two_threads_match_their_rows_at_the_same_time(monkeypatch):
+    X, both = blobs()[0], threading.Barrier(2, timeout=10)
+    model = distsom.KMeans(3, random_state=0).fit(X)
+    searching = Rows.searching
+    monkeypatch.setattr(Rows, "searching", lambda rows: (both.wait(), searching(rows))[1])
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_array_equal(list(pool.map(model.predict, [X, X])), [model.labels_] * 2)

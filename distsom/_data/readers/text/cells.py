@@ -1,7 +1,6 @@
 """What the text of a cell means."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -45,15 +44,13 @@ def mostly_numeric(cells: Iterable[str], missing: Iterable[str] = MISSING) -> bo
     It is if half of its cells are numbers. However few they are, it also is if the rest are bounds, or if the numbers
     vary and the rest are one or two marks, such as `ND` or `-`.
     """
-    counts = Counter(cell for cell in map(str.strip, cells) if cell not in missing)
-    numbers = set(filter(looks_numeric, counts))
-    if not numbers:
-        return False if counts else None
-    del counts[UNKNOWN]
-    if 2 * sum(counts[cell] for cell in numbers) >= counts.total():
+    filled = [cell for cell in map(str.strip, cells) if cell not in missing]
+    if not (numbers := list(filter(looks_numeric, filled))):
+        return False if filled else None
+    if 2 * len(numbers) >= len(filled) - filled.count(UNKNOWN):
         return True
-    marks = [cell for cell in counts if cell not in numbers and not is_bound(cell)]
-    return not marks or (len(marks) <= 2 and len(numbers) >= _VARIED)
+    marks = [cell for cell in set(filled) - {*numbers, UNKNOWN} if not is_bound(cell)]
+    return not marks or (len(marks) <= 2 and len(set(numbers)) >= _VARIED)
 
 
 def without_missing(cells: pa.Array, missing: Iterable[str]) -> pa.Array:

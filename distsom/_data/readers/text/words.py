@@ -32,7 +32,7 @@ def quotes_only_words(lines: list[str]) -> bool:
 
 
 def mark_quoted_na(text: str, separator: str) -> str:
-    if '"NA"' not in text:
+    if '"' not in text or '"NA"' not in text:  # The test for one character is many times quicker.
         return text
     within_cell = rf"[^{re.escape(separator)}\r\n]"
     return re.sub(rf'"NA"(?<!{within_cell}....)(?!{within_cell})', f'"{QUOTED_NA}"', text)
