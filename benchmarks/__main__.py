@@ -1,4 +1,4 @@
-"""Run benchmarks, and print a Markdown table for each."""
+"""Run benchmarks, print a Markdown table for each, and write the figures into the manual."""
 
 import importlib
 import os
@@ -8,6 +8,8 @@ from pathlib import Path
 
 import click
 
+from benchmarks.measure import HEADING, machine
+from benchmarks.page import rewritten
 from tests.isolation import isolate
 
 USUAL = [
@@ -15,6 +17,7 @@ USUAL = [
     "cluster", "scale",
 ]  # fmt: skip
 ON_REQUEST = ["published", "billion", "formats"]
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 
 @click.command()
@@ -29,17 +32,19 @@ def main(names, data, scratch):
     elif "published" in names:
         raise click.UsageError("`published` needs --data.")
     else:
-        print("Without --data, the figures for cells, A3 and Birch1 are left out.")
-    missed = 0
+        print("Without --data, the figures for cells, A3 and Birch1 are left out, and the manual stays as it is.")
+    figures = {name: [] for name in names}
     with isolate():
-        for name in names:
-            print(f"\n## {name}\n\n| figure | measured | target | detail |\n| --- | --- | --- | --- |")
+        for name in figures:
+            print(f"\n## {name}\n\n{HEADING}")
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 module = importlib.import_module(f"benchmarks.{name}")
                 for figure in module.run(data if name == "published" else Path(folder)):
                     print(figure, flush=True)
-                    missed += figure.missed
-    if missed:
+                    figures[name].append(figure)
+    if data:
+        PAGE.write_text(rewritten(PAGE.read_text("utf-8"), figures, machine()), "utf-8")
+    if missed := sum(figure.missed for own in figures.values() for figure in own):
         sys.exit(f"\nTargets missed: {missed}")
 
 

@@ -91,13 +91,20 @@ def automatic_widths(folder):
                 f"{auto:.3f} at {models[0].width_scaling_:.2g}; the best {max(grid):.3f}; the default {grid[1]:.3f}"
             )
             yield Figure(
-                f"{name}, {k} centres: R² of auto over the best of a grid", auto / max(grid), detail, least=0.99
+                f"{name}, {k} centres: R² of auto over the best of a grid",
+                auto / max(grid),
+                detail,
+                least=0.99,
+                is_check=True,
             )
     train, test = idx_images(folder / "mnist", "train"), idx_images(folder / "mnist", "t10k")
     for k in (1000, 4000):
         model = RBFClassifier(k, width_scaling="auto", n_passes=6, random_state=0).fit(*train)
         yield Figure(
-            f"MNIST, {k:,} centres, auto: % error", 100 * (1 - model.score(*test)), f"width {model.width_scaling_:.2g}"
+            f"MNIST, {k:,} centres, auto: % error",
+            100 * (1 - model.score(*test)),
+            f"width {model.width_scaling_:.2g}",
+            is_check=True,
         )
 
 
@@ -120,4 +127,6 @@ def label_layers():
         scores.append([fit.score(X[tested], y[tested]) for fit in fits])
     plain, layered, among_unlabelled = np.mean(scores, axis=0)
     yield Figure("500 spectra: accuracy with label_weight=1", layered, f"{plain:.3f} without", least=plain)
-    yield Figure("The same among 10,000 unlabelled", among_unlabelled, least=plain + (layered - plain) / 2)
+    yield Figure(
+        "The same among 10,000 unlabelled", among_unlabelled, least=plain + (layered - plain) / 2, is_check=True
+    )

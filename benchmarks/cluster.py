@@ -58,9 +58,9 @@ def run(folder):
     yield Figure(
         "2.6 GB on two Dask workers of 900 MB: workers restarted", restarted, f"peak {worker:.0f} MB each", most=0
     )
-    yield Figure("The driver's peak MB, scheduler included", driver, most=1000)
+    yield Figure("The driver's peak MB, scheduler included", driver, most=1000, is_check=True)
     (rays_error, lost), driver = apart(on_small_ray, store)
     assert rays_error == error
     yield Figure("2.6 GB on Ray with a 200 MB object store: workers lost", lost, most=0)
-    yield Figure("The driver's peak MB", driver, most=1000)
+    yield Figure("The driver's peak MB", driver, most=1000, is_check=True)
     yield from against_threads(store)

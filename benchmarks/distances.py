@@ -80,7 +80,11 @@ def run(folder):
     X, y = warped_series(2000)
     plain, warped = (SOM((4, 4), distance=name).fit(X).evaluate(X, y).purity for name in ("euclidean", "dtw"))
     yield Figure(
-        "Warped series, 4 × 4: purity gained by DTW", warped - plain, f"{warped:.3f} and {plain:.3f}", least=0.1
+        "Warped series, 4 × 4: purity gained by DTW",
+        warped - plain,
+        f"{warped:.3f} and {plain:.3f}",
+        least=0.1,
+        is_check=True,
     )
     with redirect_stderr(io.StringIO()):  # AMBER's progress bars
         figure = against_amber(pixels())

@@ -44,7 +44,11 @@ def against_scikit_learn(name, X, k):
     detail = f"{seconds:.1f} s, {ours.n_iter_} iterations; {peer_seconds:.1f} s, {peer.n_iter_}"
     yield Figure(f"{name}: speed over scikit-learn", peer_seconds / seconds, detail, least=10)
     yield Figure(
-        f"{name}: inertia", ours.inertia_, "the target is scikit-learn's", most=inertia(X, peer.cluster_centers_)
+        f"{name}: inertia",
+        ours.inertia_,
+        "the target is scikit-learn's",
+        most=inertia(X, peer.cluster_centers_),
+        is_check=True,
     )
 
 

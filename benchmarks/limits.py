@@ -17,5 +17,7 @@ def run(folder):
     for name, job, size in JOBS:
         (short, small, _), (long, large, _) = (limits.measured(job, count, folder) for count in (size // 10, size))
         name = f"{name}, {size:,}"
-        yield Figure(f"{name}: time over a tenth's", long / short, f"{long:.1f} s and {short:.2f} s", most=15)
-        yield Figure(f"{name}: peak memory over a tenth's", large / small, f"{large:,.0f} and {small:,.0f} MB", most=10)
+        yield Figure(
+            f"{name}: time over a tenth's", long / short, f"{long:.1f} s and {short:.2f} s", most=15, is_check=True
+        )
+        yield Figure(f"{name}: peak memory over a tenth's", large / small, f"{large:,.0f} MB, {long:.0f} s", most=10)

@@ -14,6 +14,8 @@ import numpy as np
 import psutil
 
 OPENBLAS_AVX2 = {"OPENBLAS_CORETYPE": "Haswell", "OPENBLAS_L2_SIZE": "1048576"}  # Some peers are faster with these.
+LONG_ROUND = 60  # The seconds of a round that is not repeated.
+HEADING = "| figure | measured | target | detail |\n| --- | --- | --- | --- |"
 
 
 class Figure(NamedTuple):
@@ -22,6 +24,7 @@ class Figure(NamedTuple):
     detail: str = ""
     least: float | None = None
     most: float | None = None
+    is_check: bool = False  # It only guards a claim, so the manual has it only if it is missed.
 
     @property
     def missed(self):
@@ -47,7 +50,13 @@ def timed(work):
 
 def take_turns(call, subjects, rounds=3):
     """For each subject, what `call` gives in each round. They take turns, so that a busy spell hits them alike."""
-    return zip(*([call(subject) for subject in subjects] for _ in range(rounds)), strict=True)
+    results = []
+    for _ in range(rounds):
+        seconds, found = timed(lambda: [call(subject) for subject in subjects])
+        results.append(found)
+        if seconds > LONG_ROUND:
+            break
+    return zip(*results, strict=True)
 
 
 def in_turns(*works, rounds=3):
@@ -105,3 +114,13 @@ def apart(function, *arguments):
     """The result of a call in a fresh process, and that process's peak MB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, *arguments).result()
+
+
+def machine():
+    """Virtual machines give many generations of a CPU one name, so its family and widest vectors are added."""
+    from llvmlite import binding
+
+    features = binding.get_host_cpu_features()
+    vectors = next((name for name in ("avx512f", "avx2", "neon") if features.get(name)), "no wide vectors")
+    memory = psutil.virtual_memory().total / 2**30
+    return f"CPU: {binding.get_host_cpu_name()} with {vectors}, {os.cpu_count()} cores. Memory: {memory:.0f} GiB."

@@ -25,12 +25,14 @@ def against_full_epochs(name, X, side, target, rounds=3):
     detail = f"{seconds:.2f} s; {full_seconds:.2f} s"
     yield Figure(f"{name}: speed over 20 full epochs", full_seconds / seconds, detail, least=target)
     excess = 100 * (ours.quantization_error / usual.quantization_error - 1)
-    yield Figure(f"{name}: % more quantization error", excess, f"{ours.quantization_error:.5g}", most=0.5)
+    yield Figure(
+        f"{name}: % more quantization error", excess, f"{ours.quantization_error:.5g}", most=0.5, is_check=True
+    )
     excess = ours.topographic_error - usual.topographic_error
-    yield Figure(f"{name}: more topographic error", excess, f"{ours.topographic_error:.3f}", most=0.01)
+    yield Figure(f"{name}: more topographic error", excess, f"{ours.topographic_error:.3f}", most=0.01, is_check=True)
     if isinstance(X, np.ndarray):
         change = 100 * abs(SOM((side, side), n_passes=3).fit(by_cluster(X)).score(X) / few.score(X) - 1)
-        yield Figure(f"{name}: % change of the error on sorted rows", change, most=0.5)
+        yield Figure(f"{name}: % change of the error on sorted rows", change, most=0.5, is_check=True)
 
 
 def e_means(X, k, n_epochs):
@@ -49,8 +51,16 @@ def against_e_means(name, X, k, target):
         [(seconds, _)] = in_turns(lambda model=model: model.fit(X))
         detail = f"{seconds:.2f} s; {peer_seconds:.2f} s"
         yield Figure(f"{title}: speed over e-means", peer_seconds / seconds, detail, least=target)
-        yield Figure(f"{title}: inertia", model.inertia_, "the target is that of e-means", most=inertia(X, centers))
-        yield Figure(f"{title}: % change on sorted rows", 100 * abs(on_sorted / model.inertia_ - 1), most=0.5)
+        yield Figure(
+            f"{title}: inertia",
+            model.inertia_,
+            "the target is that of e-means",
+            most=inertia(X, centers),
+            is_check=True,
+        )
+        yield Figure(
+            f"{title}: % change on sorted rows", 100 * abs(on_sorted / model.inertia_ - 1), most=0.5, is_check=True
+        )
 
 
 def far_population():
@@ -64,14 +74,16 @@ def far_population():
                 model.set_params(n_passes=n).fit(X).assign(X[:500]).distance.median() < 10 for n in (None, n_passes)
             )
             missed, found = missed + (full and not few), found + full
-    return Figure("Far populations that only the full fit finds", missed, f"it finds {found} of 6", most=0)
+    return Figure(
+        "Far populations that only the full fit finds", missed, f"it finds {found} of 6", most=0, is_check=True
+    )
 
 
 def missed_clusters(name):
     X, truth = (np.loadtxt(workloads.public_data() / "sipu" / f"{name}{suffix}.txt") for suffix in ("", "-gt"))
     fits = (KMeans(len(truth), n_passes=6, random_state=seed).fit(X) for seed in range(10))
     missed = sum(len(truth) - len(set(cdist(fit.cluster_centers_, truth).argmin(axis=1))) for fit in fits)
-    return Figure(f"{name}: clusters missed on ten seeds", missed, most=0)
+    return Figure(f"{name}: clusters missed on ten seeds", missed, most=0, is_check=True)
 
 
 def many_centres():

@@ -15,7 +15,7 @@ def rbf_on_mnist(folder):
         chances = RBFClassifier(1000, random_state=seed).fit(*train).predict_proba(X)
         accuracy, confidence = np.mean(chances.argmax(axis=1) == y), chances.max(axis=1).mean()
         yield Figure(f"MNIST, 1000 RBF centres, seed {seed}: % error", 100 * (1 - accuracy), most=3.6)
-        yield Figure("Its mean confidence, off its accuracy by", abs(confidence - accuracy), most=0.03)
+        yield Figure("Its mean confidence, off its accuracy by", abs(confidence - accuracy), most=0.03, is_check=True)
 
 
 def purity(name, folder, published):

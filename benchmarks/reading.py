@@ -68,7 +68,11 @@ def with_rescaling(som, path, expression, most=None):
     (seconds, _), (before, _) = in_turns(lambda: epoch(twin, rescaled), lambda: epoch(som, plain), rounds=5)
     detail = f"{seconds:.2f} s; {before:.2f} s"
     return Figure(
-        f"A pass over {path.name} with {expression}: time over one without", seconds / before, detail, most=most
+        f"A pass over {path.name} with {expression}: time over one without",
+        seconds / before,
+        detail,
+        most=most,
+        is_check=True,
     )
 
 
@@ -84,4 +88,6 @@ def run(folder):
         yield with_rescaling(som, path, expression, 1.5)
     (_, small), (seconds, large) = (apart(convert, write_csv(folder / f"{n:.0f}.csv", n)) for n in (2e8, 2e9))
     detail = f"{large:.0f} MB and {small:.0f} MB; 2 GB take {seconds:.0f} s"
-    yield Figure("Converting CSV: peak memory for 2 GB over that for 200 MB", large / small, detail, most=1.25)
+    yield Figure(
+        "Converting CSV: peak memory for 2 GB over that for 200 MB", large / small, detail, most=1.25, is_check=True
+    )

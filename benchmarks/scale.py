@@ -66,7 +66,12 @@ def figures(engine, n_threads, head_name, head):
     return [
         Figure(f"{named}: % of the ideal rate", 100 * IDEAL / seconds, f"{seconds:.2f} s; first {first[0]:.2f} s", 90),
         Figure(f"{named}, one worker slow: time over none", slowed / seconds, f"{slowed:.2f} s", most=1.5),
-        Figure(f"{named}: cost over that of half the blocks", sum(costs) / sum(halved), spent(*halved, head_name)),
+        Figure(
+            f"{named}: cost over that of half the blocks",
+            sum(costs) / sum(halved),
+            spent(*halved, head_name),
+            is_check=True,
+        ),
         Figure(f"{named}: threads that could be fed", n_threads * IDEAL / max(costs), spent(*costs, head_name), 5000),
     ]
 
@@ -139,7 +144,7 @@ def packing(path):
     reads, n_blocks = blocks_of(path)._source, blocks_of(path).n_blocks
     seconds, packed = timed(lambda: pickle.dumps(_Packed(reads.read, range(n_blocks))))
     detail = f"{len(packed) / n_blocks:.0f} bytes"
-    return Figure("Zarr: the driver's µs for each block, once", 1e6 * seconds / n_blocks, detail)
+    return Figure("Zarr: the driver's µs for each block, once", 1e6 * seconds / n_blocks, detail, is_check=True)
 
 
 def run(folder):

@@ -25,8 +25,10 @@ def run(folder):
         seconds[n_rows], peaks[n_rows] = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
     for few, many in (sizes[:2], sizes[2:]):
         detail = f"{seconds[many]:.1f} s and {seconds[few]:.1f} s"
-        yield Figure(f"Zarr, {many:,} × 27: time over a tenth's", seconds[many] / seconds[few], detail, most=11)
+        yield Figure(
+            f"Zarr, {many:,} × 27: time over a tenth's", seconds[many] / seconds[few], detail, most=11, is_check=True
+        )
     kept, reread = (seconds[n_rows] / n_rows for n_rows in sizes[1:3])
-    yield Figure("A row that is read in each pass: time over one that is kept", reread / kept)
+    yield Figure("A row that is read in each pass: time over one that is kept", reread / kept, is_check=True)
     for n_rows, peak in peaks.items():
         yield Figure(f"Zarr, {n_rows:,} × 27: peak MB", peak, most=BOUND)

@@ -44,7 +44,13 @@ def against_fastersom(name, X, side, target, *, gate_quality):
     for error, allowance in (("quantization_error", 0), ("topographic_error", 0.01)):
         peers = getattr(theirs, error)
         most = peers + allowance if gate_quality else None
-        yield Figure(f"{name}: {error.replace('_', ' ')}", getattr(ours, error), f"fastersom {peers:.3g}", most=most)
+        yield Figure(
+            f"{name}: {error.replace('_', ' ')}",
+            getattr(ours, error),
+            f"fastersom {peers:.3g}",
+            most=most,
+            is_check=True,
+        )
 
 
 def run(folder):
@@ -60,6 +66,8 @@ def run(folder):
     X = noise()
     yield against_floor("noise", X, 32, 1.5)
     (seconds, _), (full, _) = in_turns(lambda: fit(X, 32), lambda: fit_unpruned(X, 32), rounds=7)
-    yield Figure("noise: time over the full search's", seconds / full, f"{seconds:.2f} s; {full:.2f} s", most=1.05)
+    yield Figure(
+        "noise: time over the full search's", seconds / full, f"{seconds:.2f} s; {full:.2f} s", most=1.05, is_check=True
+    )
     yield from against_fastersom("pixels", pixels(), 30, 7, gate_quality=True)
     yield from against_fastersom("fashion", fashion(), 20, 1, gate_quality=False)

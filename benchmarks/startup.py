@@ -16,7 +16,7 @@ def run(folder):
         return lambda: subprocess.run(command, env=environment, check=True, capture_output=True)
 
     [(seconds, _)] = in_turns(call(Path(sys.executable).with_name("distsom"), "--help"), rounds=5)
-    yield Figure("`distsom --help`: seconds", seconds, most=0.5)
+    yield Figure("`distsom --help`: seconds", seconds, most=0.5, is_check=True)
     first, later = (timed(call(sys.executable, "-c", FIT))[0] for _ in range(2))
     yield Figure(
         "Compiling for a first map: seconds", first - later, f"the process takes {first:.1f} s, then {later:.1f} s"

@@ -37,6 +37,7 @@ class Layout:
     """A block has the features, and whichever of the other parts are asked for."""
 
     features: Cells
+    dtype: np.dtype  # That of the features in a block.
     missing: MissingCells = "refuse"
     weight: Cells | None = None
     classes: Cells | None = None
@@ -46,12 +47,10 @@ class Layout:
     index: bool = False
     learns_labels: bool = False  # Then a row with no feature at all is skipped.
     unlabelled: Literal["refuse", "keep", "skip"] = "refuse"  # What becomes of a row that lacks a label.
-    dtype: np.dtype = field(init=False)  # That of the features in a block.
 
     def __post_init__(self) -> None:
         if self.classes and len(self.classes) > 1:
             raise InputError(f"y should be a 1d array: classes take one column, not {len(self.classes)}.")
-        object.__setattr__(self, "dtype", self.features.number_type())
         for cells in filter(None, (self.weight, self.targets, self.values)):
             cells.number_type()
 

@@ -220,7 +220,8 @@ class Dataset:
                 f"{self.table.name} has 0 feature(s) (shape=({self.n_samples}, 0)) while a minimum of 1 is required. "
                 f"Left out: {listing(f'{name} ({reason})' for name, reason in self.left_out.items())}."
             )
-        return Blocks.of(Layout(self.features, missing, **{"weight": self.roles.get("weight"), **parts}), self.tables)
+        parts = {"weight": self.roles.get("weight"), **parts}
+        return Blocks.of(Layout(self.features, self.features.number_type(), missing, **parts), self.tables)
 
     def _reasons(self) -> dict[str, Reason]:
         used, unchosen = {*self.features.columns, ARRAY}, Reason("not chosen", False)
