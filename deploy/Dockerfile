@@ -9,16 +9,19 @@ RUN /opt/distsom/bin/pip install --no-cache-dir --requirement /source/runtime.tx
 COPY pyproject.toml README.md LICENSE /source/
 COPY distsom /source/distsom
 RUN /opt/distsom/bin/pip install --no-cache-dir --no-deps /source
+# On x86-64, for every level, so that no pod compiles. Elsewhere, for the CPU that builds the image.
+RUN [ "$(uname -m)" != x86_64 ] || set -- --cpu x86-64-v2 --cpu x86-64-v3 --cpu x86-64-v4 --cpu x86-64-v4-vnni; \
+    NUMBA_CACHE_DIR=/opt/distsom/kernels /opt/distsom/bin/distsom compile "$@"
 
 FROM ${BASE_IMAGE}
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home distsom
 COPY --from=build /opt/distsom /opt/distsom
 # Login shells, which KubeRay can start, forget PATH.
 RUN ln -s /opt/distsom/bin/distsom /opt/distsom/bin/dask /opt/distsom/bin/ray /usr/local/bin/
-# The root may be read-only, so every cache goes to /tmp.
+# The root may be read-only, so whatever is cached later goes to /tmp.
 ENV PATH=/opt/distsom/bin:/usr/local/bin:/usr/bin:/bin \
     HOME=/tmp \
-    NUMBA_CACHE_DIR=/tmp/numba \
+    NUMBA_CACHE_DIR=/opt/distsom/kernels \
     PYTHONUNBUFFERED=1 \
     RAY_USAGE_STATS_ENABLED=0
 USER 10001

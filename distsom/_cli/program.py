@@ -1,5 +1,6 @@
 """The group of all commands, and how it shows errors and warnings."""
 
+import gc
 import re
 import signal
 import sys
@@ -11,6 +12,7 @@ from .. import __version__
 from .._errors import InputError
 from .._urls import safe_message
 from .answers import calibrate, group, summarize
+from .compile import compile_kernels
 from .demo import demo
 from .explore import explore
 from .fit import fit
@@ -44,7 +46,21 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, explore, fit, sweep, group, calibrate, evaluate, predict, summarize, report, convert, info],
+    commands=[
+        demo,
+        explore,
+        fit,
+        sweep,
+        group,
+        calibrate,
+        evaluate,
+        predict,
+        summarize,
+        report,
+        convert,
+        info,
+        compile_kernels,
+    ],
 )
 @click.version_option(__version__)
 def cli() -> None:
@@ -58,4 +74,8 @@ def cli() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
-    cli(prog_name="distsom")
+    gc.set_threshold(100_000)  # Imports make many lasting objects, which Python would search again and again.
+    try:
+        cli(prog_name="distsom")
+    finally:
+        gc.freeze()  # So that it does not search them at its exit either.

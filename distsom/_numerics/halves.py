@@ -32,9 +32,8 @@ class Halves(NamedTuple):
 
 
 @kernel
-def _absorb(rows: Array, weights: Array, node: Array, order: Array, halves: Halves) -> None:
+def _absorb(rows: Array, weights: Array, node: Array, order: Array, halves: Halves, cells: Array) -> None:
     centers, means, masses = halves
-    cells = np.empty((1, rows.shape[1]))
     for place, row in enumerate(order):
         cluster = node[row]
         expect(rows, order, place + 1)
@@ -73,7 +72,7 @@ def absorb(halves: Halves, rows: Array, weights: Array, node: Array, part: Array
 
     Threads can take a part each, and the number of parts changes no bit of the result.
     """
-    _absorb(frozen(rows), frozen(weights), frozen(node), frozen(part), halves)
+    _absorb(frozen(rows), frozen(weights), frozen(node), frozen(part), halves, np.empty((1, rows.shape[1])))
 
 
 @helper
@@ -89,15 +88,13 @@ def _put(halves: Halves, half: int, source: Array, place: int, mass: float) -> N
 
 
 @kernel
-def _gains_and_costs(halves: Halves, neighbour: Array) -> tuple[Array, Array]:
+def _gains_and_costs(halves: Halves, neighbour: Array, gains: Array, costs: Array) -> None:
     centers, means, masses = halves
-    gains, costs = np.empty(len(centers)), np.empty(len(centers))
     for own in range(len(centers)):
         left, right, other = 2 * own, 2 * own + 1, neighbour[own]
         gains[own] = _rise(masses[left], masses[right], squared_distance(means, left, means, right))
         mass, other_mass = masses[left] + masses[right], masses[2 * other] + masses[2 * other + 1]
         costs[own] = _rise(mass, other_mass, squared_distance(centers, own, centers, other))
-    return gains, costs
 
 
 @kernel
@@ -122,7 +119,8 @@ def exchange(halves: Halves, neighbour: Array, boldness: float, most: int) -> in
 
     With a boldness of 1 the error is sure to fall, and with 0 only empty clusters move. Returns the number of moves.
     """
-    gains, costs = _gains_and_costs(halves, frozen(neighbour))
+    gains, costs = np.empty((2, len(halves.centers)))
+    _gains_and_costs(halves, frozen(neighbour), gains, costs)
     donors = iter(np.argsort(-gains, kind="stable").tolist())
     busy: set[int] = set()
     moves: list[tuple[int, int]] = []

@@ -14,8 +14,7 @@ from .jit import frozen, kernel
 
 
 @kernel
-def _invert(values: Array, p: float, b: float, q: float, d: float, zero: float) -> Array:
-    out = np.empty(len(values))
+def _invert(values: Array, p: float, b: float, q: float, d: float, zero: float, out: Array) -> None:
     for place, value in enumerate(values):
         u = min(np.log1p(abs(value) / p) / b, abs(value) / (p * b + q * d))
         for _ in range(50):
@@ -25,7 +24,6 @@ def _invert(values: Array, p: float, b: float, q: float, d: float, zero: float) 
             if not step > 1e-9:  # The next step would be about its square.
                 break
         out[place] = zero + math.copysign(u, value)
-    return out
 
 
 def logicle(values: Array, top: float = 262144, width: float = 0.5, decades: float = 4.5, extra: float = 0) -> Array:
@@ -42,4 +40,5 @@ def logicle(values: Array, top: float = 262144, width: float = 0.5, decades: flo
     d = b * math.exp(optimize.brentq(lambda t: 2 * t + w * b * (1 + math.exp(t)), -w * b - 1, 1, xtol=1e-15))
     ratio = (b / d) ** 2  # This q / p makes the second derivative vanish at zero.
     p = top / (math.expm1(b * (1 - zero)) - ratio * math.expm1(-d * (1 - zero)))
-    return _invert(frozen(np.ravel(values), np.float64), p, b, p * ratio, d, zero).reshape(np.shape(values))
+    _invert(frozen(np.ravel(values), np.float64), p, b, p * ratio, d, zero, out := np.empty(np.size(values)))
+    return out.reshape(np.shape(values))

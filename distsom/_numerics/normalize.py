@@ -12,18 +12,17 @@ QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 @kernel
-def _shift_and_scale(rows: Array, center: Array, scale: Array) -> Array:
-    out = np.empty(rows.shape, rows.dtype)
+def _shift_and_scale(rows: Array, center: Array, scale: Array, out: Array) -> None:
     for row in range(len(rows)):
         for feature in range(rows.shape[1]):
             out[row, feature] = (rows[row, feature] - center[feature]) / scale[feature]
-    return out
 
 
 def shift_and_scale(rows: Array, center: Array, scale: Array) -> Array:
     if isinstance(rows, SparseRows):
         return rows.by_column(center, scale)
-    return _shift_and_scale(frozen(rows), frozen(center), frozen(scale))
+    _shift_and_scale(frozen(rows), frozen(center), frozen(scale), out := np.empty(rows.shape, rows.dtype))
+    return out
 
 
 def usable_scale(center: Array, spread: Array, dtype: np.dtype) -> Array:

@@ -13,7 +13,8 @@ from numba.core.typing import Context as Typing
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from .simd import FEATURES, LANES, SIDE, Definition, Values, Vector, indexes, repeat_each
+from .compiler import FEATURES
+from .simd import LANES, SIDE, Definition, Values, Vector, indexes, repeat_each
 
 ROUNDER = np.float32(1.5 * 2**23)  # Added to a float, it leaves the nearest integer in the lowest bits.
 

@@ -11,19 +11,18 @@ _MOST_PIECES = 256
 
 
 @kernel
-def _uniform(seed: np.uint64, start: int, count: int) -> Array:
-    out = np.empty(count)
-    for row in range(count):
+def _uniform(seed: np.uint64, start: int, out: Array) -> None:
+    for row in range(len(out)):
         bits = np.uint64(start + row + 1) * np.uint64(0x9E3779B97F4A7C15) + seed
         bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         out[row] = (np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
-    return out
 
 
 def uniform(seed: int, start: int, count: int) -> Array:
     """A number in (0, 1) for each row from `start` on: SplitMix64 of the seed and the row's number."""
-    return _uniform(np.uint64(seed), int(start), count)
+    _uniform(np.uint64(seed), int(start), out := np.empty(count))
+    return out
 
 
 def child_seed(seed: int, *purpose: int) -> int:

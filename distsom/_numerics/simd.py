@@ -14,10 +14,12 @@ from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager
-from numba.core.registry import cpu_target
 from numba.core.typing import Context as Typing
 from numba.core.typing import Signature
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from .compiler import FEATURES, TRIPLE
+from .processors import tile_shape
 
 # An intrinsic gets the types of its arguments, and gives its signature and a function that emits its code.
 Values: TypeAlias = Sequence[ir.Value]
@@ -25,18 +27,7 @@ Definition: TypeAlias = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Si
 Intrinsic: TypeAlias = Callable[..., "Vector"]
 
 
-def tile_shape(triple: str, features: str) -> tuple[int, int]:
-    """(lanes, group) such that a group of float32 vectors, and one more, fill the CPU's registers."""
-    flags = features.split(",")
-    if "+avx512f" in flags:
-        return 32, 8
-    if "+avx" in flags or triple.startswith(("aarch64", "arm64")):
-        return 16, 6
-    return 8, 6
-
-
-_TRIPLE, _, FEATURES = cpu_target.target_context.codegen().magic_tuple()
-LANES, GROUP = tile_shape(_TRIPLE, FEATURES)
+LANES, GROUP = tile_shape(TRIPLE, FEATURES)
 SIDE = LANES // 2  # floats in a register
 
 
@@ -173,18 +164,19 @@ def _binary(build: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> In
     return intrinsic(apply)
 
 
-def _define(symbol: Callable[..., object], operation: Intrinsic) -> None:
-    overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Vector) else None)
+def _define(symbol: Callable[..., object], build: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, Vector) and a == b else None)
+    lower_builtin(symbol, Vector, Vector)(lambda context, builder, signature, args: build(builder, *args))
 
 
 absolute = _unary("fabs")
 root = _unary("sqrt")
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_define(operator.add, _binary(lambda builder, a, b: builder.fadd(a, b)))
-_define(operator.sub, _binary(lambda builder, a, b: builder.fsub(a, b)))
-_define(operator.mul, _binary(lambda builder, a, b: builder.fmul(a, b)))
-_define(operator.truediv, _binary(lambda builder, a, b: builder.fdiv(a, b)))
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
 
 
 @intrinsic

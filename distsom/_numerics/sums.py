@@ -65,10 +65,8 @@ def sum_present_by_node(rows: Array, node: Array, weights: Array, n_nodes: int) 
 
 
 @kernel
-def _residuals(rows: Array, nodes: Array, node: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
-    width = rows.shape[1]
-    counts, sums, squares = np.zeros(nodes.shape), np.zeros(nodes.shape), np.zeros(len(nodes))
-    lengths = np.zeros(len(rows))
+def _residuals(rows: Array, nodes: Array, node: Array, weights: Array, out: tuple[Array, Array, Array, Array]) -> None:
+    width, (counts, sums, squares, lengths) = rows.shape[1], out
     for row in range(len(rows)):
         target = node[row]
         if target < 0:
@@ -85,7 +83,6 @@ def _residuals(rows: Array, nodes: Array, node: Array, weights: Array) -> tuple[
                 squared += gap * gap
         squares[target] += weight * squared
         lengths[row] = np.sqrt(squared * width / present)
-    return counts, sums, squares, lengths
 
 
 def residuals(rows: Array, nodes: Array, node: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
@@ -93,7 +90,9 @@ def residuals(rows: Array, nodes: Array, node: Array, weights: Array) -> tuple[A
 
     A row with missing cells counts features / present cells times.
     """
-    return _residuals(frozen(rows), frozen(nodes), frozen(node), frozen(weights))
+    out = np.zeros(nodes.shape), np.zeros(nodes.shape), np.zeros(len(nodes)), np.zeros(len(rows))
+    _residuals(frozen(rows), frozen(nodes), frozen(node), frozen(weights), out)
+    return out
 
 
 class Moments(NamedTuple):
@@ -117,29 +116,25 @@ class Moments(NamedTuple):
 
 
 @kernel
-def _moments(rows: Array, node: Array, weights: Array, n_nodes: int) -> tuple[Array, Array, Array]:
-    shape = (n_nodes, rows.shape[1])
-    weight, mean, deviations = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    for _ in range(2):  # the second sweep is about the first one's mean, and corrects its rounding
-        weight[:], deviations[:] = 0.0, 0.0
-        gaps = np.zeros(shape)
-        for row in range(len(rows)):
-            target, row_weight = node[row], weights[row]
-            if target >= 0:
-                for column in range(shape[1]):
-                    gap = rows[row, column] - mean[target, column]
-                    weight[target, column] += 0.0 if np.isnan(gap) else row_weight
-                    gap = 0.0 if np.isnan(gap) else gap
-                    gaps[target, column] += row_weight * gap
-                    deviations[target, column] += row_weight * gap * gap
-        for target in range(n_nodes):
-            for column in range(shape[1]):
-                if weight[target, column] > 0:
-                    step = gaps[target, column] / weight[target, column]
-                    mean[target, column] += step
-                    spread = deviations[target, column] - step * gaps[target, column]
-                    deviations[target, column] = max(spread, 0.0)
-    return weight, mean, deviations
+def _move_means(rows: Array, node: Array, weights: Array, found: Moments, gaps: Array) -> None:
+    """One sweep about the means that `found` has. Its other arrays, and `gaps`, start as zeros."""
+    weight, mean, deviations = found
+    for row in range(len(rows)):
+        target, row_weight = node[row], weights[row]
+        if target >= 0:
+            for column in range(rows.shape[1]):
+                gap = rows[row, column] - mean[target, column]
+                weight[target, column] += 0.0 if np.isnan(gap) else row_weight
+                gap = 0.0 if np.isnan(gap) else gap
+                gaps[target, column] += row_weight * gap
+                deviations[target, column] += row_weight * gap * gap
+    for target in range(len(mean)):
+        for column in range(rows.shape[1]):
+            if weight[target, column] > 0:
+                step = gaps[target, column] / weight[target, column]
+                mean[target, column] += step
+                spread = deviations[target, column] - step * gaps[target, column]
+                deviations[target, column] = max(spread, 0.0)
 
 
 def moments(rows: Array, weights: Array, node: Array | None = None, n_nodes: int = 1) -> Moments:
@@ -149,7 +144,11 @@ def moments(rows: Array, weights: Array, node: Array | None = None, n_nodes: int
             return Moments(np.full((1, rows.shape[1]), weights.sum()), *(part[None] for part in rows.moments(weights)))
         return functools.reduce(Moments.merged_with, (moments(rows[run].dense(), weights[run]) for run in rows.runs()))
     node = np.zeros(len(rows), np.int64) if node is None else node
-    return Moments(*_moments(frozen(rows), frozen(node), frozen(weights), n_nodes))
+    rows, mean = frozen(rows), np.zeros((n_nodes, rows.shape[1]))
+    for _ in range(2):  # The second sweep is about the first one's mean, and corrects its rounding.
+        found = Moments(np.zeros(mean.shape), mean, np.zeros(mean.shape))
+        _move_means(rows, frozen(node), frozen(weights), found, np.zeros(mean.shape))
+    return found
 
 
 def divide(top: Array, bottom: Array, otherwise: Array | float) -> Array:
@@ -177,15 +176,13 @@ def filled_with_means(rows: Array, weights: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _extremes(rows: Array, node: Array, n_nodes: int) -> tuple[Array, Array]:
-    low, high = np.full((n_nodes, rows.shape[1]), np.inf), np.full((n_nodes, rows.shape[1]), -np.inf)
+def _extremes(rows: Array, node: Array, low: Array, high: Array) -> None:
     for row in range(len(rows)):
         at = node[row]
         for column in range(rows.shape[1] * (at >= 0)):
             cell = rows[row, column]
             low[at, column] = cell if cell < low[at, column] else low[at, column]
             high[at, column] = cell if cell > high[at, column] else high[at, column]
-    return low, high
 
 
 class Range(NamedTuple):
@@ -204,7 +201,9 @@ class Range(NamedTuple):
 
     @classmethod
     def by_node(cls, rows: Array, node: Array, n_nodes: int) -> "Range":
-        return cls(*_extremes(frozen(rows), frozen(node), n_nodes))
+        found = cls(np.full((n_nodes, rows.shape[1]), np.inf), np.full((n_nodes, rows.shape[1]), -np.inf))
+        _extremes(frozen(rows), frozen(node), *found)
+        return found
 
     def merged_with(self, other: "Range") -> "Range":
         return Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))

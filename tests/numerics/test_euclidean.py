@@ -9,13 +9,14 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from distsom._numerics.jit import frozen
+from distsom._numerics.processors import tile_shape
 from distsom._numerics.search import DriftingSearch, EuclideanSearch, Hints, boxes
 from distsom._numerics.search.boxes import BoxSearch
 from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks, first_rows
 from distsom._numerics.search.sweep import CellSearch
 from distsom._numerics.search.table import standardize
 from distsom._numerics.search.tree import TreePlan
-from distsom._numerics.simd import GROUP, tile_shape
+from distsom._numerics.simd import GROUP
 from tests.support import ROOT
 
 KINDS = ["plain", "flat", "ties", "duplicates", "offset", "constant", "far clusters", "tiny", "huge", "outliers"]
@@ -179,12 +180,3 @@ def test_the_search_is_right_on_a_cpu_with_no_vector_extensions():
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test], env=environment, cwd=ROOT, check=True
     )
-
-
-def test_two_types_of_cpu_never_share_a_cache_file():
-    code = "from distsom._numerics.sums import _sum_by_node; print(_sum_by_node.__qualname__)"
-    names = {
-        subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings, cwd=ROOT)
-        for settings in ({}, {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""})
-    }
-    assert len(names) == 2

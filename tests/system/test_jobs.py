@@ -20,24 +20,40 @@ EPOCHS = 60
 def expected(s3):
     X, y = blobs(30_000)
     distsom.open_dataset(pd.DataFrame(X).add_prefix("x").assign(**{ODD: y + 1.0})).write("s3://bucket/job.parquet")
-    return bits(distsom.SOM((9, 9), n_epochs=EPOCHS).fit(distsom.open_dataset("s3://bucket/job.parquet", weight=ODD)))
+    som = distsom.SOM((9, 9), n_epochs=EPOCHS, n_passes=None)
+    return bits(som.fit(distsom.open_dataset("s3://bucket/job.parquet", weight=ODD)))
 
 
 def values(engine, **more):
     fit = ["fit", "som", "s3://bucket/job.parquet", "-o", f"s3://bucket/{engine} map.npz", "--weight", ODD]
     return {
         "engine": engine,
-        "args": [*fit, "--shape", "9x9", "--n-epochs", EPOCHS],
+        "args": [*fit, "--shape", "9x9", "--n-epochs", EPOCHS, "--n-passes", "none"],
         "workers": {"count": 1, "cpu": 2, "memory": "2Gi"},
         "driver": {"memory": "2Gi"},
         "data": {"s3": {"existingSecret": "keys", "endpoint": os.environ["AWS_ENDPOINT_URL"]}},
     } | more
 
 
-def test_the_demo_runs_in_the_image_as_its_own_user(image):
+def test_the_image_has_a_user_of_its_own(image):
     assert call(*image.run, "id", "-un").strip() == "distsom"
-    assert "Report: out/report.html" in call(*image.run, "distsom", "demo", "-o", "out")
-    assert {path.stat().st_uid for path in Path(image.root, "tmp", "out").glob("*.npz")} == {10001}
+
+
+def test_jobs_on_a_read_only_root_compile_nothing(image, tmp_path):
+    """Whatever they did compile would be kept in /tmp."""
+    jobs = [
+        "demo -o out",
+        "explore out/digits.zarr -o found --by digit",
+        "fit som out/patches.zarr -o cosine.npz --shape 8x8 --distance cosine --missing ignore --checkpoint c",
+        "fit kmeans out/patches.zarr -o k.npz --n-clusters 40 --n-passes none --max-iter 9 --outliers --engine dask",
+    ]
+    template = render(values("dask"))["Job", "job-workers"]["spec"]["template"]
+    with Pod(template, image, tmp_path / "pod") as pod:
+        assert "Read-only" in call(*pod.command("worker", ["touch", "/opt/distsom/kernels/file"]), fails=True)
+        call(*pod.command("worker", ["bash", "-ec", "; ".join(f"distsom {job}" for job in jobs)]))
+    assert {path.stat().st_uid for path in pod.volumes["tmp"].rglob("*.npz")} == {10001}
+    assert not list(pod.volumes["tmp"].glob(".cache/distsom/*/*"))
+    assert len(list(Path(image.root, "opt/distsom/kernels/distsom").glob("x86-64-*"))) == 4
 
 
 def test_the_dask_job_resumes_in_a_new_pod_and_its_workers_end(image, expected, tmp_path):

@@ -40,9 +40,9 @@ def _squares(rows: Array, row: int, first: float, mean: float) -> tuple[float, i
 
 
 @kernel
-def _directions(rows: Array, centred: bool, out: Array, stride: int) -> Array:
-    """Each row's last strip spills into the next row. Returns which rows have no direction."""
-    width, flat = rows.shape[1], np.empty(len(rows), np.bool_)
+def _directions(rows: Array, centred: bool, out: Array, stride: int, flat: Array) -> None:
+    """Each row's last strip spills into the next row. `flat` is to say which rows have no direction."""
+    width = rows.shape[1]
     for row in range(len(rows)):
         first, mean = 0.0, 0.0
         if centred:
@@ -55,13 +55,12 @@ def _directions(rows: Array, centred: bool, out: Array, stride: int) -> Array:
             store(out, row * stride + feature, (cells - splat_strip(first) - splat_strip(mean)) / length)
         for feature in range(width, stride):
             out[row * stride + feature] = 0.0
-    return flat
 
 
 def _on_sphere(rows: Array, centred: bool, spare: int) -> tuple[Array, Array]:
     stride = rows.shape[1] + spare
     out = np.empty(len(rows) * stride + SIDE)
-    flat = _directions(frozen(rows), centred, out, stride)
+    _directions(frozen(rows), centred, out, stride, flat := np.empty(len(rows), bool))
     return out[:-SIDE].reshape(len(rows), stride), flat
 
 

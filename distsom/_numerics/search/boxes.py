@@ -10,9 +10,9 @@ of its value. Every node within twice that error of the nearest is measured dire
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .. import Array
+from ..compiler import trailing_zeros
 from ..jit import frozen, helper, kernel
 from ..simd import (
     GROUP,
@@ -57,8 +57,8 @@ class Boxes(NamedTuple):
 
 
 @kernel
-def _fill_boxes(points: Array, labels: Array, boxes: Boxes) -> None:
-    means, width = np.zeros((len(boxes.right), points.shape[1])), points.shape[1]
+def _fill_boxes(points: Array, labels: Array, boxes: Boxes, means: Array) -> None:
+    width = points.shape[1]
     for branch in range(len(boxes.right) - 1, -1, -1):
         left, right = branch + 1, boxes.right[branch]
         for feature in range(width):
@@ -90,8 +90,8 @@ def _goes_right(boxes: Boxes, tile: Tile, branch: int, lane: int, width: int) ->
 
 
 @kernel
-def _leaves(rows: Array, chosen: Array, table: Table, boxes: Boxes, tile: Tile) -> Array:
-    leaves, branches = np.empty(len(chosen), np.int32), np.empty(LANES, np.int64)
+def _leaves(rows: Array, chosen: Array, table: Table, boxes: Boxes, tile: Tile, leaves: Array) -> None:
+    branches = tile.branches
     for start in range(0, len(chosen), LANES):
         steps.take_members(tile, chosen, start)
         steps.centre_rows(rows, table.frame, tile)
@@ -104,7 +104,6 @@ def _leaves(rows: Array, chosen: Array, table: Table, boxes: Boxes, tile: Tile) 
             depth *= 2
         for lane in range(min(LANES, len(chosen) - start)):
             leaves[start + lane] = -1 - boxes.right[branches[lane]]
-    return leaves
 
 
 @helper
@@ -224,7 +223,7 @@ def _search(
     rows: Array, order: Array, table: Table, boxes: Boxes, tile: Tile, present: Array, kind: int, out: Ranks
 ) -> None:
     """In this tile, `norms` counts each row's cells and `squared` holds plain distances."""
-    stack, wanted = np.empty(64, np.int64), len(out.node)
+    stack, wanted = tile.branches, len(out.node)
     for start in range(0, len(order), LANES):
         steps.take_members(tile, order, start)
         steps.load_rows(rows, table.frame, tile)
@@ -245,7 +244,7 @@ class BoxSearch(CellSearch):
         tree, labels = grow_tree(*fit_subspace(points, main_axes(points.scaled))[1:])
         shape = (len(tree.right), -(-self.nodes.shape[1] // SIDE) * SIDE)
         boxes = Boxes(tree.right, *(np.zeros(shape, np.float32) for _ in range(4)))
-        _fill_boxes(points.scaled, labels, boxes)
+        _fill_boxes(points.scaled, labels, boxes, np.zeros(shape))
         table, starts = build_table(points, labels), np.where(labels < 0, np.inf, 0)
         return table._replace(factors=frozen(table.factors / 2), offsets=frozen(starts, np.float32)), boxes
 
@@ -254,7 +253,8 @@ class BoxSearch(CellSearch):
         tile, out = new_tile(table), Ranks.empty(len(rows), wanted)
 
         def sort() -> Array:
-            return sorted_by(_leaves(rows, every, table, boxes, tile), len(table.labels), every)
+            _leaves(rows, frozen(every), table, boxes, tile, leaves := np.empty(len(rows), np.int32))
+            return sorted_by(leaves, len(table.labels), every)
 
         order = frozen(remembered_order(hints, len(self.nodes), sort))
         _search(rows, order, table, boxes, tile, aligned(rows.shape[1], LANES), self.kind, out)

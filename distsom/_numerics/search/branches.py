@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from ..jit import kernel
+from ..jit import frozen, helper, kernel
 from ..simd import GROUP
 from .hints import Hints
 from .table import consecutive_labels
@@ -23,15 +23,29 @@ class Tree(NamedTuple):
     right: Array  # the right child, or for a leaf -1 - its group
 
 
+@helper
+def select(keys: Array, order: Array, place: int) -> None:
+    """Hoare's selection: rearrange `order`, so that no key before this place exceeds one at or after it."""
+    low, high = 0, len(order) - 1
+    while low < high:
+        pivot, left, right = keys[order[(low + high) // 2]], low, high
+        while left <= right:
+            while keys[order[left]] < pivot:
+                left += 1
+            while keys[order[right]] > pivot:
+                right -= 1
+            if left <= right:
+                order[left], order[right] = order[right], order[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < place else low, right if place < left else high
+
+
 @kernel
-def _grow(points: Array, order: Array, tree: Tree) -> None:
-    """Sort `order` into groups, halving each run of groups along its widest axis."""
-    pending = [(0, 0, -(-len(points) // GROUP))]
-    while pending:
-        branch, first, last = pending.pop()
-        members = order[first * GROUP : last * GROUP]
-        box = tree.boxes[branch]
-        box[:, 0], box[:, 1] = np.inf, -np.inf
+def _grow(points: Array, order: Array, runs: Array, tree: Tree) -> None:
+    """Sort `order` into groups, halving each run of groups along its widest axis. `runs` has the root's."""
+    for branch in range(len(runs)):
+        first, last = runs[branch, 0], runs[branch, 1]
+        members, box = order[first * GROUP : last * GROUP], tree.boxes[branch]
         for member in members:
             for axis in range(GROUP + 1):
                 x = points[member, axis]
@@ -43,15 +57,13 @@ def _grow(points: Array, order: Array, tree: Tree) -> None:
         widest, middle = 0, (first + last) // 2
         for axis in range(GROUP + 1):
             widest = axis if box[axis, 1] - box[axis, 0] > box[widest, 1] - box[widest, 0] else widest
-        keys, unsorted = np.empty(len(members)), members.copy()
-        for i, member in enumerate(members):
-            keys[i] = points[member, widest]
-        for i, place in enumerate(np.argsort(keys)):
-            members[i] = unsorted[place]
-        tree.axis[branch], tree.right[branch] = widest, branch + 2 * (middle - first)
-        tree.split[branch] = (points[order[middle * GROUP - 1], widest] + points[order[middle * GROUP], widest]) / 2
-        pending.append((branch + 1, first, middle))
-        pending.append((tree.right[branch], middle, last))
+        keys, n_left, right = points[:, widest], (middle - first) * GROUP, branch + 2 * (middle - first)
+        select(keys, members, n_left)
+        below = -np.inf
+        for member in members[:n_left]:
+            below = keys[member] if keys[member] > below else below
+        tree.axis[branch], tree.right[branch], tree.split[branch] = widest, right, (below + keys[members[n_left]]) / 2
+        runs[branch + 1, 0], runs[branch + 1, 1], runs[right, 0], runs[right, 1] = first, middle, middle, last
 
 
 def grow_tree(inside: Array, outside: Array) -> tuple[Tree, Array]:
@@ -59,16 +71,14 @@ def grow_tree(inside: Array, outside: Array) -> tuple[Tree, Array]:
     labels, order = consecutive_labels(len(inside)), np.arange(len(inside))
     size = 2 * len(labels) - 1
     numbers = [np.zeros(size, dtype) for dtype in (np.int64, np.float32, np.int64)]
-    tree = Tree(np.empty((size, GROUP + 1, 2), np.float32), *numbers)
-    _grow(np.column_stack([inside[:, :GROUP], outside]), order, tree)
+    tree = Tree(np.tile(np.array([np.inf, -np.inf], np.float32), (size, GROUP + 1, 1)), *numbers)
+    _grow(frozen(np.column_stack([inside[:, :GROUP], outside])), order, np.tile([0, len(labels)], (size, 1)), tree)
     labels.flat[: len(order)] = order
     return tree, labels
 
 
 @kernel
-def sorted_by(keys: Array, n_keys: int, chosen: Array) -> Array:
-    """A counting sort of the chosen rows."""
-    starts, order = np.zeros(n_keys + 1, np.int64), np.empty(len(chosen), np.int32)
+def _sort_by_counting(keys: Array, chosen: Array, starts: Array, order: Array) -> None:
     for key in keys:
         starts[key + 1] += 1
     for key in range(1, len(starts)):
@@ -76,6 +86,12 @@ def sorted_by(keys: Array, n_keys: int, chosen: Array) -> Array:
     for place, key in enumerate(keys):
         order[starts[key]] = chosen[place]
         starts[key] += 1
+
+
+def sorted_by(keys: Array, n_keys: int, chosen: Array) -> Array:
+    """The chosen rows in the order of their keys."""
+    order = np.empty(len(chosen), np.int32)
+    _sort_by_counting(frozen(keys), frozen(chosen), np.zeros(n_keys + 1, np.int64), order)
     return order
 
 

@@ -53,9 +53,9 @@ def _moves(nodes: Array, previous: Array) -> Moves:
 
 
 @kernel
-def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Ranks) -> Array:
+def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Ranks, doubtful: Array) -> int:
     """Fill in each row's two nodes, its distance and its new bounds, and list the rows that need a search."""
-    doubtful, count = np.empty(len(rows), np.int32), 0
+    count = 0
     for row in range(len(rows)):
         node, second, distance = known.nodes[0, row], known.nodes[1, row], known.distance[row]
         rival, rest = known.lower[0, row] * (1 - _SAFE) - moves.length[second], known.lower[1, row] * (1 - _SAFE)
@@ -72,7 +72,7 @@ def _carry_over(rows: Array, nodes: Array, moves: Moves, known: Known, out: Rank
         out.node[0, row], out.node[1, row], doubtful[count] = node, second, row
         out.distance[0, row], out.distance[1, row], out.distance[2, row] = distance, rival, rest
         count += not distance < min(rival, rest)
-    return doubtful[:count]
+    return count
 
 
 @kernel
@@ -110,7 +110,7 @@ class DriftingSearch(EuclideanSearch):
         rows, out, doubtful = frozen(rows), Ranks.empty(len(rows), 3), first_rows(len(rows))
         if hint.known:
             moves, known = Moves(*map(frozen, self.moves)), Known(*map(frozen, hint.known))
-            doubtful = _carry_over(rows, frozen(self.nodes), moves, known, out)
+            doubtful = doubtful[: _carry_over(rows, frozen(self.nodes), moves, known, out, doubtful)]
         self._match(rows, doubtful, out)
         known = Known.empty(len(rows))
         counts, sums = np.zeros((len(self.nodes), 1)), padded_sums(*self.nodes.shape)

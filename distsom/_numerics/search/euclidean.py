@@ -20,13 +20,11 @@ _PROBED_ROWS, _PROBED_CELLS, _PROBED_TILES = 16384, 2**20, 8
 
 
 @kernel
-def _all_distances(rows: Array, nodes: Array) -> Array:
-    out = np.empty((len(rows), len(nodes)), rows.dtype)
+def _all_distances(rows: Array, nodes: Array, out: Array) -> None:
     for start in range(0, len(rows), LANES):
         for node in range(len(nodes)):
             for row in range(start, min(start + LANES, len(rows))):
                 out[row, node] = np.sqrt(squared_distance(rows, row, nodes, node))
-    return out
 
 
 class EuclideanSearch(Search):
@@ -95,4 +93,5 @@ class EuclideanSearch(Search):
         plan.run(rows, plan.order(rows, chosen), out)
 
     def distances(self, rows: Array) -> Array:
-        return _all_distances(frozen(rows), frozen(self.nodes))
+        _all_distances(frozen(rows), frozen(self.nodes), out := np.empty((len(rows), len(self.nodes)), rows.dtype))
+        return out

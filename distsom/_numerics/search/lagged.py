@@ -25,9 +25,8 @@ def _sweep_lags(rows: Array, lanes: Array, out: Array) -> None:
 
 
 @kernel
-def _shift_onto_nodes(rows: Array, nodes: Array, node: Array) -> Array:
+def _shift_onto_nodes(rows: Array, nodes: Array, node: Array, products: Array, out: Array) -> None:
     length = rows.shape[1]
-    out, products = np.zeros(rows.shape), np.empty(2 * length - 1)
     for row in range(len(rows)):
         products[:] = 0.0
         for i in range(length):
@@ -40,7 +39,6 @@ def _shift_onto_nodes(rows: Array, nodes: Array, node: Array) -> Array:
         lag, sign = best - (length - 1), -1.0 if products[best] < 0 else 1.0
         for i in range(max(0, -lag), min(length, length - lag)):
             out[row, i + lag] = sign * rows[row, i]
-    return out
 
 
 class CrossCorrelationSearch(SweepSearch):
@@ -48,4 +46,6 @@ class CrossCorrelationSearch(SweepSearch):
         _sweep_lags(directions(rows), self._table("unit", lambda: in_lanes(directions(self.nodes))), out)
 
     def aligned(self, rows: Array, node: Array) -> Array:
-        return _shift_onto_nodes(frozen(rows, np.float64), frozen(self.nodes), frozen(node))
+        products, out = np.empty(2 * rows.shape[1] - 1), np.zeros(rows.shape)
+        _shift_onto_nodes(frozen(rows, np.float64), frozen(self.nodes), frozen(node), products, out)
+        return out

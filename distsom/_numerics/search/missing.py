@@ -14,15 +14,16 @@ from .hints import Hints
 
 
 @kernel
-def _has_gap(rows: Array) -> Array:
-    found = np.empty(len(rows), np.bool_)
+def _has_gap(rows: Array, found: Array) -> None:
     for row in range(len(rows)):
         found[row] = np.isnan(squared_length(rows, row))
-    return found
 
 
 def has_gap(rows: Array) -> Array:
-    return rows.gaps() if isinstance(rows, SparseRows) else _has_gap(frozen(rows))
+    if isinstance(rows, SparseRows):
+        return rows.gaps()
+    _has_gap(frozen(rows), found := np.empty(len(rows), bool))
+    return found
 
 
 def is_empty(rows: Array) -> Array:

@@ -97,9 +97,8 @@ def _angle(cells: Array, offsets: Array, count: int, nodes: Array, centred: bool
 
 
 @kernel
-def _sweep_cells(rows: Array, lanes: Array, kind: int, out: Array) -> None:
+def _sweep_cells(rows: Array, lanes: Array, kind: int, cells: Array, offsets: Array, out: Array) -> None:
     width = rows.shape[1]
-    cells, offsets = np.empty(width), np.empty(width, np.int64)
     for row in range(len(rows)):
         count = 0
         for feature in range(width):
@@ -123,4 +122,4 @@ class CellSearch(SweepSearch):
         self.kind = _KINDS.index(distance)
 
     def _sweep(self, rows: Array, wanted: int, out: Array) -> None:
-        _sweep_cells(rows, self._lanes(), self.kind, out)
+        _sweep_cells(rows, self._lanes(), self.kind, np.empty(rows.shape[1]), np.empty(rows.shape[1], np.int64), out)

@@ -51,6 +51,7 @@ class Tile(NamedTuple):
     bounds: Array  # (slots, GROUP, LANES)
     minima: Array  # (slots, LANES)
     scratch: Array  # (LANES,)
+    branches: Array  # (64,) of a tree: one for each lane, or those that are still to be visited
     node: Array  # (3, LANES) the nearest so far, in order
     squared: Array  # (3, LANES)
 
@@ -65,13 +66,11 @@ class Points(NamedTuple):
 
 
 @kernel
-def _centre(nodes: Array, center: Array, scale: float) -> tuple[Array, Array]:
-    scaled, norms = np.empty(nodes.shape), np.empty(len(nodes))
+def _centre(nodes: Array, center: Array, scale: float, scaled: Array, norms: Array) -> None:
     for node in range(len(nodes)):
         for feature in range(nodes.shape[1]):
             scaled[node, feature] = (nodes[node, feature] - center[feature]) * scale
         norms[node] = squared_length(scaled, node)
-    return scaled, norms
 
 
 def standardize(nodes: Array) -> Points:
@@ -82,7 +81,9 @@ def standardize(nodes: Array) -> Points:
     is_single = 1e-15 < scale < 1e15 and np.abs(center).max() * scale < 1e5
     center = np.concatenate([center.astype(np.float32) if is_single else center, np.zeros(SIDE)])
     frame = Frame(frozen(center), scale, frozen(center if is_single else center[:0], np.float32))
-    return Points(frozen(nodes), frame, *_centre(frozen(nodes), frame.center, scale))
+    points = Points(frozen(nodes), frame, np.empty(nodes.shape), np.empty(len(nodes)))
+    _centre(points.nodes, frame.center, scale, points.scaled, points.norms)
+    return points
 
 
 def dot_slack(n_terms: int) -> float:
@@ -91,18 +92,18 @@ def dot_slack(n_terms: int) -> float:
 
 
 @kernel
-def _in_groups(values: Array, labels: Array, factor: float) -> Array:
-    out = np.zeros((len(labels), values.shape[1], GROUP), np.float32)
+def _in_groups(values: Array, labels: Array, factor: float, out: Array) -> None:
     for group in range(len(labels)):
         for k in range(GROUP):
             for column in range(values.shape[1] * (labels[group, k] >= 0)):
                 out[group, column, k] = factor * values[labels[group, k], column]
-    return out
 
 
 def in_groups(values: Array, labels: Array, factor: float = 1.0) -> Array:
     """Rows of `values`, times a factor, as (groups, columns, GROUP) float32, with zeros where the label is -1."""
-    return frozen(_in_groups(frozen(values, np.float64), frozen(labels), factor))
+    out = np.zeros((len(labels), values.shape[1], GROUP), np.float32)
+    _in_groups(frozen(values, np.float64), frozen(labels), factor, out)
+    return frozen(out)
 
 
 def consecutive_labels(count: int) -> Array:
@@ -128,15 +129,11 @@ def build_table(points: Points, labels: Array, short: Array | None = None, error
 
 
 @kernel
-def _in_pairs(factors: Array, lengths: Array) -> Array:
-    n_groups, width = factors.shape[:2]
-    out = np.zeros((n_groups, (width + 1) // 2, 2 * GROUP), np.int16)
-    for group in range(n_groups):
-        stretch = LENGTH / lengths[group]
-        for column in range(width):
+def _in_pairs(factors: Array, stretch: Array, out: Array) -> None:
+    for group in range(len(factors)):
+        for column in range(factors.shape[1]):
             for k in range(GROUP):
-                out[group, column // 2, 2 * k + column % 2] = np.rint(factors[group, column, k] * stretch[k])
-    return out
+                out[group, column // 2, 2 * k + column % 2] = np.rint(factors[group, column, k] * stretch[group, k])
 
 
 def in_integers(table: Table, points: Points) -> Table:
@@ -148,9 +145,11 @@ def in_integers(table: Table, points: Points) -> Table:
     lengths = 2 * np.sqrt(np.maximum(points.norms, 1e-30))[table.labels]  # Those of the factors.
     error = 0.501 * math.sqrt(table.factors.shape[1]) / LENGTH
     slack = min(table.slack + 2 * error + error**2, 1.0)
+    pairs = np.zeros((len(table.factors), (table.factors.shape[1] + 1) // 2, 2 * GROUP), np.int16)
+    _in_pairs(table.factors, LENGTH / lengths, pairs)
     return table._replace(
         slack=slack,
-        factors=frozen(_in_pairs(table.factors, lengths).view(np.float32)),
+        factors=frozen(pairs.view(np.float32)),
         units=frozen(lengths / LENGTH, np.float32),
         offsets=_offsets(points, table.labels, slack),
     )
@@ -188,6 +187,7 @@ def new_tile(table: Table, n_axes: int = 0) -> Tile:
         bounds=bounds.reshape(slots, GROUP, LANES),
         minima=minima,
         scratch=scratch[0],
+        branches=np.zeros(64, np.int64),
         node=np.zeros((3, LANES), np.int64),
         squared=np.zeros((3, LANES)),
     )

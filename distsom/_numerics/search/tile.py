@@ -13,9 +13,9 @@ The bracket is the stored bound; the first term moves to the other side, into th
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .. import Array
+from ..compiler import trailing_zeros
 from ..jit import helper
 from ..pairs import ROUNDER, as_float, dot_group, pair
 from ..rowwise import squared_distance

@@ -37,10 +37,11 @@ def _children(tree: Tree, tile: Tile, branch: int, lane: int) -> tuple[int, int]
 
 
 @kernel
-def _sorting_keys(rows: Array, chosen: Array, table: Table, space: Subspace, tree: Tree, tile: Tile) -> Array:
+def _sorting_keys(
+    rows: Array, chosen: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, keys: Array
+) -> None:
     """Rows go by their distance from the subspace, which sets how far they must look, and then by their leaf."""
-    n_groups, keys = len(table.labels), np.empty(len(chosen), np.int32)
-    branches = np.empty(LANES, np.int64)
+    n_groups, branches = len(table.labels), tile.branches
     for start in range(0, len(chosen), LANES):
         steps.take_members(tile, chosen, start)
         steps.load_rows(rows, table.frame, tile)
@@ -55,7 +56,6 @@ def _sorting_keys(rows: Array, chosen: Array, table: Table, space: Subspace, tre
             octave = int(np.float32(tile.projected[len(tile.projected) - 2, lane]).view(np.int32)) >> 23
             level = min(max(octave - 121, 0), _LEVELS - 1)
             keys[start + lane] = level * n_groups - 1 - tree.right[branches[lane]]
-    return keys
 
 
 @helper
@@ -83,7 +83,7 @@ def _box_distance(tree: Tree, tile: Tile, branch: int) -> Vector:
 def _search(
     rows: Array, order: Array, table: Table, space: Subspace, tree: Tree, tile: Tile, out: Ranks
 ) -> tuple[int, int, int]:
-    stack, wanted = np.empty(64, np.int64), len(out.node)
+    stack, wanted = tile.branches, len(out.node)
     tested = bounded = measured = 0
     is_short = len(table.whole) > 0
     coordinates = tile.projected if is_short else tile.coordinates
@@ -134,7 +134,8 @@ class TreePlan(FullPlan):
         self.table = build_table(points, labels, short, 0 if short is None else self.space.error)
 
     def order(self, rows: Array, chosen: Array) -> Array:
-        keys = _sorting_keys(rows, chosen, self.table, self.space, self.tree, self._tile())
+        keys = np.empty(len(chosen), np.int32)
+        _sorting_keys(rows, frozen(chosen), self.table, self.space, self.tree, self._tile(), keys)
         return sorted_by(keys, _LEVELS * len(self.table.labels), chosen)
 
     def recall(self, rows: Array, hints: Hints, out: Ranks) -> None:

@@ -1,10 +1,13 @@
 """Dynamic time warping, with one node in each vector lane."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
 from ..simd import LANES, Vector, fma, load, maximum, minimum, root, splat, store
+from .branches import select
 from .sweep import SweepSearch
 
 
@@ -45,23 +48,33 @@ def _lower_bounds(series: Array, lanes: Array, band: int, envelope: Array, out: 
         store(out, run * LANES, root(bound) * splat(1 - 1e-9))  # less than any rounding of the distance
 
 
+class _Room(NamedTuple):
+    """Working memory."""
+
+    line: Array  # ((length + 1) × LANES,)
+    envelope: Array  # (length, 2)
+    bounds: Array  # (padded nodes,)
+    order: Array  # (nodes,)
+    batch: Array  # (length, LANES) the nodes that are being measured
+    found: Array  # (LANES,) their distances
+
+
 @kernel
-def _sweep_warps(rows: Array, nodes: Array, lanes: Array, band: int, wanted: int, out: Array) -> None:
-    n_nodes, length = nodes.shape
-    line, envelope = np.empty((length + 1) * LANES), np.empty((length, 2))
-    bounds, batch, found = np.empty(out.shape[1]), np.zeros((length, LANES)), np.empty(LANES)
+def _sweep_warps(rows: Array, nodes: Array, lanes: Array, band: int, wanted: int, room: _Room, out: Array) -> None:
+    (n_nodes, length), (line, envelope, bounds, order, batch, found) = nodes.shape, room
     for row in range(len(rows)):
         if wanted > 2 or len(lanes) == 1:
             for run in range(len(lanes)):
                 store(out, row * out.shape[1] + run * LANES, _warp(rows[row], lanes[run], band, line))
             continue
         _lower_bounds(rows[row], lanes, band, envelope, bounds)
-        order = np.argsort(bounds[:n_nodes])
         out[row] = best = second = np.inf
         for start in range(0, n_nodes, LANES):
+            count = min(LANES, n_nodes - start)
+            select(bounds, order[start:], count - 1)
+            select(bounds, order[start : start + count], 0)
             if bounds[order[start]] > (best if wanted == 1 else second):
                 break
-            count = min(LANES, n_nodes - start)
             for lane in range(count):
                 for j in range(length):
                     batch[j, lane] = nodes[order[start + lane], j]
@@ -72,12 +85,12 @@ def _sweep_warps(rows: Array, nodes: Array, lanes: Array, band: int, wanted: int
 
 
 @kernel
-def _sum_along_paths(rows: Array, nodes: Array, node: Array, weights: Array, band: int) -> tuple[Array, Array]:
+def _sum_along_paths(
+    rows: Array, nodes: Array, node: Array, weights: Array, cost: Array, counts: Array, sums: Array
+) -> None:
     """Barycentre averaging: each point of a row adds to the points of its node that it is paired with."""
-    length = rows.shape[1]
-    counts, sums = np.zeros(nodes.shape), np.zeros(nodes.shape)
+    length, band = rows.shape[1], (cost.shape[1] - 3) // 2
     # The cost of the cell (i, j) lies at [i + 1, j - i + band + 1], so only the band takes memory.
-    cost = np.full((length + 1, 2 * band + 3), np.inf)
     cost[0, band + 1] = 0.0
     for row in range(len(rows)):
         target = node[row]
@@ -98,7 +111,6 @@ def _sum_along_paths(rows: Array, nodes: Array, node: Array, weights: Array, ban
                 i -= 1
             else:
                 j -= 1
-    return counts, sums
 
 
 class WarpingSearch(SweepSearch):
@@ -108,8 +120,19 @@ class WarpingSearch(SweepSearch):
         self.band = widest if band is None else min(int(band), widest)
 
     def _sweep(self, rows: Array, wanted: int, out: Array) -> None:
-        _sweep_warps(rows, frozen(self.nodes), self._lanes(), self.band, wanted, out)
+        n_nodes, length = self.nodes.shape
+        room = _Room(
+            line=np.empty((length + 1) * LANES),
+            envelope=np.empty((length, 2)),
+            bounds=np.empty(out.shape[1]),
+            order=np.arange(n_nodes),
+            batch=np.zeros((length, LANES)),
+            found=np.empty(LANES),
+        )
+        _sweep_warps(rows, frozen(self.nodes), self._lanes(), self.band, wanted, room, out)
 
     def sums(self, rows: Array, node: Array, weights: Array) -> tuple[Array, Array]:
-        nodes = frozen(self.nodes)
-        return _sum_along_paths(frozen(rows, np.float64), nodes, frozen(node), frozen(weights), self.band)
+        nodes, cost = frozen(self.nodes), np.full((rows.shape[1] + 1, 2 * self.band + 3), np.inf)
+        counts, sums = np.zeros(nodes.shape), np.zeros(nodes.shape)
+        _sum_along_paths(frozen(rows, np.float64), nodes, frozen(node), frozen(weights), cost, counts, sums)
+        return counts, sums

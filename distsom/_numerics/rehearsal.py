@@ -1,0 +1,115 @@
+"""Filling the cache, by calling every kernel on a few rows. It runs as a program, in a process of its own."""
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+
+from . import Array, cache, sums
+from .basis import Basis
+from .checksum import row_checksum
+from .halves import Halves, absorb, by_cluster, exchange
+from .jit import KERNELS, USUAL_ARE_DONE, frozen, rehearsing_process
+from .linkage import ward_groups
+from .logicle import logicle
+from .normalize import shift_and_scale
+from .processors import LEVELS
+from .quantiles import Brackets, count_in_bins
+from .sampling import uniform
+from .search.angular import directions
+from .search.boxes import BoxSearch
+from .search.drift import DriftingSearch
+from .search.euclidean import EuclideanSearch
+from .search.hints import Hints
+from .search.lagged import CrossCorrelationSearch
+from .search.plans import Ranks, first_rows
+from .search.subspace import main_axes
+from .search.table import standardize
+from .search.tree import TreePlan
+from .search.warping import WarpingSearch
+
+_ROWS = np.random.default_rng(0).random((512, 4))
+_NODES, _NODE, _WEIGHTS = _ROWS[:32], np.arange(len(_ROWS)) % 32, np.ones(len(_ROWS))
+
+
+def _usual(rows: Array) -> None:
+    """The slowest come first, and among them those that a fit needs late. It compiles the others itself meanwhile."""
+    points = standardize(_NODES)
+    plan = TreePlan(points, main_axes(points.scaled)).in_integers(points)
+    plan.run(rows, plan.order(rows, first_rows(len(rows))), Ranks.empty(len(rows), 1))
+    EuclideanSearch(_NODES).nearest(rows)
+    absorb(halves := Halves.at(_NODES), rows, _WEIGHTS, _NODE, by_cluster(_NODE, len(_NODES), 1)[0])
+    exchange(halves, _NODE[1:33], 1.0, 1)
+    sums.residuals(rows, _NODES, _NODE, _WEIGHTS)
+    EuclideanSearch(_NODES).distances(rows)
+    Basis(_NODES, _WEIGHTS[:32]).features(rows)
+    search, hints = None, Hints()
+    for _ in range(3):
+        (search := DriftingSearch(_NODES, search)).tally(rows, _WEIGHTS, hints)
+    sums.moments(rows, _WEIGHTS)
+    shift_and_scale(rows, _NODES[0], _NODES[1])
+    sums.distance_totals(_NODE, _WEIGHTS, _WEIGHTS)
+    ward_groups(_NODES, _WEIGHTS[:32], 2)
+    uniform(0, 0, 1)
+    row_checksum(rows, 0)
+
+
+def _others(rows: Array) -> None:
+    directions(rows)
+    sums.sum_present_by_node(rows, _NODE, _WEIGHTS, len(_NODES))
+    sums.Range.by_node(rows, _NODE, len(_NODES))
+    ends = np.zeros((len(_NODES), rows.shape[1], 1))
+    count_in_bins(rows, _WEIGHTS, _NODE, Brackets(ends, ends + 1, ends, ends == 0), 4, False)
+    logicle(rows)
+    for search in (BoxSearch(_NODES, "manhattan"), WarpingSearch(_NODES, None), CrossCorrelationSearch(_NODES)):
+        search.tally(rows, _WEIGHTS, Hints())
+        search.distances(rows)
+
+
+def _rehearse(everything: bool) -> None:
+    both = frozen(_ROWS, np.float32), frozen(_ROWS)
+    for rows in both:
+        _usual(rows)
+    cache.store(USUAL_ARE_DONE, b"")
+    for rows in both if everything else ():
+        _others(rows)
+
+
+def _output_of(task: str, level: str | None, given: bytes = b"") -> bytes:
+    settings = LEVELS[level].environment if level else {}
+    with rehearsing_process(task, settings, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        output = process.communicate(given)[0]
+    if process.returncode:
+        raise OSError(f"Compiling for {level or 'this CPU'} failed with the status {process.returncode}.")
+    return output
+
+
+def fill_cache(levels: Sequence[str]) -> None:
+    """For these levels, or else for this CPU. Code for another level may not run here, so it only copies the types."""
+    own = cache.OWN_LEVEL if cache.OWN_LEVEL in levels else None
+    types = _output_of("all", own)
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        list(pool.map(lambda level: _output_of("given", level, types), set(levels) - {own}))
+
+
+def _main(task: str) -> None:
+    if task == "usual":
+        with cache.only_process_at(USUAL_ARE_DONE, patience=0) as is_first:
+            if is_first:
+                _rehearse(everything=False)
+    elif task == "all":
+        _rehearse(everything=True)
+        pickle.dump({name: kernel.signatures for name, kernel in KERNELS.items()}, sys.stdout.buffer)
+    else:
+        for name, signatures in pickle.load(sys.stdin.buffer).items():
+            for types in signatures:
+                KERNELS[name].compile(types)
+        cache.store(USUAL_ARE_DONE, b"")
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])
