@@ -31,7 +31,7 @@ def gates(folder):
         for seed in range(10):
             some = cells.sample(frac=0.9, random_state=seed)
             som = SOM((10, 10), sigma_end=0.2).fit(some.drop(columns="gate"))
-            som.cluster_nodes(n_groups, method="average", weights=som.evaluate(some).hits > 0)
+            som.cluster_nodes(n_groups, method="average")
             gated = some[some.gate.notna() & ~some.gate.isin(UNGATED)]
             found = som.assign(gated).group
             scores.append((matched_f1(gated.gate, found), adjusted_rand_score(gated.gate, found)))

@@ -9,7 +9,7 @@ from benchmarks.workloads import write_store
 from distsom._data.readers import zarr
 from distsom._passes.statistic import _OnBlocks
 
-N_ROWS, N_PASSES = 10**9, 3
+N_ROWS = 10**9
 
 
 def clocked(function, spent):
@@ -28,12 +28,12 @@ def fit(path):
         mock.patch.object(zarr, "_read_rows", clocked(zarr._read_rows, reading)),
         mock.patch.object(_OnBlocks, "chunk", clocked(_OnBlocks.chunk, working)),
     ):
-        seconds, _ = timed(lambda: distsom.SOM((30, 30), n_passes=N_PASSES).fit(distsom.open_dataset(path)))
+        seconds, _ = timed(lambda: distsom.SOM((30, 30)).fit(distsom.open_dataset(path)))
     return seconds, sum(reading) / (sum(reading) + sum(working))
 
 
 def run(folder):
     (seconds, share), peak = apart(fit, write_store(folder / "rows.zarr", N_ROWS, 8, compressors=None))
-    yield Figure(f"1e9 × 8, 30 × 30, n_passes={N_PASSES}: seconds", seconds)
+    yield Figure("1e9 × 8, 30 × 30: seconds", seconds)
     yield Figure("Peak MB", peak)
     yield Figure("Share of the tasks' time spent reading", share, is_check=True)

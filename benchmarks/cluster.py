@@ -12,7 +12,7 @@ from benchmarks.workloads import write_store
 
 
 def fit(path, n_epochs):
-    return distsom.SOM((50, 50), n_epochs=n_epochs).fit(distsom.open_dataset(path))
+    return distsom.SOM((50, 50), n_epochs=n_epochs, n_passes=None).fit(distsom.open_dataset(path))
 
 
 def fit_on(engine, path):

@@ -67,7 +67,10 @@ def against_euclidean(X):
         "cosine": (X, {"distance": "cosine"}, 1.5),
         "correlation": (X, {"distance": "correlation"}, None),
     }
-    fits = [functools.partial(SOM((30, 30), n_epochs=10, **options).fit, rows) for rows, options, _ in jobs.values()]
+    fits = [
+        functools.partial(SOM((30, 30), n_epochs=10, n_passes=None, **options).fit, rows)
+        for rows, options, _ in jobs.values()
+    ]
     plain, *others = (seconds for seconds, _ in in_turns(*fits, rounds=5))
     for (name, (*_, most)), seconds in zip(list(jobs.items())[1:], others, strict=True):
         detail = f"{seconds:.2f} s; {plain:.2f} s"

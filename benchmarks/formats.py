@@ -88,7 +88,7 @@ def run(folder):
     with distsom.connect(n_workers=1):
         yield from readers(folder)
     (study := folder / "study").mkdir()
-    tube, som = write_fcs(folder / "tube.fcs", noise(1_000_000, len(NAMES))), distsom.SOM((10, 10), n_passes=3)
+    tube, som = write_fcs(folder / "tube.fcs", noise(1_000_000, len(NAMES))), distsom.SOM((10, 10))
     for number in range(50):
         (study / f"{number}.fcs").write_bytes(tube.read_bytes())
     yield in_little_memory("5 GB of FCS, to copies", som, study, 1000, folder / "copies", format="fcs")
@@ -96,7 +96,7 @@ def run(folder):
     yield in_little_memory("A GeoTIFF of 5 GB, to a raster", som, scene, 1000, folder / "nodes.tif")
     cells = write_cells(folder / "cells.h5ad", 1_000_000)
     models = {
-        "map, z-scored": distsom.SOM((10, 10), n_passes=3, normalization="zscore"),
+        "map, z-scored": distsom.SOM((10, 10), normalization="zscore"),
         "k-means, cosine": distsom.KMeans(30, max_iter=2, distance="cosine", random_state=0),
     }
     for name, model in models.items():

@@ -36,9 +36,9 @@ def against_faiss(X, k):
 
 
 def against_scikit_learn(name, X, k):
-    KMeans(k, max_iter=20).fit(X)
+    KMeans(k, max_iter=20, n_passes=None).fit(X)
     (seconds, ours), (peer_seconds, peer) = in_turns(
-        lambda: KMeans(k, random_state=0).fit(X), lambda: cluster.KMeans(k, random_state=0).fit(X)
+        lambda: KMeans(k, n_passes=None, random_state=0).fit(X), lambda: cluster.KMeans(k, random_state=0).fit(X)
     )
     name = f"{name}, k = {k}, to convergence"
     detail = f"{seconds:.1f} s, {ours.n_iter_} iterations; {peer_seconds:.1f} s, {peer.n_iter_}"

@@ -1,5 +1,9 @@
-"""`n_passes`: a map against 20 full epochs, and k-means against faiss's e-means."""
+"""The default of few passes against `n_passes=None`, and k-means against faiss's e-means."""
 
+from collections import Counter
+from unittest import mock
+
+import dask.array as da
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -7,6 +11,7 @@ import distsom
 from benchmarks import workloads
 from benchmarks.measure import OPENBLAS_AVX2, Figure, in_turns, timed, under_blas_settings
 from distsom import SOM, KMeans
+from distsom._execution import Blocks
 
 
 def inertia(X, centers):
@@ -18,8 +23,8 @@ def by_cluster(X):
 
 
 def against_full_epochs(name, X, side, target, rounds=3):
-    SOM((side, side), n_passes=3).fit(X)
-    fits = [lambda n=n: SOM((side, side), n_passes=n).fit(X) for n in (3, None)]
+    SOM((side, side)).fit(X)
+    fits = [lambda n=n: SOM((side, side), n_passes=n).fit(X) for n in ("auto", None)]
     (seconds, few), (full_seconds, full) = in_turns(*fits, rounds=rounds)
     name, ours, usual = f"{name}, {side} × {side}", few.evaluate(X), full.evaluate(X)
     detail = f"{seconds:.2f} s; {full_seconds:.2f} s"
@@ -31,8 +36,37 @@ def against_full_epochs(name, X, side, target, rounds=3):
     excess = ours.topographic_error - usual.topographic_error
     yield Figure(f"{name}: more topographic error", excess, f"{ours.topographic_error:.3f}", most=0.01, is_check=True)
     if isinstance(X, np.ndarray):
-        change = 100 * abs(SOM((side, side), n_passes=3).fit(by_cluster(X)).score(X) / few.score(X) - 1)
-        yield Figure(f"{name}: % change of the error on sorted rows", change, most=0.5, is_check=True)
+        excess = 100 * (-SOM((side, side)).fit(by_cluster(X)).score(X) / usual.quantization_error - 1)
+        yield Figure(f"{name}: % more quantization error on sorted rows", excess, most=0.5, is_check=True)
+
+
+def against_full_iterations(name, X, k):
+    """The mean of three seeds, since a full fit's own inertia moves by some tenths of a percent with its seed."""
+
+    def fits(rows, n_passes):
+        seconds, models = timed(
+            lambda: [KMeans(k, n_passes=n_passes, random_state=seed).fit(rows) for seed in range(3)]
+        )
+        return seconds / 3, np.mean([model.inertia_ for model in models])
+
+    (full_seconds, full), (seconds, few), (_, on_sorted) = fits(X, None), fits(X, "auto"), fits(by_cluster(X), "auto")
+    detail = f"{seconds:.2f} s; {full_seconds:.2f} s"
+    yield Figure(f"{name}, k = {k}: % more inertia than with full passes", 100 * (few / full - 1), detail, most=0.3)
+    yield Figure(f"{name}, k = {k}: the same on sorted rows", 100 * (on_sorted / full - 1), most=0.3, is_check=True)
+
+
+def times_read(model, most):
+    """Of rows that are too many to be kept."""
+    reads = Counter()
+
+    def read(block, block_id):
+        reads[block_id] += 1
+        return block
+
+    X = workloads.pixels()
+    with mock.patch.object(Blocks, "keep", lambda blocks: blocks):
+        model.fit(da.from_array(X, (50_000, -1)).map_blocks(read, meta=X[:0]))
+    return Figure(f"{type(model).__name__}: times that a block is read", max(reads.values()), most=most)
 
 
 def e_means(X, k, n_epochs):
@@ -69,9 +103,9 @@ def far_population():
     X = (4 * rng.standard_normal((20, 8), np.float32))[rng.integers(20, size=5_000_000)] + workloads.noise(5_000_000, 8)
     for distance in (30, 100, 1000):
         X[:500] = distance / np.sqrt(8) + rng.standard_normal((500, 8))
-        for model, n_passes in ((KMeans(30, random_state=0), 6), (SOM((10, 10), sigma_end=0.2), 3)):
+        for model in (KMeans(30, random_state=0), SOM((10, 10), sigma_end=0.2)):
             full, few = (
-                model.set_params(n_passes=n).fit(X).assign(X[:500]).distance.median() < 10 for n in (None, n_passes)
+                model.set_params(n_passes=n).fit(X).assign(X[:500]).distance.median() < 10 for n in (None, "auto")
             )
             missed, found = missed + (full and not few), found + full
     return Figure(
@@ -81,7 +115,7 @@ def far_population():
 
 def missed_clusters(name):
     X, truth = (np.loadtxt(workloads.public_data() / "sipu" / f"{name}{suffix}.txt") for suffix in ("", "-gt"))
-    fits = (KMeans(len(truth), n_passes=6, random_state=seed).fit(X) for seed in range(10))
+    fits = (KMeans(len(truth), n_passes=n, random_state=seed).fit(X) for seed in range(10) for n in ("auto", 6))
     missed = sum(len(truth) - len(set(cdist(fit.cluster_centers_, truth).argmin(axis=1))) for fit in fits)
     return Figure(f"{name}: clusters missed on ten seeds", missed, most=0, is_check=True)
 
@@ -93,12 +127,18 @@ def many_centres():
 
 
 def run(folder):
+    yield times_read(SOM((30, 30)), 3)
+    yield times_read(KMeans(256), 6)
     yield from against_full_epochs("pixels", workloads.pixels(), 30, 3.5)
     if workloads.public_data():
         for side in (10, 32):
             yield from against_full_epochs("cells", workloads.cells(), side, 3.5)
+        yield from against_full_iterations("cells", workloads.cells(), 100)
         yield from map(missed_clusters, ("a3", "birch1"))
     yield from against_full_epochs("spectra", workloads.spectra(), 20, 2.5)
+    yield from against_full_epochs("fashion", workloads.fashion(), 20, None)
+    for name, k in (("pixels", 256), ("fashion", 50), ("spectra", 20)):
+        yield from against_full_iterations(name, getattr(workloads, name)(), k)
     yield from against_e_means("pixels", workloads.pixels(), 1024, 3)
     yield from against_e_means("fashion", workloads.fashion(), 256, 2)
     yield from against_e_means("spectra", workloads.spectra(), 256, 2)

@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.answers import automatic_widths, gates, label_layers, redshifts
 from benchmarks.measure import Figure
+from benchmarks.preparing import raw_files
 from benchmarks.workloads import FASHION, idx_images
 from distsom import SOM, KMeans, RBFClassifier
 
@@ -45,6 +46,7 @@ def run(folder):
     yield purity("Fashion-MNIST", FASHION, 0.717)
     yield from rbf_on_mnist(folder / "mnist")
     yield from gates(folder / "cytometry")
+    yield from raw_files(folder)
     yield from redshifts(folder / "sky")
     yield from automatic_widths(folder)
     yield from label_layers()

@@ -46,7 +46,9 @@ def against_kept_blocks(path):
 
     def seconds_per_epoch(memory_limit):
         with distsom.connect(memory_limit=memory_limit):
-            short, long = (timed(lambda n=n: distsom.SOM((30, 30), n_epochs=n).fit(data))[0] for n in (2, 12))
+            short, long = (
+                timed(lambda n=n: distsom.SOM((30, 30), n_epochs=n, n_passes=None).fit(data))[0] for n in (2, 12)
+            )
         return (long - short) / 10
 
     read, kept = map(statistics.median, take_turns(seconds_per_epoch, ["1.2GB", "8GB"]))

@@ -11,7 +11,7 @@ BOUND = 2000  # MB: up to 1 GiB of kept blocks, the program, and two threads' bl
 
 
 def fit(path):
-    som = distsom.SOM((30, 30), n_epochs=5)
+    som = distsom.SOM((30, 30), n_epochs=5, n_passes=None)
     som.fit(pixels())
     return timed(lambda: som.fit(distsom.open_dataset(path)))[0]
 

@@ -13,7 +13,7 @@ EPOCHS = 10
 
 
 def fit(X, side):
-    return SOM((side, side), n_epochs=EPOCHS).fit(X)
+    return SOM((side, side), n_epochs=EPOCHS, n_passes=None).fit(X)
 
 
 def fit_unpruned(X, side):

@@ -5,7 +5,7 @@ import inspect
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 
@@ -15,6 +15,10 @@ class InputError(ValueError):
 
 class NeedsSampleDims(InputError):
     """A gridded field was opened without them. A model that recalls them can try again."""
+
+    def __init__(self, message: str, axes_of_dates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.axes_of_dates = axes_of_dates
 
 
 class LostCluster(ConnectionError):

@@ -28,7 +28,9 @@ def write_study():
             cells[:, -1] += 2.5 * (kind == 2) * (condition == "stimulated")
             sheet.append({"file": f"{donor}-{condition}.fcs", "donor": donor, "condition": condition})
             with open(f"fcs/{sheet[-1]['file']}", "wb") as file:
-                flowio.create_fcs(file, (5 * np.sinh(cells)).ravel(), markers)
+                flowio.create_fcs(
+                    file, (5 * np.sinh(cells)).ravel(), markers, metadata_dict={"cyt": "CyTOF, simulated"}
+                )
     pd.DataFrame(sheet).to_csv("samples.csv", index=False)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._data.readers.field import xr
 from .._dataset import Data, open_dataset, request_of
-from .._dataset.dataset import is_field
 from .._dataset.unstack import unstack_rows
 from .._errors import InputError, listing, warn
 from .._numerics import Array
@@ -26,7 +25,7 @@ def composite(fitted: Fitted, X: Data, field: object, verbose: bool) -> xr.DataA
     """The field is read in blocks. Only each sample's node and weight are held, beside the coordinates."""
     data = matching_rows(fitted, X, request_of())
     dims = list(data.table.coordinates)
-    if not is_field(data):
+    if not data.table.is_field:
         raise InputError(
             f"composite aligns by coordinate, but {data.table.name} is no gridded field. Give sample_dims."
         )

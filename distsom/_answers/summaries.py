@@ -176,7 +176,7 @@ def warn_of_empty_groups(groups: Array, hits: Array) -> None:
     """Both have an entry for each node."""
     totals = pd.Series(hits.ravel()).groupby(groups.ravel()).sum()
     if len(empty := totals.index[totals == 0]):
-        warn(f"These groups have no rows: {listing(empty)}. `distsom group` with the data leaves empty nodes out.")
+        warn(f"These groups have no rows: {listing(empty)}. `distsom group` with this data leaves its empty nodes out.")
 
 
 def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool) -> Array:

@@ -13,6 +13,7 @@ from .options import Invocation, given, names_option, output, reads_data, table_
 
 METHODS = click.Choice(["ward", "average", "kmeans"])
 TASKS = click.Choice(["classification", "regression"])
+TASK_HELP = "[default: regression for fractions; classification for text, and for few or common whole numbers]"
 
 
 @click.command()
@@ -60,7 +61,7 @@ def group(
     method: str | None,
     names: str | None,
 ) -> None:
-    """Group a map's nodes anew, or name and merge its groups. With DATA, nodes without rows take no part.
+    """Group a map's nodes anew, or name and merge its groups. Nodes without rows, of DATA if given, take no part.
 
     \b
     Example:
@@ -89,7 +90,7 @@ def group(
 @click.command()
 @click.argument("model")
 @output("The model file to write.")
-@click.option("--task", type=TASKS, help="[default: regression for a label of decimals, else classification]")
+@click.option("--task", type=TASKS, help=TASK_HELP)
 @with_data
 def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: str, task: str | None) -> None:
     """Make a map predict the label of some rows.

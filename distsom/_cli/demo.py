@@ -32,17 +32,20 @@ def demo(output: str) -> None:
     Example:
       distsom demo -o out
     """
+    from .._numerics.jit import compile_ahead
+
     folder = Path(output)
     is_earlier_demo = (folder / "patches.zarr").exists()  # That store is written first.
     if not is_earlier_demo and (taken := [name for name in _FILES if (folder / name).exists()]):
         raise InputError(f"{folder / taken[0]} exists, and the demo would replace it. Choose another folder.")
-    click.echo("Writing photo patches and handwritten digits to Zarr. A first run also compiles the kernels.", err=True)
+    compile_ahead()
+    click.echo("Writing photo patches and handwritten digits to Zarr.", err=True)
     _write_stores(folder)
     patches, digits, test = (distsom.open_dataset(folder / f"{n}.zarr") for n in ("patches", "digits", "digits-test"))
 
     som = distsom.SOM((12, 16), topology="hexagonal", verbose=True).fit(digits)
     som.cluster_nodes(10)
-    kmeans = distsom.KMeans(64, max_iter=20, random_state=0, verbose=True).fit(patches)
+    kmeans = distsom.KMeans(64, random_state=0, verbose=True).fit(patches)
     rbf = distsom.RBFClassifier(200, random_state=0, verbose=True).fit(digits)
     for name, model, data, about in (
         ("som", som, digits, "A 12 × 16 map of handwritten digits"),

@@ -7,7 +7,7 @@ import click
 
 import distsom
 
-from .options import Invocation, given, names_option, output, sides, with_data
+from .options import NORMALIZATIONS, Invocation, given, names_option, output, sides, with_data
 
 
 @click.command()
@@ -21,6 +21,7 @@ from .options import Invocation, given, names_option, output, sides, with_data
     type=click.Choice(["landscape", "populations", "patterns"]),
     help="[default: patterns for a field, populations for FCS, else landscape]",
 )
+@click.option("--normalization", help=f"{NORMALIZATIONS}  [default: by the data]")
 @with_data
 def explore(invocation: Invocation, data: Sequence[str], output: str, **options: Any) -> None:
     """Go from raw files to a map, its groups, their tables and a report.
@@ -28,7 +29,7 @@ def explore(invocation: Invocation, data: Sequence[str], output: str, **options:
     \b
     Examples:
       distsom explore table.csv -o findings
-      distsom explore fcs/ -o findings --rescale "arcsinh(x / 5)" --by file
+      distsom explore fcs/ -o findings --by file
     """
     with distsom.connect(**invocation.engine):
         distsom.explore(list(data), output, verbose=invocation.verbose, **given(options), **invocation.data)

@@ -9,10 +9,9 @@ import click
 
 import distsom
 
-from .._errors import InputError
 from .._urls import safe_url
-from .answers import METHODS, TASKS
-from .options import MODEL_SUFFIXES, Command, Flags, Invocation, flags, given, output, sides, with_data
+from .answers import METHODS, TASK_HELP, TASKS
+from .options import MODEL_SUFFIXES, NORMALIZATIONS, Command, Flags, Invocation, flags, given, output, sides, with_data
 
 _MAY_BE_FILES, _SUFFIXES = ("init", "centers", "feature_weights"), (".npy", *MODEL_SUFFIXES)
 
@@ -20,7 +19,7 @@ _Model = TypeVar("_Model", bound="distsom.SOM | distsom.KMeans | distsom.RBFClas
 
 
 def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
-    kind = int if param.name == "n_init" else float
+    kind = int if param.name in ("n_init", "n_passes") else float
     try:
         return None if text is None else kind(text)
     except ValueError:
@@ -40,6 +39,8 @@ def with_arrays(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
     paths = {name: path for name in _MAY_BE_FILES if _has_suffix(path := options.get(name), *_SUFFIXES)}
     arguments = given(options)
+    if arguments.get("n_passes") in ("none", "None"):
+        arguments["n_passes"] = None
     for name, path in paths.items():
         if not _has_suffix(path, ".npy"):
             arguments[name] = distsom.load_model(str(path))
@@ -63,13 +64,10 @@ def _feature_weights(ctx: click.Context, param: click.Parameter, text: str | Non
 
 
 SHARED_FLAGS: Flags = {
-    "normalization": {
-        "help": "none, zscore, zscore_variable, robust, 01scale, or per row zscore_sample, robust_sample, "
-        "minmax_sample, l2.  [default: none]"
-    },
+    "normalization": {"help": f"{NORMALIZATIONS}  [default: none]"},
     "feature_weights": {"callback": _feature_weights, "help": "area, a .npy file, 1,2,1, or by name a=2,b=0.5."},
     "missing": {"help": "error; ignore to use the cells that a row has; skip to leave it out.  [default: error]"},
-    "n_passes": {"type": int, "help": "The most times to read the data: 3 suits a map, and 6 k-means."},
+    "n_passes": {"callback": _number_or_word, "help": "The most times to read the data, or none.  [default: auto]"},
     "random_state": {"type": int, "help": "The seed."},
     "checkpoint": {"help": "A file to keep the state in. The same command then resumes a fit that was cut off."},
 }
@@ -110,10 +108,8 @@ KMEANS_FLAGS: Flags = {
     "tol": {"type": float, "help": "The move, relative to the variance, at which to stop.  [default: 1e-4]"},
 }
 _RBF: Flags = {
-    "task": {
-        "type": TASKS,
-        "help": "[default: classification for a label of text, regression for one of decimals]",
-    },
+    "normalization": {"help": f"{NORMALIZATIONS}  [default: auto]"},
+    "task": {"type": TASKS, "help": TASK_HELP},
     "n_centers": {"type": int, "help": "The number of basis functions.  [default: 100]"},
     "width_scaling": {
         "callback": _number_or_word,
@@ -136,7 +132,7 @@ def fit() -> None:
 
 def _command(options: Flags) -> Callable[[Command], click.Command]:
     def decorate(function: Command) -> click.Command:
-        with_options = output("The model file to write.")(flags(options | SHARED_FLAGS)(with_data(function)))
+        with_options = output("The model file to write.")(flags(options | SHARED_FLAGS | options)(with_data(function)))
         return fit.command()(with_options)
 
     return decorate
@@ -148,7 +144,7 @@ def _fit(
     output: str,
     options: dict[str, Any],
     kind: "type[_Model] | Callable[[distsom.Dataset], type[_Model]]",
-    finish: Callable[[_Model, "distsom.Dataset"], object] | None = None,
+    finish: Callable[[_Model], object] | None = None,
     stand_in: type = object,
 ) -> None:
     """`kind` is the model's class, or chooses it by the data. Until then, `stand_in` checks the arguments."""
@@ -167,7 +163,7 @@ def _fit(
         check_can_be_saved(model, data, Location.of(output))
         model.fit(data, checkpoint=checkpoint)
         if finish:
-            finish(model, data)
+            finish(model)
         if quantile:
             model.fit_outliers(data, quantile)
         model.set_params(verbose=False).save(output)
@@ -195,13 +191,9 @@ def som(
     if n_groups and options["shape"] and n_groups > math.prod(options["shape"]):
         raise click.UsageError(f"--n-groups {n_groups} exceeds the number of nodes.")
 
-    def group(model: "distsom.SOM", dataset: "distsom.Dataset") -> None:
-        from .._answers.summaries import warn_of_empty_groups
-
+    def group(model: "distsom.SOM") -> None:
         if n_groups:
-            groups = model.cluster_nodes(n_groups, **given({"method": method}))
-            if model.n_passes is None:  # It takes one more pass to know.
-                warn_of_empty_groups(groups, model.summarize(dataset, statistics=())["count"].to_numpy())
+            model.cluster_nodes(n_groups, **given({"method": method}))
 
     def choose(dataset: "distsom.Dataset") -> "type[distsom.SOM]":
         return distsom.SOMClassifier if (task or _task(dataset)) == "classification" else distsom.SOMRegressor
@@ -222,15 +214,9 @@ def kmeans(invocation: Invocation, data: Sequence[str], output: str, **options: 
 
 
 def _task(data: "distsom.Dataset") -> str:
-    cells = data.roles.get("label")
-    if not cells:
-        raise InputError("This model learns a label. Name its column in --label.")
-    dtype = cells.kind.number_type
-    if len(cells) == 1 and dtype is not None and dtype.kind in "iu":
-        raise InputError(
-            f"The label {cells.names[0]!r} holds whole numbers. Choose --task classification or --task regression."
-        )
-    return "classification" if dtype is None or dtype.kind == "b" else "regression"
+    from .._models.task import task_of
+
+    return task_of(data)
 
 
 @_command(_RBF)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MODEL_SUFFIXES = (".npz", ".cod", ".json")
+NORMALIZATIONS = (
+    "none, auto, zscore, zscore_variable, robust, 01scale, or per row zscore_sample, robust_sample, minmax_sample, l2."
+)
 
 Flags = dict[str, dict[str, Any]]  # Click's settings, by the argument's name
 Command = Callable[..., None]
@@ -41,6 +44,19 @@ _ASSIGNMENT = re.compile(r"\s*(?:`([^`]+)`|([^=<>!]*[^=<>!\s]))\s*=(?!=)\s*(.*)"
 
 def _all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
     return [name for row in csv.reader(texts, skipinitialspace=True) for name in row] or None
+
+
+_CODE = re.compile(r"(.*[^=<>!])=([-+]?[\d.]+(?:e[-+]?\d+)?)", re.DOTALL | re.IGNORECASE)
+
+
+def _missing_values(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> object:
+    given = _all_names(ctx, param, texts) or []
+    codes = [found for text in given if (found := _CODE.fullmatch(text))]
+    if codes and len(codes) < len(given):
+        raise click.BadParameter("give either values for all columns, or numbers by column.")
+    return (
+        {name: [code[2] for code in codes if code[1] == name] for name in (code[1] for code in codes)} or given or None
+    )
 
 
 def _assignments(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> str | dict[str, str] | None:
@@ -70,10 +86,10 @@ _DATA: Flags = {
     "samples": {"help": "A table with a row for each file, whose columns join that file's rows."},
     "missing_values": {
         "multiple": True,
-        "callback": _all_names,
-        "help": "Comma-separated numbers or words for a missing cell.",
+        "callback": _missing_values,
+        "help": "Comma-separated numbers or words for a missing cell, or numbers by column, such as u=99,g=99.",
     },
-    "compensate": {"is_flag": True, "help": "Undo spillover, by each FCS file's own matrix."},
+    "compensate": {"help": "Undo spillover, by each FCS file's own matrix."},
     "spillover": {"help": "A CSV file with the matrix to use instead."},
     "derive": {"multiple": True, "callback": _assignments, "help": 'A new column, such as "ug=u - g". Repeatable.'},
     "where": {"help": 'The condition on which a row is kept, such as "CD45 > 100".'},
@@ -183,7 +199,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 def flags(table: Flags) -> Decorator:
     def decorate(command: Command) -> Command:
         for name, settings in reversed(table.items()):
-            flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"
+            flag = f"--{name}/--no-{name}" if name in ("header", "compensate") else f"--{name.replace('_', '-')}"
             command = click.option(flag, **({} if settings.get("multiple") else {"default": None}), **settings)(command)
         return command
 

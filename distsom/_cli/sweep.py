@@ -96,6 +96,6 @@ def kmeans(invocation: Invocation, **options: Any) -> None:
 
     \b
     Example:
-      distsom sweep kmeans events/ --n-clusters 5,10,20,40 --n-passes 6
+      distsom sweep kmeans events/ --n-clusters 5,10,20,40
     """
     _sweep(invocation, distsom.KMeans, **options)

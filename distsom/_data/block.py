@@ -33,12 +33,14 @@ class Block:
     start: int  # The number of its first row in the whole table.
     partition: Partition
     n_skipped: int = 0  # Rows that lack a cell which they need, and so have been given a weight of 0.
+    has_blanks: bool = False  # Whether its file may mark rows as holding no data. They too have a weight of 0.
     hints: Hints = field(default_factory=Hints)  # This is all that a pass may change.
 
     def part(self, chosen: slice | Array) -> "Block":
         """Some of its rows, without the further columns."""
         labels, values = (None if cells is None else cells[chosen] for cells in (self.labels, self.values))
-        return Block(self.rows[chosen], self.weights[chosen], labels, values, {}, None, self.start, self.partition)
+        rows, weights = self.rows[chosen], self.weights[chosen]
+        return Block(rows, weights, labels, values, {}, None, self.start, self.partition, 0, self.has_blanks)
 
     def run(self, run: slice) -> "Block":
         """Neighbouring rows, with all that they have."""
@@ -99,11 +101,15 @@ def _bad_cell(cells: Cells, partition: Partition, row: int, place: int, found: s
     return BadCell(partition.where(row), described, found, place if cells.lacks_names else None)
 
 
-def _refuse_bad_cell(cells: Cells, rows: Array, partition: Partition, advice: str | None) -> None:
+def refuse_bad_cell(
+    cells: Cells, rows: Array, partition: Partition, advice: str | None, is_spared: Array | None = None
+) -> None:
     largest = min(_LARGEST, float(np.finfo(rows.dtype).max))
     if advice is None and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) <= largest:
         return
     bad = np.abs(rows) > largest if advice is None else ~(np.abs(rows) <= largest)
+    if is_spared is not None:
+        bad[is_spared] = False
     if bad.any():
         row, place = divmod(int(bad.argmax()), len(cells))
         found = f"holds {rows[row, place]}, and values must lie within ±{_LARGEST:g}"
@@ -129,7 +135,7 @@ def checked_numbers(cells: Cells, columns: Columns, partition: Partition, dtype:
     if any(isinstance(columns[span.column], SparseRows) for span in cells.spans):
         stored = _sparse_rows(cells, columns, dtype)
         for run in () if _is_sound(stored.matrix.data) else stored.runs():
-            _refuse_bad_cell(cells, stored[run].dense(), partition.from_row(run.start), advice)
+            refuse_bad_cell(cells, stored[run].dense(), partition.from_row(run.start), advice)
         return stored
     matrices, first = [], 0
     for span in cells.spans:
@@ -141,5 +147,5 @@ def checked_numbers(cells: Cells, columns: Columns, partition: Partition, dtype:
             raise _bad_cell(cells, partition, row, first + place, f"holds {cell!r}, which is not a number.") from None
         first += span.width
     if not _is_sound(rows := _side_by_side(matrices, first, dtype)):
-        _refuse_bad_cell(cells, rows, partition, advice)
+        refuse_bad_cell(cells, rows, partition, advice)
     return rows

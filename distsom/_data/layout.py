@@ -12,7 +12,7 @@ from .._errors import InputError
 from .._numerics import Array
 from .._numerics.search.missing import has_gap, is_empty
 from .._numerics.sparse import dense
-from .block import Block, checked_numbers
+from .block import Block, checked_numbers, refuse_bad_cell
 from .cells import Cells
 from .columns import INDEX, ROW, Columns
 from .table import Partition, Read, Table
@@ -39,6 +39,7 @@ class Layout:
     features: Cells
     dtype: np.dtype  # That of the features in a block.
     missing: MissingCells = "refuse"
+    has_blanks: bool = False  # Whether a row with no feature at all has no weight and no node, whatever `missing` is.
     weight: Cells | None = None
     classes: Cells | None = None
     targets: Cells | None = None
@@ -116,12 +117,18 @@ class Layout:
     def assemble(self, partition: Partition, start: int, *read: Columns) -> Block:
         """On a worker: a block from the columns that were read of each table."""
         sources = dict(zip(self._sources, read, strict=True))
-        partition = partition._replace(numbers=read[0].get(ROW))
+        partition, advice = partition._replace(numbers=read[0].get(ROW)), _ADVICE[self.missing]
+        rows = checked_numbers(self.features, read[0], partition, self.dtype, None if self.has_blanks else advice)
+        is_blank = is_empty(rows) if self.has_blanks else np.zeros(len(rows), bool)
+        if self.has_blanks and advice is not None:
+            refuse_bad_cell(self.features, rows, partition, advice, is_blank)
 
         def numbers(cells: Cells, advice: str | None) -> Array:
-            return dense(checked_numbers(cells, sources[cells.argument], partition, np.float64, advice))
+            found = dense(checked_numbers(cells, sources[cells.argument], partition, np.float64, None))
+            if advice is not None:
+                refuse_bad_cell(cells, found, partition, advice, is_blank)
+            return found
 
-        rows = checked_numbers(self.features, read[0], partition, self.dtype, _ADVICE[self.missing])
         weights = numbers(self.weight, "")[:, 0] if self.weight else np.ones(len(rows))
         if self.weight and (negative := np.flatnonzero(weights < 0)).size:
             raise InputError(f"{partition.where(negative[0])}: the weight {weights[negative[0]]} is negative.")
@@ -131,9 +138,10 @@ class Layout:
         values = numbers(self.values, None) if self.values else None
         columns = {name: cells.spans[0].values(sources[cells.argument]) for name, cells in self.columns.items()}
         skipped = self._skipped(rows, labels if unlabelled == "skip" else None)
-        if n_skipped := int(np.count_nonzero(skipped)):
-            weights = np.where(skipped, 0.0, weights)
-        return Block(rows, weights, labels, values, columns, read[0].get(INDEX), start, partition, n_skipped)
+        if (is_unused := skipped | is_blank).any():
+            weights = np.where(is_unused, 0.0, weights)
+        index, n_skipped = read[0].get(INDEX), int(np.count_nonzero(skipped & ~is_blank))
+        return Block(rows, weights, labels, values, columns, index, start, partition, n_skipped, self.has_blanks)
 
     def _skipped(self, rows: Array, needed_labels: Array | None) -> Array:
         skipped = has_gap(rows) if self.missing == "skip" else np.zeros(len(rows), bool)

@@ -33,6 +33,17 @@ def _missing_values(given: object) -> tuple[tuple[float, ...], tuple[str, ...]]:
     return tuple(sorted(number for number in found if not math.isnan(number))), tuple(sorted(words))
 
 
+def _codes_by_column(given: Mapping[object, object]) -> dict[str, tuple[float, ...]]:
+    found = {str(name): _missing_values(values) for name, values in given.items()}
+    if words := [word for _, own in found.values() for word in own]:
+        raise InputError(f"missing_values by column takes numbers only, not {words[0]!r}.")
+    return {name: codes for name, (codes, _) in found.items() if codes}
+
+
+def _plain(codes: Sequence[float]) -> list[object]:
+    return [int(n) if n.is_integer() and abs(n) < 1e15 else n if math.isfinite(n) else str(n) for n in codes]
+
+
 def _by_name(given: object, argument: str, example: str) -> dict[str, Expression]:
     if not isinstance(given, Mapping):
         raise InputError(f"{argument} must be {example}, not {given!r:.80}.")
@@ -45,6 +56,7 @@ class Recipe:
 
     missing_numbers: tuple[float, ...] = ()
     missing_words: tuple[str, ...] = ()
+    missing_by_column: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     compensate: bool = False  # By each file's own matrix, unless `spillover` is given.
     spillover: Spillover | None = None
     derive: Mapping[str, Expression] = field(default_factory=dict)
@@ -70,12 +82,14 @@ class Recipe:
         compensate: object = None,
         spillover: object = None,
     ) -> "Recipe":
-        found, words = _missing_values(missing_values)
+        by_column = missing_values if isinstance(missing_values, Mapping) else None
+        found, words = _missing_values(missing_values if by_column is None else None)
         check_choice("compensate", compensate, (None, False, True))
         is_general = rescale is None or isinstance(rescale, str)
         recipe = cls(
             missing_numbers=found,
             missing_words=words,
+            missing_by_column=_codes_by_column(by_column or {}),
             compensate=bool(compensate) or spillover is not None,
             spillover=None if spillover is None else Spillover.parse(spillover),
             derive=_by_name({} if derive is None else derive, "derive", 'a dict such as {"ug": "u - g"}'),
@@ -98,12 +112,9 @@ class Recipe:
 
     def arguments(self) -> dict[str, object]:
         """Those of `open_dataset` that give this recipe."""
-        plain = [
-            int(n) if n.is_integer() and abs(n) < 1e15 else n if math.isfinite(n) else str(n)
-            for n in self.missing_numbers
-        ]
+        by_column = {name: _plain(codes) for name, codes in self.missing_by_column.items()}
         given = {
-            "missing_values": [*plain, *self.missing_words],
+            "missing_values": by_column or [*_plain(self.missing_numbers), *self.missing_words],
             "compensate": self.compensate,
             "spillover": str(self.spillover) if self.spillover else None,
             "derive": {name: expression.text for name, expression in self.derive.items()},
@@ -124,7 +135,7 @@ class Recipe:
     def needed(self) -> list[str]:
         """The raw columns that it names."""
         used = [name for expression in self.derive.values() for name in expression.columns]
-        used += self.spillover.channels if self.spillover else ()
+        used += [*self.missing_by_column, *(self.spillover.channels if self.spillover else ())]
         return [name for name in dict.fromkeys([*used, *self.rescale, *self.categorical]) if name not in self.derive]
 
     def encode(self) -> dict[str, object]:
@@ -142,9 +153,9 @@ class Recipe:
             return cls()
         if unknown := stored.keys() - {*OPTIONS, "levels", "spared"}:
             raise InputError(f"its recipe has a step that this distsom does not know: {min(unknown)!r}")
-        rescale = stored.get("rescale")
+        rescale, missing = stored.get("rescale"), stored.get("missing_values")
         recipe = cls.parse(
-            stored.get("missing_values"),
+            dict(missing) if missing and isinstance(missing[0], list) else missing,
             dict(stored.get("derive", ())),
             dict(rescale) if isinstance(rescale, list) else rescale,
             *map(stored.get, OPTIONS[3:]),

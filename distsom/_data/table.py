@@ -88,6 +88,8 @@ class Table(ABC):
 
     named = True  # False if the columns are only numbered.
     in_memory = False
+    is_field = False  # Whether its rows are the samples of a gridded field.
+    has_blanks = False  # Whether its file may mark a whole row as holding no data, as a scene does its empty pixels.
     is_callers_chunks = False  # Whether the caller chose its partitions, and so expects results in the same ones.
     empty_index: pd.Index | None = None  # A frame's index, with no rows. It is read as the column INDEX.
     coordinates: tuple[str, ...] = ()  # The columns that say where each row lies.
@@ -281,6 +283,7 @@ class Stacked(Table):
         orders = {id(table.columns): _element_orders(self.columns, table) for table in distinct}
         self._orders = [orders[id(table.columns)] for table in tables]
         self.empty_index, self.coordinates = first.empty_index, first.coordinates
+        self.has_blanks = any(table.has_blanks for table in tables)
         self.axes = {} if tables[1:] else first.axes
         self.details = first.details | {"files": len(tables)}
         self._places = [(part, number) for part, table in enumerate(tables) for number in range(len(table.partitions))]
@@ -324,6 +327,7 @@ class Derived(Table, ABC):
         self.inputs, self.stamps, self.files, self.file_sizes = base.inputs, base.stamps, base.files, base.file_sizes
         self.details, self.roles, self.unread, self.recipe = base.details, base.roles, base.unread, base.recipe
         self.named, self.in_memory, self.view_type = base.named, base.in_memory, base.view_type
+        self.is_field, self.has_blanks = base.is_field, base.has_blanks
         self.is_callers_chunks, self.filters_rows = base.is_callers_chunks, base.filters_rows
         self.empty_index, self.coordinates, self.aliases = base.empty_index, base.coordinates, base.aliases
 

@@ -142,7 +142,7 @@ class Dataset:
         values = np.asarray(values.prototypes() if isinstance(values, HasPrototypes) else values)
         if not 1 <= values.ndim <= 3 or values.shape[-1] != len(names):
             raise InputError(f"Expected {len(names):,} features on the last axis, not {values.shape}.")
-        if not is_field(self):
+        if not self.table.is_field:
             raise InputError(f"{self.table.name} is no gridded field. Open one with sample_dims.")
         return cast("FieldTable", self.table.innermost).unstack_features(
             values, names, self.table.raw_vector_of, has_units
@@ -220,7 +220,7 @@ class Dataset:
                 f"{self.table.name} has 0 feature(s) (shape=({self.n_samples}, 0)) while a minimum of 1 is required. "
                 f"Left out: {listing(f'{name} ({reason})' for name, reason in self.left_out.items())}."
             )
-        parts = {"weight": self.roles.get("weight"), **parts}
+        parts = {"weight": self.roles.get("weight"), "has_blanks": self.table.has_blanks, **parts}
         return Blocks.of(Layout(self.features, self.features.number_type(), missing, **parts), self.tables)
 
     def _reasons(self) -> dict[str, Reason]:
@@ -247,7 +247,3 @@ class Dataset:
 def with_places(data: _Data) -> "_Data | Dataset":
     """Data in which each row that `where` keeps knows its number among the raw rows."""
     return data.counted() if isinstance(data, Dataset) and data.request.where else data
-
-
-def is_field(data: Dataset) -> bool:
-    return hasattr(data.table.innermost, "unstack_features")

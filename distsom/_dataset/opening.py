@@ -20,6 +20,7 @@ from .._data.spillover import Spillover, is_keyword
 from .._data.steps.files import Sheet, file_name_test
 from .._errors import InputError, check_choice
 from .._execution.reading import perform, scan, scan_here
+from .._numerics.jit import compile_ahead
 from .dataset import ROLE_OF, Dataset
 
 _NAMING = ("features", "label", "weight", "id", "sample_dims", "words")  # The options that hold names.
@@ -100,7 +101,7 @@ def open_dataset(
     sample_dims: Names | Sequence[int] | None = None,
     table: str | int | None = None,
     samples: "Data | None" = None,
-    missing_values: float | str | Sequence[float | str] | None = None,
+    missing_values: float | str | Sequence[float | str] | Mapping[str, float | Sequence[float]] | None = None,
     compensate: bool = False,
     spillover: "pd.DataFrame | PathLike | None" = None,
     derive: Mapping[str, str] | None = None,
@@ -139,7 +140,7 @@ def open_dataset(
     samples
         A table with one row for each file, whose columns join that file's rows. One of them names the files.
     missing_values
-        Numbers or words that mean a missing cell, such as `[99, "n.d."]`.
+        Numbers or words that mean a missing cell, such as `[99, "n.d."]`. Or numbers by column: `{"u": 99}`.
     compensate
         Undo spillover between channels, by each FCS file's own matrix.
     spillover
@@ -176,6 +177,7 @@ def open_dataset(
 
 def open_source(source: object, request: Request) -> Dataset:
     """The reader gets the whole request, so a source is opened only once that is known."""
+    compile_ahead()
     if (samples := request.samples) is None:
         return Dataset(open_table(source, request), request)
     options = request.storage_options if "://" in str(samples) and is_path(samples) else None

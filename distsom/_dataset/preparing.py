@@ -76,4 +76,5 @@ def _without_idle_steps(recipe: Recipe, features: set[str], raw: Table) -> Recip
         {name: expression for name, expression in steps.items() if name in wanted or name not in lacking}
         for steps in (recipe.derive, recipe.rescale)
     )
-    return replace(recipe, derive=derive, rescale=rescale)
+    codes = {name: own for name, own in recipe.missing_by_column.items() if name in wanted or name not in lacking}
+    return replace(recipe, derive=derive, rescale=rescale, missing_by_column=codes)

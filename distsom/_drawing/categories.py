@@ -12,7 +12,7 @@ from scipy.sparse import coo_array, csgraph
 
 from .._numerics import Array
 from .._numerics.grid import Grid
-from .common import cell_outline, cells, color_bar, font, literal, name_ticks
+from .common import MOST_AS_SHAPES, cell_outline, cells, color_bar, font, literal, name_ticks
 
 MOST_COLOURS = 20
 OTHER_COLOUR = "#d0d0d0"
@@ -62,7 +62,7 @@ def borders(grid: Grid, codes: Array) -> Array:
 
 def draw_borders(ax: Axes, grid: Grid, codes: Array, colour: str = "#222222") -> None:
     lines = LineCollection(list(borders(grid, codes)), colors=colour, linewidths=1.1, capstyle="round")
-    lines.set_rasterized(grid.size > 64)
+    lines.set_rasterized(grid.size > MOST_AS_SHAPES)
     ax.add_collection(lines, autolim=False)
 
 

@@ -18,6 +18,7 @@ from .._errors import InputError
 from .._numerics import Array
 from .._numerics.grid import Grid
 
+MOST_AS_SHAPES = 400  # Cells. More are stored as an image, which takes less room but longer to make.
 EMPTY_EDGE = "#c8c8c8"
 _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei")
 
@@ -96,7 +97,7 @@ def cells(
     """A coloured cell for each value, at each node unless `centers` are given. NaN is a hollow cell."""
     centers = grid.positions() if centers is None else centers
     shapes, values = centers[:, None] + size * cell_outline(grid.hexagonal), np.ravel(values).astype(float)
-    filled, many = np.isfinite(values), len(values) > 64
+    filled, many = np.isfinite(values), len(values) > MOST_AS_SHAPES
     hollow = PolyCollection(shapes[~filled], facecolors="none", edgecolors=EMPTY_EDGE, rasterized=many)
     hollow.set_linewidth(0.5 if len(values) <= 2500 else 0.15)
     drawn = PolyCollection(

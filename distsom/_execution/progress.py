@@ -22,7 +22,6 @@ class Progress:
         self._bar: Bar | None = None
         self._stack = ExitStack()
         self._task = ""
-        self.last_seconds = 0.0  # Those of the last pass.
 
     def __enter__(self) -> "Progress":
         if self.verbose and sys.stderr.isatty():
@@ -54,7 +53,7 @@ class Progress:
         current = Pass(lambda count: functools.partial(self._advance, count))
         with engine.span(task):
             yield current
-        self.last_seconds = seconds = time.perf_counter() - began
+        seconds = time.perf_counter() - began
         event: Event = {"task": task, "pass": number}
         notes = [f"{seconds:.2f} s"]
         if n_rows is not None:

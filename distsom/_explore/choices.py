@@ -1,74 +1,83 @@
 """The settings that `explore` chooses, each with its reason."""
 
-import re
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from .._data.columns import variables_of
 from .._dataset import Dataset
-from .._dataset.dataset import is_field
 from .._errors import InputError, listing
 from .._models.som.settings import default_shape
-from .._passes import once, run
-from .._passes.survey import FeatureSummary, Summary
+from .._numerics.scales import ROUGHLY_EQUAL, is_on_one_scale
+from .._numerics.sums import moments
+from .._passes import Together, once, run
+from .._passes.survey import Summary, Survey
 from .._passes.training import training_blocks
+from .._quantizer import Fitted, Normalization
 from .._quantizer.feature_weights import resolve_weights
+from .._quantizer.normalizations import Automatic, Straightened
+from .columns import Seen, missing_codes, no_measurements
+from .cytometry import prepare_fcs
+from .plan import Plan
 
 AIMS = ("landscape", "populations", "patterns")
-_ID = re.compile(r"(?i:(.*[ _.-]|obj|object)?id)|.*[a-z](Id|ID)")
-_WIDEST_MAP, _UNEQUAL_SPREAD = 30, 10
+_WIDEST_MAP = 30
 
 
-@dataclass
-class Plan:
-    data: Dataset
-    features: list[str] | None = None  # Only if they are not those that the data has by itself.
-    arguments: dict[str, Any] = field(default_factory=dict)  # Those of `SOM`.
-    n_groups: int = 0
-    method: str = "ward"
-    reasons: dict[str, str] = field(default_factory=dict)
+class Asked(NamedTuple):
+    """What the user has settled. None leaves it to us."""
+
+    by: list[str]
+    aim: str | None
+    shape: tuple[int, int] | None
+    n_groups: int | None
+    normalization: str | None
+    options: list[str]  # The names of the data's options that were given.
 
 
-def _format(data: Dataset) -> str:
-    return str(data.table.details.get("format"))
+def _is_fcs(data: Dataset) -> bool:
+    return str(data.table.details.get("format")).startswith("FCS")
 
 
-def _identifiers(data: Dataset, summary: FeatureSummary, n_rows: int) -> list[str]:
-    """Columns of whole numbers that are named like an id, or that count the rows."""
-    table, found = data.table, []
-    counts = (summary.range.high - summary.range.low == n_rows - 1) & (n_rows >= 20)
-    counts &= np.isclose(summary.moments.variance[0], (n_rows**2 - 1) / 12, rtol=1e-6)
-    for name in data.features.columns:
-        column = table.columns[name]
-        if column.elements is None and column.number_type is not None and column.number_type.kind in "iu":
-            is_counter = name in data.features.names and counts[data.features.names.index(name)]
-            found += [name] * bool(_ID.fullmatch(name) or is_counter)
-    return found
+def _look(data: Dataset, verbose: bool) -> tuple[Seen, int]:
+    """One pass, for a sample and for the holes and the range of each feature. It also gives the number of rows."""
+    blocks = training_blocks(data.blocks("allow"))
+    names, n_rows = list(data.features.names), blocks.n_rows or 0
+    size = Automatic.n_sampled(len(names), blocks.layout.is_sparse)
+    summary, census = run(once(Together(Summary(), Survey(blocks, 0, size, Normalization, False))), blocks, verbose)
+    return Seen(names, census.sample.fields[0], summary.range, n_rows - summary.missing), n_rows
 
 
-def _choose_features(plan: Plan, summary: FeatureSummary, n_rows: int, by: list[str]) -> None:
-    data, left_out = plan.data, plan.data.guesses()
-    if data.chosen is None and data.table.named:
-        own = dict.fromkeys(_identifiers(data, summary, n_rows), "an id")
-        own |= {name: "in by" for name in by if name in data.features.columns}
-        categories = {f"{name}=" for name in data.table.recipe.categorical}
-        kept = [name for name in data.features.columns if name not in own and name not in categories]
-        if own and (kept or categories):
-            plan.features, left_out = kept, left_out | own
-        if left_out:  # Listed features draw no warning about the others, which the reason below names.
-            plan.data = data.with_request(replace(data.request, features=kept))
+def _describe_features(plan: Plan, guesses: dict[str, str]) -> None:
+    if guesses and plan.features is None:  # Listed features draw no warning about the others, which the reason names.
+        categories = {f"{name}=" for name in plan.data.table.recipe.categorical}
+        kept = [name for name in plan.data.features.columns if name not in categories]
+        plan.data = plan.data.with_request(replace(plan.data.request, features=kept))
     names = plan.data.features.names
     plan.reasons["features"] = f"{len(names):,} ({listing(names, 6 if len(names) <= 100 else 1)})."
-    if left_out:
-        plan.reasons["features"] += f" Left out: {listing([f'{name} ({why})' for name, why in left_out.items()])}."
+    if left_out := guesses | plan.left_out:
+        by_reason = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
+        reasons = "; ".join(f"{listing(own, 12)} ({why})" for why, own in by_reason.items())
+        plan.change("left out", f"{reasons}.", "list those that you want in --features")
+
+
+def _mark_codes(plan: Plan, seen: Seen, asked: Asked) -> None:
+    data, recipe = plan.data, plan.data.table.recipe
+    has_own = recipe.missing_numbers or recipe.missing_words or recipe.missing_by_column
+    is_raw = not (recipe.changes_units or data.source.recipe or data.table.is_field or _is_fcs(data))
+    if is_raw and not has_own and "missing_values" not in asked.options and (codes := missing_codes(data, seen)):
+        plan.add_step(missing_values=codes.get("", codes))
+        columns = {code: [name for name in codes if code in codes[name]] for own in codes.values() for code in own}
+        found = "; ".join(
+            f"{code:.10g} in {listing(own) if any(own) else 'any column'}" for code, own in columns.items()
+        )
+        plan.change("codes", f"{found}: taken for missing, since far from the other values.", "--missing-values NaN")
 
 
 def _choose_aim(data: Dataset) -> tuple[str, str]:
-    if is_field(data):
+    if data.table.is_field:
         return "patterns", "since the data is a gridded field"
-    if _format(data).startswith("FCS"):
+    if _is_fcs(data):
         return "populations", "since these are FCS files"
     return "landscape", "for a smooth map of all the rows"
 
@@ -86,22 +95,32 @@ def _choose_shape(aim: str, n_rows: int, n_groups: int | None) -> tuple[tuple[in
     return shape, why
 
 
-def _choose_normalization(data: Dataset, aim: str, spreads: np.ndarray) -> tuple[str, str]:
-    n_variables, recipe = len(variables_of(data.features.names)[0]), data.table.recipe
-    if is_field(data):
-        if n_variables > 1:
-            return "zscore_variable", "so that each variable counts alike, and keeps its pattern"
-        return "none", "since all cells are in one unit"
-    spreads = spreads[spreads > 0]
-    is_one_unit = n_variables == 1 or _format(data) == "GeoTIFF" or recipe.rescale_all or aim == "populations"
-    if is_one_unit and (not len(spreads) or spreads.max() <= _UNEQUAL_SPREAD * np.median(spreads)):
-        return "none", "since the features are on one scale"
-    return "zscore", "since the features may differ in unit, and each should count alike"
+def _choose_normalization(seen: Seen, aim: str) -> str:
+    """Markers in a table are likely to be in one unit, which a model could not tell."""
+    spreads = np.sqrt(moments(seen.sample, np.ones(len(seen.sample))).variance[0])
+    return "none" if aim == "populations" and is_on_one_scale(seen.sample, spreads, ROUGHLY_EQUAL) else "auto"
+
+
+def describe_scaling(plan: Plan, fitted: Fitted, asked: Asked) -> None:
+    """Under "auto", that is known only after the fit."""
+    found = fitted.setup.normalization
+    if asked.normalization not in (None, "auto"):
+        plan.reasons["normalisation"] = f"{asked.normalization}, as asked."
+    elif isinstance(found, Straightened):
+        names = listing([name for name, knee in zip(fitted.names, found.knees, strict=True) if knee], 12)
+        why = f"z-scores, after an arcsinh has straightened the very skewed {names}."
+        plan.change("normalisation", why, "--normalization zscore")
+    elif found.name == "none":
+        plan.change("normalisation", "none, since the features are on one scale.", "--normalization zscore")
+    else:
+        why = "so that each variable counts alike, and keeps its pattern"
+        why = "since the features may differ in unit, and each should count alike" if found.name == "zscore" else why
+        plan.change("normalisation", f"{found.name}, {why}.", "--normalization none")
 
 
 def _has_latitudes(data: Dataset) -> bool:
     try:
-        return is_field(data) and resolve_weights("area", data) is not None
+        return data.table.is_field and resolve_weights("area", data) is not None
     except InputError:
         return False
 
@@ -117,20 +136,21 @@ def _choose_groups(plan: Plan, aim: str, n_groups: int | None) -> None:
     plan.reasons["groups"] = f"{plan.n_groups:,}, {why}."
 
 
-def choose(
-    data: Dataset, by: list[str], aim: str | None, shape: tuple[int, int] | None, n_groups: int | None, verbose: bool
-) -> Plan:
-    """This takes one pass, for the holes and the spread of each column."""
-    plan, first = Plan(data), data
-    blocks = training_blocks(data.blocks("allow"))
-    summary, n_rows = run(once(Summary()), blocks, verbose), blocks.n_rows or 0
-    aim, why = (aim, "as asked") if aim else _choose_aim(first)
-    plan.reasons["aim"] = f"{aim}, {why}."
-    _choose_features(plan, summary, n_rows, by)
-    data = plan.data
-    kept = np.isin(list(first.features.names), list(data.features.names))
+def choose(data: Dataset, asked: Asked, verbose: bool) -> Plan:
+    """This takes one pass, and a look at the first events of FCS files."""
+    plan, guesses = Plan(data), data.guesses()
+    aim, why = (asked.aim, "as asked") if asked.aim else _choose_aim(data)
+    plan.reasons |= {"aim": f"{aim}, {why}.", "features": ""}
+    prepare_fcs(plan, may_compensate="compensate" not in asked.options)
+    seen, n_rows = _look(plan.data, verbose)
+    if data.chosen is None and data.table.named:
+        in_by = {name: "in by" for name in asked.by if name in plan.data.features.columns}
+        plan.leave_out(no_measurements(plan.data, seen) | in_by)
+    _describe_features(plan, guesses)
+    seen = seen.of(plan.data)
+    _mark_codes(plan, seen, asked)
 
-    shape, why = (shape, "as asked") if shape else _choose_shape(aim, n_rows, n_groups)
+    shape, why = (asked.shape, "as asked") if asked.shape else _choose_shape(aim, n_rows, asked.n_groups)
     plan.arguments["shape"], plan.reasons["size"] = shape, f"{shape[0]} × {shape[1]}, {why}."
     plan.arguments["sigma_end"], why = {
         "landscape": (0.7, "which keeps the map smooth and ordered"),
@@ -138,22 +158,14 @@ def choose(
         "patterns": (0.5, "so that neighbouring patterns differ, and still lie in order"),
     }[aim]
     plan.reasons["last radius"] = f"{plan.arguments['sigma_end']}, {why}."
-    normalization, why = _choose_normalization(data, aim, np.sqrt(summary.moments.variance[0][kept]))
-    plan.arguments["normalization"], plan.reasons["normalisation"] = normalization, f"{normalization}, {why}."
-    recipe = data.table.recipe
-    if _format(data).startswith("FCS") and not (recipe.rescale_all or recipe.rescale):
-        plan.reasons["rescaling"] = (
-            'none. Raw intensities need one, such as --rescale "arcsinh(x / 5)" for mass cytometry.'
-        )
-    if _has_latitudes(data):
+    plan.arguments["normalization"] = asked.normalization or _choose_normalization(seen, aim)
+    if _has_latitudes(plan.data):
         plan.arguments["feature_weights"] = "area"
         plan.reasons["weights"] = "area, since cells shrink toward the poles."
-    if n_missing := int(summary.missing[kept].sum()):
-        plan.arguments["missing"] = "ignore"
-    plan.reasons["missing cells"] = (
-        f"{n_missing:,}, so each row is matched on the cells that it has." if n_missing else "none."
-    )
-    plan.arguments |= {"n_passes": 3, "random_state": 0}
-    plan.reasons["passes"] = "3 for the fit, whose first epochs run on a sample and whose last use every row."
-    _choose_groups(plan, aim, n_groups)
+    n_empty = int((n_rows - seen.n_present).sum())
+    holes = " and ".join([f"{n_empty:,}"] * bool(n_empty) + ["the codes"] * ("missing_values" in plan.steps))
+    plan.arguments |= {"missing": "ignore"} if holes else {}
+    plan.reasons["missing cells"] = f"{holes}, so each row is matched on the cells that it has." if holes else "none."
+    plan.arguments["random_state"] = 0
+    _choose_groups(plan, aim, asked.n_groups)
     return plan

@@ -6,10 +6,12 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from .._data.readers import is_path
 from .._data.recipe import OPTIONS
 from .._urls import safe_url
-from .choices import Plan
+from .plan import Plan
 
 
 def _joined(values: Sequence[object]) -> str:
@@ -22,6 +24,8 @@ def _words(name: str, value: object) -> list[str]:
     if isinstance(value, bool):
         return [flag] if value else ["--no-header"] * (name == "header")
     if isinstance(value, Mapping):
+        if name == "missing_values":
+            return [flag, _joined([f"{key}={code}" for key, own in value.items() for code in np.ravel(own).tolist()])]
         return [word for key, own in value.items() for word in (flag, f"{key}={own}")]
     if isinstance(value, list | tuple):
         return [flag, "x".join(map(str, value)) if name == "shape" else _joined(value)]
@@ -43,7 +47,7 @@ def commands(
     again = [*data, *_flags({name: value for name, value in options.items() if name not in (*OPTIONS, "features")})]
     first, model = f"{folder}/ungrouped.npz", f"{folder}/som.npz"
     described = values and list(dict.fromkeys([*plan.data.feature_names, *values]))
-    fitting = {**options, "features": plan.features or options.get("features"), **plan.arguments}
+    fitting = {**options, **plan.steps, "features": plan.features or options.get("features"), **plan.arguments}
     medians = {"by": by, "level": "group", "values": values, "statistics": "median"}
     lines = [
         ["fit", "som", *data, "-o", first, *_flags(fitting)],

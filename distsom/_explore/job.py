@@ -23,9 +23,10 @@ from .._models.som.groups import regrouped
 from .._passes.results import MapQuality
 from .._report.findings import find
 from .._report.page import REPORT_FILE, page
-from .choices import AIMS, Plan, choose
+from .choices import AIMS, Asked, choose, describe_scaling
 from .commands import commands
 from .folder import check_folder, remove_earlier_summary, write_table
+from .plan import Plan
 from .results import tables_and_rows
 
 
@@ -40,7 +41,7 @@ class Exploration:
     groups, summary
         The frames in `groups.csv` and `summary.csv`. Without `by`, the second is None.
     choices
-        For each setting, what was chosen and why.
+        For each setting, what was chosen and why, and how to undo whatever changes the data.
     commands
         The plain commands that give the same files.
     """
@@ -53,19 +54,23 @@ class Exploration:
 
 
 def _opened(X: Data, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
-    """The data, and the options that it took. A field's samples run along its time, unless they are named."""
+    """The data, and the options that it took. A field's samples run along its axis of dates, unless they are named."""
     if isinstance(X, Dataset):
-        if unused := [name for name in options if name != "storage_options"]:
+        if unused := [name for name in options if name != "storage_options" and options[name] is not False]:
             raise InputError(f"This data is open already, so {unused[0]} belongs in open_dataset.")
         return X, options
     options = options if is_path(X) else {name: value for name, value in options.items() if name != "storage_options"}
     try:
         return open_dataset(X, **options), options
     except NeedsSampleDims as unnamed:
-        try:
-            return open_dataset(X, **(options := {**options, "sample_dims": "time"})), options
-        except InputError:
-            raise unnamed from None
+        dates = unnamed.axes_of_dates
+        for _ in range(2 * ("sample_dims" not in options)):  # A Zarr store tells its dates only when taken for a field.
+            options = {**options, "sample_dims": dates[0] if len(dates) == 1 else "time"}
+            try:
+                return open_dataset(X, **options), options
+            except NeedsSampleDims as again:
+                dates = again.axes_of_dates
+        raise
 
 
 def _checkpoint_name(plan: Plan) -> str:
@@ -83,6 +88,7 @@ def explore(
     n_groups: int | None = None,
     shape: tuple[int, int] | None = None,
     aim: str | None = None,
+    normalization: str | None = None,
     verbose: bool = True,
     storage_options: StorageOptions = None,
     **data_options: Any,
@@ -98,7 +104,7 @@ def explore(
         Columns such as a sample's name. `summary.csv` has the count, share and medians for each value and group.
     values
         The columns of those medians, by default the features. `groups.csv` describes them too.
-    n_groups, shape
+    n_groups, shape, normalization
         In place of what would be chosen.
     aim
         "landscape" for a smooth map, "populations" to part rare kinds of rows, or "patterns" for a few large nodes.
@@ -106,7 +112,8 @@ def explore(
     verbose
         Print the choices and the commands, and show progress on stderr.
     storage_options, data_options
-        Those of `open_dataset`. The first also apply to `output`.
+        Those of `open_dataset`. The first also apply to `output`. Whatever they settle is not chosen, so
+        `compensate=False`, `rescale="x"` and `missing_values=[]` leave the data as it is.
     """
 
     def say(*lines: str) -> None:
@@ -114,7 +121,7 @@ def explore(
         sys.stdout.flush()
 
     check_choice("aim", aim, (None, *AIMS))
-    check_arguments(SOM(shape))
+    check_arguments(SOM(shape, normalization=normalization or "auto"))
     if n_groups is not None and check_count("n_groups", n_groups) > math.prod(shape or (n_groups,)):
         raise InputError(f"n_groups={n_groups} exceeds the number of nodes.")
     keys, columns = as_names(by), None if values is None else as_names(values)
@@ -126,8 +133,15 @@ def explore(
     check_folder(folder, data.inputs, with_summary=bool(keys))
     require_shared(folder / "rows.parquet")
 
-    plan = choose(data.counted(), keys, aim, shape, n_groups, verbose)
-    say(*(f"{setting + ':':15}{reason}" for setting, reason in plan.reasons.items()))
+    asked = Asked(keys, aim, shape, n_groups, normalization, list(data_options))
+    plan = choose(data.counted(), asked, verbose)
+    if "sample_dims" in options.keys() - data_options.keys():
+        plan.change("samples", f"along {options['sample_dims']!r}, the axis of dates.", "name others in --sample-dims")
+
+    def tell(*settings: str) -> None:
+        say(*(f"{setting + ':':15}{plan.choice(setting)}" for setting in settings))
+
+    tell(*plan.reasons)
     rows, checkpoint = dataset_of(plan.data, call), folder / _checkpoint_name(plan)
     folder_options = storage_options if is_remote else None
 
@@ -136,12 +150,14 @@ def explore(
 
     som = SOM(**plan.arguments, verbose=verbose)
     som.fit(plan.data, checkpoint=path(_checkpoint_name(plan)), storage_options=folder_options)
+    describe_scaling(plan, fitted_value(som), asked)
+    tell("normalisation")
     found = find(som, rows, keys or None, verbose)
     assert isinstance(found.quality, MapQuality)
     hits = found.quality.hits.ravel()
     if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:
         plan.n_groups, plan.reasons["groups"] = n_used, f"{n_used:,}, since only so many nodes have rows."
-        say(f"{'groups:':15}{plan.reasons['groups']}")
+        tell("groups")
     som.node_groups_ = regrouped(fitted_value(som), plan.n_groups, plan.method, hits, None)
     rows_file = Output.of(folder / "rows.parquet", ("parquet",), rows.inputs)
     groups, summary = tables_and_rows(som, rows, keys, columns, rows_file)
@@ -152,10 +168,13 @@ def explore(
         write_table(summary, folder / "summary.csv")
     else:
         remove_earlier_summary(folder, data.inputs)
-    content = page(som, rows, found)
+    content = page(som, rows, found, changes=plan.changes)
     with written_whole(folder / "report.html", REPORT_FILE) as file:
         file.write(content)
     checkpoint.remove()
     lines = commands(X, options, str(output).rstrip("/"), plan, keys, columns)
-    say("", "These commands give the same:", *(f"  {line}" for line in lines), "", f"Open {folder / 'report.html'}")
-    return Exploration(model=som, groups=groups, summary=summary, choices=plan.reasons, commands=lines)
+    notes = [f"# {setting.capitalize()}: {choice}" for setting, choice in plan.changes.items()]
+    say("", "These commands give the same:", *(f"  {line}" for line in notes + lines))
+    say("", f"Open {folder / 'report.html'}")
+    choices = {setting: plan.choice(setting) for setting in plan.reasons}
+    return Exploration(model=som, groups=groups, summary=summary, choices=choices, commands=lines)

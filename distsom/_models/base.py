@@ -150,9 +150,9 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
                 setattr(twin, name, copy.copy(start))
         return twin
 
-    def _new_setup(self, data: Dataset | None = None) -> Setup:
+    def _new_setup(self, data: Dataset | None = None, **instead: object) -> Setup:
         """What the arguments, and the data if there is any, settle before the first pass."""
-        arguments = self._arguments(data)
+        arguments = {**self._arguments(data), **instead}
         setup = Setup(
             model=public_base(type(self)).__name__,
             arguments=arguments,
@@ -199,12 +199,13 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         if storage_options and checkpoint is None and not is_path(X):
             raise InputError("storage_options applies to a URL only, and this fit has none.")
         data = self._training_data(X, self._call(y, sample_weight, storage_options))
-        setup = self._new_setup(data)
-        trainer, seed, file = self._trainer(data, setup), draw_seed(self.random_state), None
+        setup, file = self._new_setup(data), None
         if checkpoint is not None:
             at, arguments = Location.of(checkpoint, storage_options), self._resolved(setup.arguments)
             data.inputs.check_output(at)
-            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, trainer.blocks, seed)
+            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, default_arguments(type(self)))
+            setup = self._new_setup(data, **file.outdated_defaults)
+        trainer, seed = self._trainer(data, setup), draw_seed(self.random_state)
         data.warn_of_guesses()
         try:
             blocks = trainer.blocks.keep()

@@ -85,7 +85,7 @@ class TargetScores(Statistic):
 
     def chunk(self, rows: Rows) -> TargetSums:
         assert rows.labels is not None
-        used = np.flatnonzero(rows.weights) if rows.block.n_skipped else slice(None)
+        used = np.flatnonzero(rows.weights) if rows.block.n_skipped or rows.block.has_blanks else slice(None)
         outputs, weights, labels = self.outputs(rows.subset(used)), rows.weights[used], rows.labels[used]
         errors = labels - outputs
         pairs = zip(outputs.T[:_MOST_PLOTTED], errors.T, strict=False)

@@ -8,6 +8,7 @@ from .._data.readers.objects import as_frame
 from .._dataset import Dataset
 from .._errors import InputError, listing
 from .._quantizer import Arguments, Fitted, Normalization, Setup
+from .._quantizer.normalizations import Automatic
 
 STARTS = ("init", "centers")  # The arguments that may hold points, or a fitted model.
 
@@ -39,9 +40,11 @@ def carried_over(setup: Setup) -> Setup:
     """With the normalisation of the model that the fit starts from, and its feature weights unless there are others."""
     earlier = earlier_model(setup.arguments)
     if earlier is None:
-        return setup
+        has_points = any(not isinstance(setup.arguments.get(name, ""), str) for name in STARTS)
+        is_open = isinstance(setup.normalization, Automatic)  # The user cannot know in what units to give the points.
+        return replace(setup, normalization=Normalization()) if has_points and is_open else setup
     own, learnt = setup.normalization, earlier.setup.normalization
-    if type(own) not in (Normalization, type(learnt)):
+    if type(own) not in (Normalization, Automatic, type(learnt)):
         raise InputError(
             f"The model to start from has normalization={learnt.name!r}, which carries over, so this one cannot have "
             f"{own.name!r}. Leave it out."

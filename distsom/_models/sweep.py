@@ -66,6 +66,8 @@ def sweep(
         places = [place for place, own in enumerate(kinds) if own == kind]
         metrics |= zip(places, _fit_and_judge([models[place] for place in places], data, y, sample_weight), strict=True)
     table = pd.DataFrame([setting | metrics[place] for place, setting in enumerate(settings)])
+    for name in (name for name in choices if any(setting[name] is None for setting in settings)):
+        table[name] = pd.Series([setting[name] for setting in settings], dtype=object)  # None is not to become NaN.
     return table.assign(model=pd.Series(models, dtype=object))
 
 

@@ -1,6 +1,7 @@
 """`n_passes`: how often a fit may read its data, and the sample that stands in for the passes that it saves."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
 
 from .._errors import InputError, check_count
 from .._execution import Blocks
@@ -13,11 +14,15 @@ _SAMPLE_BYTES, _SMALL_SAMPLE_BYTES = 2**28, 2**25
 _FEWEST_PER_NODE = 16
 _PROBED_ROWS = 2048  # One thread's share of a step may be too few rows for a search to weigh its plans.
 
+PassLimit: TypeAlias = int | Literal["auto"] | None
 
-def parse_passes(arguments: Arguments, n_reserved: int = 0) -> int | None:
-    if arguments.get("n_passes") is None:
+
+def parse_passes(arguments: Arguments, n_reserved: int = 0) -> PassLimit:
+    if (given := arguments.get("n_passes")) is None:
         return None
-    n_passes = check_count("n_passes", arguments["n_passes"], 0)
+    if isinstance(given, str) and given == "auto":
+        return "auto"
+    n_passes = check_count('n_passes, if not "auto" or None,', given, 0)
     _left(n_passes, [], n_reserved)
     return n_passes
 
@@ -30,9 +35,17 @@ def _left(n_passes: int, uncounted: Sequence[str], n_reserved: int) -> int:
     return n_passes - least + 1
 
 
-def passes_after_survey(n_passes: int | None, blocks: Blocks, n_reserved: int = 0) -> int | None:
-    """Rows whose number was not known have been read once already, to count them."""
-    return None if n_passes is None else _left(n_passes, blocks.uncounted, n_reserved)
+def passes_after_survey(
+    limit: PassLimit, blocks: Blocks, n_reserved: int = 0, *, usual: int, n_sampled: int | None
+) -> int | None:
+    """The passes that are left to learn in, or None if every step is to be a full pass.
+
+    "auto" stands for the `usual` number in all, where the rows are more than a sample would hold. `n_sampled` is None
+    for a start that the user gave. A number also pays for counting the rows, if that took a pass.
+    """
+    if limit == "auto":
+        return usual - 1 if n_sampled is not None and (blocks.n_rows or 0) > n_sampled else None
+    return None if limit is None else _left(limit, blocks.uncounted, n_reserved)
 
 
 def sample_rows(blocks: Blocks, n_nodes: int, per_node: int, fewest: int) -> int:

@@ -95,7 +95,7 @@ class Rows:
     def quantizer(self) -> Quantizer:
         if self._quantizer is None:
             raise InputError("Rows have a node and a distance only under a model. Pass model= to aggregate.")
-        return self._quantizer
+        return self._quantizer.skipping() if self.block.has_blanks else self._quantizer
 
     @property
     def normalized(self) -> Array:

@@ -1,26 +1,32 @@
 """The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data.columns import variables_of
 from .._errors import InputError
 from .._execution import Blocks
 from .._numerics import Array
 from .._numerics.sampling import Drawing, Sample, priority_keys
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer import Normalization
-from .._quantizer.normalizations import PerRow, Profile
+from .._quantizer.normalizations import PerRow, Profile, Units
 from .checksum import Fingerprint
 from .labels import LabelCounts, required_labels
 from .rows import Rows
 from .statistic import Statistic
 
 
-def exact_quartile_rows(n_features: int, is_sparse: bool = False) -> int:
-    """The sample is dense, so of sparse rows it has fewer."""
-    return max(1000 if is_sparse else 20_000, 2**24 // n_features)
+def _units(blocks: Blocks) -> Units:
+    table, is_one_variable = blocks.table, len(variables_of(blocks.layout.features.names)[0]) == 1
+    if table.is_field:
+        return "one" if is_one_variable else "one for each variable"
+    if blocks.layout.is_sparse:  # Such rows hold counts, whose rare features z-scores would blow up.
+        return "one"
+    if table.recipe.rescale_all or str(table.details.get("format")).startswith(("GeoTIFF", "FCS")):
+        return "likely one"
+    return "one vector" if is_one_variable or not table.named else "unknown"
 
 
 class Counts(NamedTuple):
@@ -54,9 +60,11 @@ class Census(NamedTuple):
             weights = np.maximum(weights, 1 / self.sample.keys[count])
         return rows, weights, *labels
 
-    def profile(self, names: Sequence[str]) -> Profile:
+    def profile(self, blocks: Blocks) -> Profile:
         rows, weights, *_ = self.drawn(self.sample.size - 1)
-        return Profile(self.counts.moments, self.counts.range, rows, weights, names)
+        return Profile(
+            self.counts.moments, self.counts.range, rows, weights, blocks.layout.features.names, _units(blocks)
+        )
 
 
 class Survey(Statistic):
@@ -68,12 +76,10 @@ class Survey(Statistic):
         self.fingerprint = Fingerprint(blocks.n_rows or 0, len(layout.features))
         self.may_lack, self.takes_sparse = layout.unlabelled == "keep", not self.gaps
         self.per_row = normalization() if issubclass(normalization, PerRow) else Normalization()
-        self.size = 1 + max(
-            size, exact_quartile_rows(len(layout.features), layout.is_sparse) if needs == "sample" else 0
-        )
+        self.size = 1 + max(size, normalization.n_sampled(len(layout.features), layout.is_sparse))
         # Where all rows weigh the same, all but a few keys are known beforehand to be too high.
         share = (self.size + 8 * np.sqrt(self.size) + 30) / max(blocks.n_rows or 0, 1)
-        self.below = np.inf if layout.weight or self.gaps or layout.missing == "skip" else share
+        self.below = np.inf if layout.weight or self.gaps or layout.missing == "skip" or layout.has_blanks else share
         n_drawn = min(self.size, max(blocks.lengths) * min(self.below, 1) + 1)
         self.partial_bytes = int(n_drawn * (layout.row_bytes + 24))
 

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from .._store.checkpoint import CheckpointFile
 
 _NEARLY_ALL = 0.95
-_LONG_SECONDS, _MANY_ROWS = 5, 100_000  # A fit of either size is told what n_passes would save.
 
 
 State: TypeAlias = Mapping[str, Any]  # Numbers and arrays, under the names that a checkpoint has for them.
@@ -85,8 +84,6 @@ class Trainer(ABC):
 
     blocks: Blocks
     needs: SurveyNeeds
-    # The most passes that it may make, and an `n_passes` that would give a like result. None if that is no saving.
-    saving: tuple[int, int] | None = None
 
     @abstractmethod
     def train(self, job: Job, saved: State, save: Save) -> Passes[Outcome]:
@@ -125,15 +122,6 @@ def _warn_of_one_column(job: Job, names: Sequence[str], n_rows: int) -> None:
         )
 
 
-def _advice(most: int, enough: int, seconds: float) -> str:
-    saved = (most - enough) * seconds
-    time = f"{saved / 3600:.1f} h" if saved > 5400 else f"{saved / 60:.0f} min" if saved > 90 else f"{saved:.2g} s"
-    return (
-        f"This fit reads the data up to {most:,} times. n_passes={enough} (--n-passes {enough}) gives a like result "
-        f"from {enough}, and would save up to {time}."
-    )
-
-
 def training_blocks(blocks: Blocks) -> Blocks:
     blocks = blocks.counted()
     if not blocks.n_rows:
@@ -150,25 +138,16 @@ def training(
     if checkpoint is None:
         census = yield Ask(_survey(trainer, blocks, kind, seed))
     else:
-        seed = checkpoint.seed
-        census, checksum = yield Ask(Together(_survey(trainer, blocks, kind, seed), checkpoint.checksum))
+        seed, of_rows = checkpoint.begin(blocks, seed)
+        census, checksum = yield Ask(Together(_survey(trainer, blocks, kind, seed), of_rows))
         saved = checkpoint.resume(checksum, progress)
     warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
     is_learnt = len(setup.normalization.center) > 0  # It is, if it has carried over from another model.
-    normalization = setup.normalization if is_learnt else kind.learn(census.profile(names))
+    normalization = setup.normalization if is_learnt else kind.learn(census.profile(blocks))
     setup = replace(setup, normalization=normalization, empty_features=_empty_features(census, blocks))
-    job, saving = Job(census, setup, Matching.parse(setup.arguments), seed, progress), trainer.saving
+    job = Job(census, setup, Matching.parse(setup.arguments), seed, progress)
     _warn_of_one_column(job, names, _n_checked(blocks))
-
-    def after_pass(state: State) -> None:
-        nonlocal saving
-        if saving and (saving[0] * progress.last_seconds > _LONG_SECONDS or census.n_rows >= _MANY_ROWS):
-            progress.say(_advice(*saving, progress.last_seconds))
-            saving = None
-        if checkpoint is not None:
-            checkpoint.save(state)
-
-    fitted, labels = yield from trainer.train(job, saved, after_pass)
+    fitted, labels = yield from trainer.train(job, saved, checkpoint.save if checkpoint else lambda state: None)
     blocks.check_unchanged()
     rows, weights = job.sample(_n_checked(blocks))
     weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)

@@ -92,7 +92,7 @@ class Fitted(ABC):
                 "Pass the codebook as init, and fit."
             )
         shape = (self.n_features * isinstance(normalization, PerColumn),)
-        if {normalization.center.shape, normalization.scale.shape} != {shape} or (normalization.scale <= 0).any():
+        if {np.shape(array) for array in vars(normalization).values()} != {shape} or (normalization.scale <= 0).any():
             raise InputError("The model's normalisation does not fit its features.")
         if len(self.names) != self.n_features or any(not 0 <= i < self.n_features for i in self.setup.empty_features):
             raise InputError("The model's feature names do not fit its features.")
@@ -137,8 +137,8 @@ class Fitted(ABC):
     def _outliers(self, match: Match) -> Columns:
         return {} if self.outlier_limits is None else {"outlier": match.distance > self.outlier_limits[match.node]}
 
-    def _classes_at(self, classes: Array, places: Array) -> Array:
-        return _with_gaps(classes, places) if self.quantizer.matching.has_gaps else classes[places]
+    def _classes_at(self, rows: "Rows", classes: Array, places: Array) -> Array:
+        return _with_gaps(classes, places) if rows.quantizer.matching.has_gaps else classes[places]
 
     def prototypes(self) -> Array:
         return self.setup.scaling.invert(self.quantizer.nodes)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -11,8 +11,13 @@ from .._data.columns import variables_of
 from .._errors import check_choice
 from .._numerics import Array
 from .._numerics.normalize import column_quartiles, row_quartiles, shift_and_scale, usable_scale
-from .._numerics.sparse import SparseRows
-from .._numerics.sums import Moments, Range, divide
+from .._numerics.scales import NEARLY_EQUAL, ROUGHLY_EQUAL, is_on_one_scale, straighten, straightening_knees
+from .._numerics.sparse import SparseRows, dense
+from .._numerics.sums import Moments, Range, divide, moments
+
+# What the source says of its features' units. A "likely one" is that of a scene's bands or of rescaled markers.
+Units: TypeAlias = Literal["one", "one for each variable", "likely one", "one vector", "unknown"]
+_MOST_UNEQUAL = {"likely one": ROUGHLY_EQUAL, "one vector": NEARLY_EQUAL}
 
 
 class Profile(NamedTuple):
@@ -23,6 +28,7 @@ class Profile(NamedTuple):
     rows: Array  # A sample.
     weights: Array
     names: Sequence[str] = ()  # Those of the features.
+    units: Units = "unknown"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +40,13 @@ class Normalization:
     center: Array = field(default_factory=lambda: np.empty(0))
     scale: Array = field(default_factory=lambda: np.empty(0))
 
+    @staticmethod
+    def n_sampled(n_features: int, is_sparse: bool) -> int:
+        """The rows that its profile must have. They are dense, even if the data is not."""
+        return 0
+
     @classmethod
-    def learn(cls, profile: Profile) -> Self:
+    def learn(cls, profile: Profile) -> "Normalization":
         return cls()
 
     def __call__(self, rows: Array) -> Array:
@@ -60,8 +71,12 @@ class PerColumn(Normalization, ABC):
         center, spread = cls.center_and_spread(profile)
         return cls(center, usable_scale(center, spread, profile.rows.dtype))
 
+    def straightened(self, rows: Array) -> Array:
+        """The rows as they are shifted and scaled."""
+        return rows
+
     def __call__(self, rows: Array) -> Array:
-        return shift_and_scale(rows, self.center, self.scale)
+        return shift_and_scale(self.straightened(rows), self.center, self.scale)
 
     def invert(self, points: Array, like: Array | None = None) -> Array:
         return points * self.scale + self.center
@@ -93,6 +108,10 @@ class Robust(PerColumn):
     name, needs = "robust", "sample"
 
     @staticmethod
+    def n_sampled(n_features: int, is_sparse: bool) -> int:
+        return max(1000 if is_sparse else 20_000, 2**24 // n_features)
+
+    @staticmethod
     def center_and_spread(profile: Profile) -> tuple[Array, Array]:
         low, median, high = column_quartiles(profile.rows, profile.weights)
         return median, high - low
@@ -106,6 +125,55 @@ class UnitRange(PerColumn):
         assert profile.range
         low = np.where(np.isfinite(profile.range.low), profile.range.low, 0).astype(np.float64)
         return low, profile.range.high - low
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Straightened(ZScore):
+    """Z-scores, after arcsinh(x / knee) in each column whose knee is not 0. Only "auto" learns it."""
+
+    name = "auto"
+    knees: Array
+
+    def straightened(self, rows: Array) -> Array:
+        return straighten(dense(rows), self.knees)
+
+    def variance(self, raw: Array) -> Array:
+        return np.where(self.knees > 0, 1.0, super().variance(raw))
+
+    def invert(self, points: Array, like: Array | None = None) -> Array:
+        points, bent = super().invert(points), self.knees > 0
+        points[..., bent] = np.sinh(points[..., bent]) * self.knees[bent]
+        return points
+
+
+class Automatic(Normalization):
+    """It chooses by the data, and so gives a normalisation of another kind."""
+
+    name, needs = "auto", "moments"
+
+    @staticmethod
+    def n_sampled(n_features: int, is_sparse: bool) -> int:
+        return 0 if is_sparse else int(np.clip(2**22 // n_features, 256, 8192))
+
+    @classmethod
+    def learn(cls, profile: Profile) -> Normalization:
+        assert profile.moments
+        if profile.units == "one for each variable":
+            return VariableZScore.learn(profile)
+        rows, weights = (part[: cls.n_sampled(len(profile.names), False)] for part in (profile.rows, profile.weights))
+        spreads = np.sqrt(profile.moments.variance[0])
+        if profile.units == "one" or is_on_one_scale(rows, spreads, _MOST_UNEQUAL.get(profile.units)):
+            return Normalization()
+        if profile.units == "likely one":
+            return ZScore.learn(profile)
+        variable = np.arange(len(spreads)) if profile.units == "one vector" else variables_of(profile.names)[1]
+        is_alone = np.bincount(variable)[variable] == 1
+        plain = (ZScore if is_alone.all() else VariableZScore).learn(profile)
+        if not (knees := straightening_knees(rows) * is_alone).any():
+            return plain
+        after = moments(straighten(rows, knees), weights)
+        center, spread = after.mean[0], np.sqrt(after.variance[0])
+        return Straightened(np.where(knees, center, plain.center), np.where(knees, spread, plain.scale), knees=knees)
 
 
 class PerRow(Normalization, ABC):
@@ -195,7 +263,7 @@ class Weighted(Normalization):
 
     def __call__(self, rows: Array) -> Array:
         if isinstance(self.inner, PerColumn):
-            return shift_and_scale(rows, self.inner.center, self.inner.scale * self.divisors)
+            return shift_and_scale(self.inner.straightened(rows), self.inner.center, self.inner.scale * self.divisors)
         return shift_and_scale(self.inner(rows), np.zeros(len(self.divisors)), self.divisors)
 
     def variance(self, raw: Array) -> Array:
@@ -206,7 +274,7 @@ class Weighted(Normalization):
 
 
 _KINDS: tuple[type[Normalization], ...] = (
-    Normalization, ZScore, VariableZScore, Robust, UnitRange, RowZScore, RowRobust, RowRange, UnitLength,
+    Normalization, Automatic, ZScore, VariableZScore, Robust, UnitRange, RowZScore, RowRobust, RowRange, UnitLength,
 )  # fmt: skip
 NORMALIZATIONS = {kind.name: kind for kind in _KINDS} | {"fwn": ZScore, "euclidean": UnitLength}  # AMBER's names.
 

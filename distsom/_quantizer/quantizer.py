@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -102,6 +102,12 @@ class Quantizer:
     def nodes(self) -> Array:
         """(nodes, features), in normalised units."""
         return self.search.nodes
+
+    def skipping(self) -> "Quantizer":
+        """The same, but that a row with a missing cell has no node where it would have been refused."""
+        if self.matching.has_gaps:
+            return self
+        return replace(self, matching=replace(self.matching, missing="skip"), search=SkippingSearch(self.search))
 
     @functools.cached_property
     def _sparse_search(self) -> Search | None:

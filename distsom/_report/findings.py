@@ -13,7 +13,6 @@ from .._answers.summaries import TableColumns, cell_totals, sorted_keys
 from .._answers.timeline import Timeline
 from .._answers.transitions import StepCounts
 from .._dataset import Dataset, Names
-from .._dataset.dataset import is_field
 from .._drawing.tables import MOST_NAMED
 from .._errors import InputError
 from .._execution import Progress
@@ -93,7 +92,7 @@ def _about_the_nodes(
 
 def _timeline(fitted: Fitted, data: Dataset) -> Timeline | None:
     """That of a field which is one series, in the order of its time."""
-    if not is_field(data) or len(data.table.coordinates) > 1 or len(fitted.quantizer.nodes) > MOST_PATTERNS:
+    if not data.table.is_field or len(data.table.coordinates) > 1 or len(fitted.quantizer.nodes) > MOST_PATTERNS:
         return None
     try:
         return Timeline.of(data.table)

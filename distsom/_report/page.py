@@ -1,5 +1,6 @@
 """The findings, laid out as one page."""
 
+from collections.abc import Mapping
 from typing import IO
 
 import jinja2
@@ -50,7 +51,14 @@ def _closing_sections(fitted: Fitted, data: Dataset, found: Findings) -> list[Se
     ]
 
 
-def page(model: SOM | KMeans | RBF, data: Dataset, found: Findings, image_shape: ImageShape = None) -> bytes:
+def page(
+    model: SOM | KMeans | RBF,
+    data: Dataset,
+    found: Findings,
+    image_shape: ImageShape = None,
+    changes: Mapping[str, str] | None = None,
+) -> bytes:
+    """`changes` says what was done to the data unasked."""
     fitted: Fitted = fitted_value(model)  # type: ignore[misc]
     if isinstance(model, SOM):
         shown = sections.of_map(model, data, found, image_shape)
@@ -70,6 +78,7 @@ def page(model: SOM | KMeans | RBF, data: Dataset, found: Findings, image_shape:
         "title": f"{type(model).__name__} on {source}",
         "version": __version__,
         "opening": wording.opening(fitted, found, source),
+        "changes": changes,
         "warnings": wording.warnings(fitted, found.quality, found.summary, data.features.names),
         "explorer": explorer(fitted, found, image_shape) if isinstance(fitted, FittedMap) and not is_large else None,
     }

@@ -3,15 +3,22 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import matplotlib as mpl
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+
+from .._numerics.threads import serial_blas
 
 Size = tuple[float, float]  # In inches.
 USUAL, SMALL, LARGE = (5.6, 4.4), (3.4, 2.7), (11.0, 8.0)
 _PRINT_DPI = 300
+_STYLE: Any = {
+    "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9,
+    "figure.autolayout": False, "figure.constrained_layout.use": False,
+}  # fmt: skip
 _UNQUOTED = " /:=,;()+-.[]{}*"
 
 
@@ -33,10 +40,13 @@ class Sketch(NamedTuple):
     def drawn(self) -> Picture:
         """An SVG whose text is text, so that the browser's fonts draw it."""
         text = io.StringIO()
-        with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}), warnings.catch_warnings():
+        with mpl.rc_context(_STYLE), serial_blas(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = Figure(self.size, layout="compressed")
+            figure = Figure(self.size, dpi=72, layout="compressed")
+            FigureCanvasSVG(figure)  # So that text is measured once, for the layout and the drawing alike.
             self.draw(ax=figure.add_subplot())
+            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+            figure.set_layout_engine(None)  # With one, Matplotlib would draw everything twice.
             figure.savefig(text, format="svg", dpi=_PRINT_DPI, metadata={"Date": None, "Creator": None})
         source = "data:image/svg+xml;charset=utf-8," + quote(" ".join(text.getvalue().split()), _UNQUOTED)
         return Picture(self.title, self.caption, source, self.size[0] > 8)

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 
 from .. import plot
 from .._dataset import Dataset
-from .._dataset.dataset import is_field
 from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
 from .._drawing.fields import draw_fields
 from .._drawing.stars import MOST_WEDGES
@@ -106,7 +105,7 @@ def _samples(fitted: Fitted, found: Findings) -> list[Section]:
 
 def _patterns(fitted: Fitted, data: Dataset, found: Findings, hits: Array) -> list[Section]:
     """For a gridded field, each node as a map of how it departs from the mean of all samples."""
-    if not is_field(data) or hits.size > MOST_PATTERNS or fitted.feature_names is None:
+    if not data.table.is_field or hits.size > MOST_PATTERNS or fitted.feature_names is None:
         return []
     departures = fitted.prototypes().reshape(hits.size, -1) - found.summary.moments.mean[0]
     has_units = not (data.table.recipe.rescale or data.table.recipe.rescale_all)

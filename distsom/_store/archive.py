@@ -18,7 +18,7 @@ from .._numerics import Array
 
 Content: TypeAlias = Mapping[str, Any]  # A file's header, with its arrays in place.
 
-VERSION = 2  # Only this one is written. `upgrade` reads the earlier ones.
+VERSION = 3  # Only this one is written. `upgrade` reads the earlier ones.
 MAX_UNPACKED = 2**33
 
 

@@ -14,7 +14,7 @@ from .._passes.checksum import Checksum, digest
 from .._passes.results import plain
 from .._quantizer import Arguments, Fitted
 from .archive import Content, archive_kind, read_archive, write_archive
-from .upgrade import BlockChecksum, upgrade_checkpoint
+from .upgrade import BlockChecksum, outdated_defaults, upgrade_checkpoint
 
 
 def _setting(value: object) -> object:
@@ -41,40 +41,43 @@ def _schema(layout: Layout) -> list[object]:
 class CheckpointFile:
     """A fit resumes if its settings, its columns and its rows are the same, however the rows are cut into blocks."""
 
-    def __init__(
-        self, file: Location, model: str, class_name: str, arguments: Arguments, blocks: Blocks, seed: int
-    ) -> None:
-        """`class_name` differs from `model` for a subclass."""
-        self.file, self.seed, self.model = file, seed, model
+    def __init__(self, file: Location, model: str, class_name: str, arguments: Arguments, defaults: Arguments) -> None:
+        """`class_name` differs from `model` for a subclass. `defaults` are the model's."""
+        self.file, self.model = file, model
         self.settings = {name: _setting(value) for name, value in arguments.items() if name != "verbose"}
-        self.data = {"schema": _schema(blocks.layout), "number of rows": blocks.n_rows}
-        self.checksum: Statistic = Together(Checksum())
+        self.outdated_defaults: Arguments = {}  # The fit must go on under these, in place of the call's.
         self.stored: Content | None = None
         if not holds_something(file):
             check_may_replace(file, archive_kind("checkpoint"))
             return
         with reading(file, "a distsom checkpoint"):
             self.stored = upgrade_checkpoint(read_archive(file, "checkpoint"), model, class_name, self.settings)
-            self._compare(self.stored)
+            if self.stored["model"] != model:
+                raise self._refusal(f"it holds a {self.stored['model']}, not a {model}")
+            self.outdated_defaults = outdated_defaults(self.stored, self.settings, defaults)
+            self.settings |= self.outdated_defaults
+            for name, value in self.settings.items():
+                if (old := self.stored["settings"][name]) != value:
+                    raise self._refusal(f"{name} was {old!r} and is now {value!r}")
+
+    def begin(self, blocks: Blocks, seed: int) -> tuple[int, Statistic]:
+        """The seed of the fit, which is the stored one if it resumes, and a checksum for its first pass."""
+        self.seed, self.data = seed, {"schema": _schema(blocks.layout), "number of rows": blocks.n_rows}
+        if self.stored is None:
+            return seed, Together(Checksum())
+        with reading(self.file, "a distsom checkpoint"):
+            for name, own in self.data.items():
+                if self.stored["data"].get(name, own) != own:
+                    raise self._refusal(f"the data differs in its {name}")
             self.seed = self.stored["seed"]
-            if "row_checksum" not in self.stored:
-                self.checksum = Together(Checksum(), BlockChecksum(self.stored, blocks))
+            by_blocks = [] if "row_checksum" in self.stored else [BlockChecksum(self.stored, blocks)]
+            return self.seed, Together(Checksum(), *by_blocks)
 
     def _refusal(self, difference: str) -> InputError:
         return InputError(f"The checkpoint {self.file} is of another fit: {difference}. Delete it to start afresh.")
 
-    def _compare(self, stored: Content) -> None:
-        if stored["model"] != self.model:
-            raise self._refusal(f"it holds a {stored['model']}, not a {self.model}")
-        for name, value in self.settings.items():
-            if stored["settings"][name] != value:
-                raise self._refusal(f"{name} was {stored['settings'][name]!r} and is now {value!r}")
-        for name, own in self.data.items():
-            if stored["data"].get(name, own) != own:
-                raise self._refusal(f"the data differs in its {name}")
-
     def resume(self, checksum: Sequence[int], progress: Progress) -> State:
-        """The stored state, if any. `checksum` is the result of `self.checksum`, which shares the first pass."""
+        """The stored state, if any. `checksum` is the result of the statistic that `begin` gave."""
         self.row_checksum, *by_blocks = checksum
         if self.stored is None:
             self.save({})
@@ -87,4 +90,5 @@ class CheckpointFile:
 
     def save(self, state: State) -> None:
         fit = {"model": self.model, "settings": self.settings, "data": self.data, "row_checksum": self.row_checksum}
+        fit |= {"outdated_defaults": list(self.outdated_defaults)}
         write_archive(self.file, "checkpoint", fit | {"seed": self.seed, "state": state})

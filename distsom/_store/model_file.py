@@ -1,19 +1,29 @@
 """What a model file and a pickle hold. `docs/files.md` lists the keys, whose names never change."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from .._data import Recipe
 from .._quantizer import Arguments, Fitted, Normalization, Setup
-from .._quantizer.normalizations import parse_normalization
+from .._quantizer.normalizations import Straightened, parse_normalization
 from .archive import Content
 from .upgrade import upgrade_model
 
 
 def _encode_normalization(normalization: Normalization) -> Content:
-    return {"kind": normalization.name, "center": normalization.center, "scale": normalization.scale}
+    return {
+        "kind": normalization.name,
+        **{field.name: getattr(normalization, field.name) for field in fields(normalization)},
+    }
+
+
+def _decode_normalization(stored: Content) -> Normalization:
+    if "knees" in stored:
+        return Straightened(stored["center"], stored["scale"], knees=np.array(stored["knees"], np.float64))
+    return parse_normalization(stored["kind"])(stored["center"], stored["scale"])
 
 
 def _encode_extras(setup: Setup) -> Content:
@@ -28,12 +38,11 @@ def _encode_extras(setup: Setup) -> Content:
 
 
 def _decode_setup(model: str, arguments: Arguments, stored: Content) -> Setup:
-    normalizer = stored["normalizer"]
     weights, usual, rows = map(stored.get, ("feature_weights", "usual_distance", "training_rows"))
     return Setup(
         model=model,
         arguments=arguments,
-        normalization=parse_normalization(normalizer["kind"])(normalizer["center"], normalizer["scale"]),
+        normalization=_decode_normalization(stored["normalizer"]),
         empty_features=tuple(stored.get("empty_features", ())),
         roles={role: list(map(str, names)) for role, names in stored.get("roles", {}).items()},
         usual_distance=None if usual is None else float(usual),

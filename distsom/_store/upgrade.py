@@ -95,8 +95,20 @@ def upgrade_checkpoint(stored: Content, model: str, class_name: str, settings: A
     """For a fit of this model, which has these settings. Version 1 has a subclass under its own name and arguments."""
     if stored["model"] not in (model, class_name):
         return stored
-    lacking = FROZEN_DEFAULTS[model] if stored["model"] == model else settings
+    lacking = FROZEN_DEFAULTS[model] if stored["model"] == model else {**settings, "n_passes": None}
     return {**stored, "model": model, "settings": {**lacking, **stored["settings"]}}
+
+
+def outdated_defaults(stored: Content, arguments: Arguments, defaults: Arguments) -> Arguments:
+    """Where a checkpoint was begun under a default that has changed, and the call has today's: the value then."""
+    frozen = FROZEN_DEFAULTS.get(stored["model"], {})
+    names = frozen if stored["version"] < 3 else stored["outdated_defaults"]
+    changed = [name for name in names if name in defaults and defaults[name] != frozen[name]]
+    return {
+        name: frozen[name]
+        for name in changed
+        if stored["settings"][name] == frozen[name] and arguments[name] == defaults[name]
+    }
 
 
 class BlockChecksum(Statistic):

@@ -30,13 +30,17 @@ def write_inputs(folder):
 
 
 def small_map(folder, **options):
-    return bits(distsom.SOM((20, 20), n_epochs=6).fit(folder / "data.zarr", **options))
+    return bits(distsom.SOM((20, 20), n_epochs=6, n_passes=None).fit(folder / "data.zarr", **options))
 
 
 def whole_job(folder, out):
     data, results = distsom.open_dataset(folder / "data.parquet", label="kind", id="key"), []
     som = distsom.SOM((20, 20), n_epochs=3, normalization="zscore")
-    for model in (som, distsom.KMeans(9, max_iter=6, random_state=0), distsom.RBFClassifier(5, random_state=0)):
+    for model in (
+        som,
+        distsom.KMeans(9, max_iter=6, n_passes=None, random_state=0),
+        distsom.RBFClassifier(5, random_state=0),
+    ):
         results += [model.fit(data), model.evaluate(folder / "data.zarr")]
     som.assign(data).to_parquet(out / "lazy")
     som.predict_to(data, out / "nodes.zarr")
@@ -51,7 +55,7 @@ def whole_job(folder, out):
         (out / "found" / "rows.parquet").read_bytes(),
         distsom.KMeans(3, max_iter=2, random_state=0).fit(frame - frame.mean()),
         distsom.SOM((2, 2), n_epochs=2).fit(blobs(20_000)[0]).labels_,
-        distsom.SOM((6, 6), n_passes=3).fit(data),
+        distsom.SOM((6, 6), normalization="auto").fit(data),
         distsom.KMeans(9, n_passes=4, random_state=0).fit(data),
         prepared.fit(raw).evaluate(folder / "data.parquet"),
         prepared.assign(folder / "data.parquet").compute().to_numpy(float),

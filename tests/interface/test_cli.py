@@ -71,6 +71,13 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "dask", "pandas", "sklearn", "numba", "matplotlib"} & set(loaded)
 
 
+def test_a_job_on_text_loads_no_library_that_it_does_not_use(events):
+    job = ["fit", "kmeans", "gaps.csv", "-o", "m.npz", "--missing", "skip"]
+    program = f"import sys; from distsom._cli import cli; cli({job}, standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"zarr", "matplotlib", "distributed", "dask.array", "dask.dataframe", "xarray"} & set(loaded)
+
+
 @pytest.mark.parametrize(
     ("command", "model", "arguments"),
     [

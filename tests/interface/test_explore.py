@@ -1,3 +1,4 @@
+import re
 import shlex
 from pathlib import Path
 
@@ -33,8 +34,8 @@ def test_an_ordinary_table_needs_no_option(table):
     found = distsom.explore("table.csv", "out", verbose=False)
     assert written("out") == FILES and found.summary is None
     assert list(found.model.feature_names_in_) == ["a", "b c", "d", "site"]
-    assert (found.model.normalization, found.model.missing) == ("zscore", "ignore")
-    assert all(name in found.choices["features"] for name in ("kind", "patient_id", "line"))
+    assert (found.model.normalization, found.model.missing) == ("auto", "ignore")
+    assert all(name in found.choices["left out"] for name in ("kind", "patient_id", "line"))
     rows = pd.read_parquet("out/rows.parquet")
     assert table.groupby(rows.group).kind.agg(lambda kinds: (kinds == kinds.mode()[0]).sum()).sum() > 0.9 * len(table)
     np.testing.assert_allclose(pd.read_csv("out/groups.csv").d_mean, table.d.groupby(rows.group).mean())
@@ -47,8 +48,10 @@ def test_the_printed_commands_give_the_same_files(table):
     for line in printed.splitlines():
         if line.startswith("  distsom"):
             run(*shlex.split(line)[1:])
-    for name in ("groups.csv", "summary.csv", "rows.parquet", "report.html"):
+    for name in ("groups.csv", "summary.csv", "rows.parquet"):
         assert Path("out", name).read_bytes() == Path("first", name).read_bytes(), name
+    without_changes = re.sub(r'(?s)<div id="changes">.*?</div>\n', "", Path("first/report.html").read_text())
+    assert Path("out/report.html").read_text() == without_changes
     assert bits(distsom.load_model("out/som.npz")) == bits(distsom.load_model("first/som.npz"))
     assert "--sigma-end 0.2" in printed and "--method average" in printed
     kept = table[table.d < 0.05].assign(group=pd.read_parquet("out/rows.parquet").group.to_numpy())

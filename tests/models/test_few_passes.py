@@ -45,7 +45,7 @@ def test_the_rows_are_read_no_more_often_and_keeping_them_changes_no_bit(name, n
 def test_too_few_passes_are_refused_with_the_least(name):
     with refused("n_passes=1 is too few.*at least 2"):
         MODELS[name](1).fit(X, Y)
-    with refused("n_passes must be a whole number"):
+    with refused("n_passes, if not .* must be a whole number"):
         MODELS[name](2.5).fit(X, Y)
     lazy = counting(X)[0]
     with refused("at least 3: one to count"):
@@ -74,7 +74,7 @@ def test_a_map_is_as_good_with_weights_missing_cells_and_sorted_rows(rng):
 
 
 def test_enough_passes_give_the_usual_map():
-    usual = SOM((4, 4), n_epochs=5).fit(X).codebook_
+    usual = SOM((4, 4), n_epochs=5, n_passes=None).fit(X).codebook_
     np.testing.assert_array_equal(SOM((4, 4), n_epochs=5, n_passes=6).fit(X).codebook_, usual)
 
 
@@ -101,7 +101,7 @@ def test_the_inertia_is_that_of_the_final_centres(rng):
     weights = rng.random(len(X))
     model = KMeans(30, n_passes=4, random_state=0).fit(ragged(X), None, weights)
     assert model.inertia_ == pytest.approx(-model.score(X, None, weights), rel=1e-12)
-    assert model.inertia_ < 1.02 * KMeans(30, random_state=0).fit(X, None, weights).inertia_
+    assert model.inertia_ < 1.02 * KMeans(30, n_passes=None, random_state=0).fit(X, None, weights).inertia_
     model.set_params(n_passes=2).fit(ragged(X))
     assert 1 <= model.inertia_ / -model.score(X) < 1.01
 
@@ -150,13 +150,6 @@ def test_the_flag_is_kept_in_the_file(in_tmp):
     assert distsom.load_model("m.npz").n_passes == 3
 
 
-def test_a_long_fit_says_what_few_passes_would_save(capsys, rng):
-    rows = rng.random((100_000, 2))
-    for data, n_passes, times in ((rows, None, 1), (rows, 3, 0), (rows[:100], None, 0)):
-        SOM((3, 3), n_passes=n_passes, verbose=True).fit(data)
-        assert capsys.readouterr().err.count("up to 21 times. n_passes=3") == times
-
-
 def test_ctrl_c_is_heard_between_wards_merges(rng, monkeypatch):
     calls, merge = [], ward._merge
 
@@ -167,5 +160,5 @@ def test_ctrl_c_is_heard_between_wards_merges(rng, monkeypatch):
 
     monkeypatch.setattr(ward, "_merge", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        KMeans(3000).fit(rng.random((18_000, 32)))
+        KMeans(3000, n_passes=None).fit(rng.random((18_000, 32)))
     assert len(calls) == 1 and calls[0] < 100

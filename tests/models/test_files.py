@@ -50,17 +50,19 @@ def test_every_format_version_opens_and_resumes(version, name):
             assert np.ravel(value).tolist() == pytest.approx(outputs[f"{name}.{key}"].ravel().tolist(), abs=1e-9)
 
 
+@pytest.mark.parametrize("version", range(2, archive.VERSION + 1))
 @pytest.mark.parametrize("name", ["converted.parquet", "converted.zarr"])
-def test_converted_data_of_version_2_opens_with_its_roles_and_its_recipe(name):
-    stored, (_, raw) = distsom.open_dataset(SAMPLES / "format-2" / name), cases_of(2)["network"]
+def test_converted_data_opens_with_its_roles_and_its_recipe(name, version):
+    stored, (_, raw) = distsom.open_dataset(SAMPLES / f"format-{version}" / name), cases_of(version)["network"]
     assert stored.info()["recipe"] == raw.info()["recipe"] and stored.left_out["mass"] == "label"
     np.testing.assert_array_equal(rows_of(stored), rows_of(raw))
     model = distsom.load_model(SAMPLES / "format-2" / "network.npz")
     assert model.score(stored) == pytest.approx(model.score(raw))
 
 
-def test_a_pickled_quality_of_version_2_opens():
-    stored = pickle.loads((SAMPLES / "format-2" / "class-quality.pickle").read_bytes())
+@pytest.mark.parametrize("version", range(2, archive.VERSION + 1))
+def test_a_pickled_quality_opens(version):
+    stored = pickle.loads((SAMPLES / f"format-{version}" / "class-quality.pickle").read_bytes())
     now = distsom.load_model(SAMPLES / "format-2" / "map-classifier.npz").evaluate(cases_of(2)["map-classifier"][1])
     assert repr(stored) == repr(now) and stored.to_dict()["confusion_matrix"] == now.confusion_matrix.tolist()
     assert distsom.plot.confusion_matrix(stored).images

@@ -23,7 +23,10 @@ def assert_as_recorded(found, name):
 def test_pickled_models_open(name):
     expected, label = first_release.pickled_models()[name]
     model = pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
-    assert type(model) is type(expected) and model.get_params() == expected.get_params()
+    then = {"n_passes": None} | ({"normalization": "none"} if name == "regressor" else {})
+    assert type(model) is type(expected) and model.get_params() == expected.get_params() | (
+        then if name != "network" else {}
+    )
     data = distsom.open_dataset(FRAME[:200], label=label)
     for found in (model, pickle.loads(pickle.dumps(model))):
         assert_as_recorded(np.append(found.transform(FRAME[:3]), found.score(data)), f"pickled-{name}")

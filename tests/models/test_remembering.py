@@ -25,7 +25,7 @@ ROLES = {"label": "z", "id": "key"}
 MODELS = [
     SOM((2, 3), missing="ignore"),
     KMeans(4, missing="ignore", random_state=0),
-    RBFRegressor(5, missing="ignore", random_state=0),
+    RBFRegressor(5, normalization="none", missing="ignore", random_state=0),
 ]
 
 

@@ -19,8 +19,8 @@ WHOLE = ~np.isnan(GAPPY).any(axis=1)
 MODELS = [
     SOM((3, 4), n_epochs=4),
     KMeans(6, random_state=0),
-    RBFRegressor(8, random_state=0),
-    RBFClassifier(8, random_state=0),
+    RBFRegressor(8, normalization="none", random_state=0),
+    RBFClassifier(8, normalization="none", random_state=0),
 ]
 each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
@@ -132,7 +132,7 @@ def test_k_means_uses_the_cells_that_a_row_has():
 
 
 def test_a_network_measures_a_row_on_the_cells_that_it_has():
-    model = RBFRegressor(10, missing="ignore", random_state=0).fit(ragged(GAPPY), X[:, 0])
+    model = RBFRegressor(10, normalization="none", missing="ignore", random_state=0).fit(ragged(GAPPY), X[:, 0])
     gaps = reference.distances("euclidean", GAPPY[:50], model.centers_)
     np.testing.assert_allclose(model.transform(GAPPY[:50]), np.exp(-0.5 * (gaps / model.sigmas_) ** 2), atol=1e-12)
     assert model.score(GAPPY, X[:, 0]) > 0.7

@@ -164,7 +164,7 @@ def test_a_constant_column_is_not_blown_up(normalization):
 
 
 def test_quartiles_of_many_rows_are_close(rng, monkeypatch):
-    monkeypatch.setattr("distsom._passes.survey.exact_quartile_rows", lambda *_: 20_000)
+    monkeypatch.setattr("distsom._quantizer.normalizations.Robust.n_sampled", lambda *_: 20_000)
     X = np.sort(rng.random((200_000, 1)), axis=0)
     learnt = SOM((1, 1), n_epochs=1, normalization="robust").fit(X)._setup.normalization
     median, spread = learnt.center, learnt.scale
@@ -268,9 +268,9 @@ def test_pruning_changes_no_bit_of_a_model(rng, monkeypatch, width, plan):
     if plan is ProjectedPlan:
         monkeypatch.setattr("distsom._numerics.search.euclidean.WIDEST", 0)
     monkeypatch.setattr(plan, "recall", lambda *arguments: searched.append(len(arguments[1])) or recall(*arguments))
-    pruned = SOM((25, 25), n_epochs=4).fit(X).codebook_
+    pruned = SOM((25, 25), n_epochs=4, n_passes=None).fit(X).codebook_
     assert sum(searched) >= 4 * len(X)
     searched.clear()
     monkeypatch.setattr("distsom._numerics.search.euclidean._LEAST_ROWS", 10**9)
-    np.testing.assert_array_equal(SOM((25, 25), n_epochs=4).fit(X).codebook_, pruned)
+    np.testing.assert_array_equal(SOM((25, 25), n_epochs=4, n_passes=None).fit(X).codebook_, pruned)
     assert not searched

@@ -99,7 +99,7 @@ def test_the_memory_of_an_evaluation_grows_in_proportion_to_the_classes():
     peaks = []
     for n_classes in (500, 5000):
         rows, labels = np.arange(n_classes, dtype=float)[:, None], np.arange(n_classes)
-        model = distsom.SOM.from_codebook([[[0.0], [9.0]]]).calibrate(rows, labels)
+        model = distsom.SOM.from_codebook([[[0.0], [9.0]]]).calibrate(rows, labels, task="classification")
         tracemalloc.start()
         quality = model.evaluate(rows[:200], labels[:200])
         assert f"array of {n_classes} × {n_classes}" in repr(quality)

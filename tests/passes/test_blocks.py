@@ -119,5 +119,5 @@ def test_blocks_are_kept_if_they_fit_and_read_again_if_not(rng, memory, reads):
     X = da.from_array(rng.normal(size=(8000, 2)), (4000, 2))
     X = X.map_blocks(lambda block: seen.append(1) or block, meta=X._meta)
     with distsom.connect(memory_limit=memory):
-        distsom.SOM((2, 2), n_epochs=3).fit(X)
+        distsom.SOM((2, 2), n_epochs=3, n_passes=None).fit(X)
     assert len(seen) == 2 * reads

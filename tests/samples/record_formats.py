@@ -7,6 +7,7 @@ It adds only what the folder lacks. To add a case later, run it with the release
 import pickle
 
 import numpy as np
+import pandas as pd
 
 import distsom
 from distsom._store.archive import VERSION
@@ -27,7 +28,7 @@ def cases():
 
 
 def cases_of(version):
-    """For each name: a model and its data. Those of version 2 use what version 1 cannot hold."""
+    """For each name: a model and its data. Those of each version use what the earlier ones cannot hold."""
     if version == 1:
         return {name: (model, distsom.open_dataset(TABLE, label=label)) for name, (model, label) in cases().items()}
     # Every CPU rounds a root alike, which a checkpoint's checksum needs. That does not hold for `arcsinh` or `log`.
@@ -48,6 +49,11 @@ def cases_of(version):
     found["map-classifier"] = distsom.SOMClassifier(**maps, label_weight=1), plain
     found["map-regressor"] = distsom.SOMRegressor(**maps), distsom.open_dataset(TABLE, label="mass", **recipe)
     found["outliers"] = distsom.KMeans(2, random_state=0), distsom.open_dataset(TABLE, label="name")
+    if version >= 3:
+        steps = {"missing_values": {"tilt": 99}, "derive": {"steep": "1 / (mass * mass + 1e-6)"}}
+        skewed = pd.DataFrame({"tilt": [99, *range(39)], "mass": np.arange(40) - 2.25})
+        model = distsom.SOM((1, 2), n_epochs=3, normalization="auto", missing="ignore")
+        found["straightened"] = model, distsom.open_dataset(skewed, **steps)
     return found
 
 

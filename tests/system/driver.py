@@ -42,7 +42,7 @@ class Hosts(distsom.Statistic):
 
 
 def whole_job():
-    out, som = f"s3://bucket/{uuid.uuid4().hex}", distsom.SOM((6, 6), n_epochs=4)
+    out, som = f"s3://bucket/{uuid.uuid4().hex}", distsom.SOM((6, 6), n_epochs=4, n_passes=None)
     data = distsom.open_dataset("s3://bucket/rows/")
     with before_each_pass(pause):
         som.fit(data, checkpoint=f"{out}/som.ckpt").save(f"{out}/som.npz")

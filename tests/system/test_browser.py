@@ -152,7 +152,7 @@ def test_the_page_and_its_script_write_numbers_alike(browser, grouped):
 @contextmanager
 def dashboard_of_a_fit(engine, folder):
     np.save(folder / "rows.npy", blobs(300_000)[0])
-    command = [BIN / "distsom", "fit", "som", "rows.npy", "-o", "som.npz", "--n-epochs", "99999"]
+    command = [BIN / "distsom", "fit", "som", "rows.npy", "-o", "som.npz", "--n-epochs", "99999", "--n-passes", "none"]
     command += ["--engine", engine, "--n-workers", "1"]  # The browser needs a core too.
     with background(command, folder / "log", cwd=folder) as fit:
         wait_for(lambda: "som-epoch 2/" in (folder / "log").read_text(), 120)

@@ -36,11 +36,18 @@ class Files(NamedTuple):
     owners: Array  # For each step, the place among all files of the first that holds it.
 
 
+def _holds_dates(axis: xr.DataArray) -> bool:
+    """In any calendar, or as numbers that could not be decoded."""
+    is_marked = axis.attrs.get("axis") == "T" or " since " in str(axis.attrs.get("units"))
+    return axis.dtype.kind == "M" or isinstance(axis.to_index(), xr.CFTimeIndex) or is_marked
+
+
 def sample_dimensions(field: xr.Dataset | xr.DataArray, dims: Sequence[str] | None, name: str) -> list[str]:
     if not dims or not set(dims) <= set(field.dims):
         raise NeedsSampleDims(
             f"{name} has the dimensions {listing(field.dims)}. Name those that count its samples in sample_dims"
-            + (f", not {listing(dims)}." if dims else ".")
+            + (f", not {listing(dims)}." if dims else "."),
+            [str(dim) for dim in field.dims if _holds_dates(field[dim])],
         )
     return list(dims)
 
@@ -136,6 +143,8 @@ def _place_of(cell: str) -> frozenset[tuple[str, object]]:
 
 class FieldTable(Table):
     """A field without the samples and cells that are always masked."""
+
+    is_field = True
 
     def __init__(
         self, field: xr.Dataset | xr.DataArray, name: str, kind: str, request: Request, files: Files | None = None

@@ -76,6 +76,7 @@ class GeoTiffTable(RangeTable):
 
     def _set_bands(self, bands: dict[str, Band]) -> None:
         self.bands, self.reader = bands, functools.partial(_read, bands)
+        self.has_blanks = any(band.marks.fills or band.has_mask or band.alphas for band in bands.values())
 
     def _set_grid(self) -> None:
         """The centres of the pixels on the map or, in a scene that is turned, their numbers."""

@@ -17,7 +17,6 @@ from .lazy import LazyArrayTable, LazyFrameTable
 from .marks import NO_MARKS, decode, xarray_marks
 from .memory import MemoryArray, MemoryFrame
 from .vectors import is_list
-from .zarr import ZarrTable
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -83,6 +82,8 @@ def _table(data: Any, name: str, absent_chunks: str | None) -> Table:
     if is_instance(data, "dask.dataframe", "DataFrame"):
         return LazyFrameTable(data, name)
     if is_instance(data, "zarr", "Array", "Group"):
+        from .zarr import ZarrTable  # Zarr is slow to import.
+
         return ZarrTable(data, name, None, absent_chunks)
     if (frame := as_frame(data)) is not None:
         return MemoryFrame(frame, name)

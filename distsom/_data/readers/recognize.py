@@ -15,7 +15,6 @@ from ..location import Location, reading, writing
 from ..request import TEXT_OPTIONS, Request
 from ..scratch import StandIn
 from ..table import Table
-from .anndata import open_anndata
 from .delta import open_delta
 from .excel import open_excel
 from .fcs import FcsTable
@@ -27,7 +26,6 @@ from .parquet import open_parquet
 from .ranges import open_each
 from .scene import SIDECARS
 from .text.table import open_text
-from .zarr import open_stores
 
 
 class Format(NamedTuple):
@@ -47,15 +45,27 @@ def _open_netcdf(at: Location, files: list[Location], request: Request) -> Table
     return open_netcdf_field(files, request)
 
 
+def _open_zarr(at: Location, files: list[Location], request: Request) -> Table:
+    from .zarr import open_stores  # Zarr is slow to import.
+
+    return open_stores(at, files, request)
+
+
+def _open_anndata(at: Location, files: list[Location], request: Request) -> Table:
+    from .anndata import open_anndata
+
+    return open_anndata(at, files, request)
+
+
 _OF_TABLES, _OF_ARRAYS = ("table", "encoding"), ("table", "encoding", "absent_chunks")
 # A table of text may have a first column that is called PAR1.
 PARQUET = Format("Parquet", open_parquet, (".parquet", ".parq", ".pq"), rb"PAR1[^\w ,;|\t\r\n]", shares_folders=True)
 DELTA = Format("Delta Lake", open_delta)
-ZARR = Format("Zarr", open_stores, (".zarr",), options=("sample_dims", "absent_chunks"))
+ZARR = Format("Zarr", _open_zarr, (".zarr",), options=("sample_dims", "absent_chunks"))
 NUMPY = Format("NumPy", open_npy, (".npy",), rb"\x93NUMPY", ("sample_dims",))
 NETCDF = Format("NetCDF", _open_netcdf, (".nc", ".nc4"), rb"CDF[\x01\x02\x05]", ("sample_dims", "table"))
 FCS = Format("FCS", partial(open_each, FcsTable), (".fcs", ".lmd"), rb"FCS\d\.\d    ", _OF_TABLES, shares_folders=True)
-ANNDATA = Format("AnnData", open_anndata, (".h5ad",), options=_OF_ARRAYS)
+ANNDATA = Format("AnnData", _open_anndata, (".h5ad",), options=_OF_ARRAYS)
 HDF5 = Format(
     "HDF5", partial(open_each, Hdf5Table), (".h5", ".hdf5", ".hdf", ".he5"), rb"\x89HDF\r\n\x1a\n", _OF_ARRAYS
 )

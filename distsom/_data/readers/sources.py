@@ -12,7 +12,6 @@ from ..inputs import Inputs, glob_root, is_glob
 from ..location import Location, common_folder
 from ..request import TEXT_OPTIONS, Request
 from ..table import Table
-from .anndata import AnnDataInMemory
 from .delta import LOG
 from .entries import Entries, find_entries
 from .objects import from_object, is_instance
@@ -110,6 +109,8 @@ def _from_anndata(data: Any, request: Request) -> Table:
     if data.isbacked and not data.is_view:
         return open_table(data.filename, request)
     _check_options(request, ("table",))
+    from .anndata import AnnDataInMemory  # It needs Zarr, which is slow to import.
+
     return AnnDataInMemory(data, request.table, lambda matrix: from_object(matrix, "the AnnData"))
 
 

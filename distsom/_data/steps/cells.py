@@ -50,7 +50,7 @@ def _is_text(column: Column) -> bool:
 
 
 def without_marks(cells: Values, column: Column, recipe: Recipe, name: str, partition: Partition) -> Values:
-    """The cells of a raw column as `marked_column` declares them, with the recipe's missing values missing."""
+    """The cells of a raw column as `marked_column` declares them, with the recipe's general missing values missing."""
     dtype = marked_column(column).dtype
     if isinstance(cells, SparseRows):
         return SparseRows(cells.with_values(without_marks(cells.matrix.data, column, recipe, name, partition)), dtype)

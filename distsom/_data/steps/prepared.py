@@ -45,8 +45,7 @@ class Preparation:
     """The steps that some columns need. It holds no table, so it is small enough for a task."""
 
     names: Sequence[str]
-    recipe: Recipe
-    marked: Mapping[str, Column]  # The raw columns that may hold a missing value.
+    marked: Mapping[str, tuple[Column, Recipe]]  # The raw columns that may hold a missing value, and those values.
     spillover: Spillover | None
     compensated: Mapping[str, np.dtype]
     derived: Mapping[str, tuple[Formula, np.dtype, tuple[int, ...]]]
@@ -56,8 +55,8 @@ class Preparation:
 
     def __call__(self, partition: Partition, start: int, raw: Columns) -> Columns:
         columns, n_rows = dict(raw), len(next(iter(raw.values())))
-        for name, column in self.marked.items():
-            columns[name] = without_marks(raw[name], column, self.recipe, name, partition)
+        for name, (column, marks) in self.marked.items():
+            columns[name] = without_marks(raw[name], column, marks, name, partition)
         if self.spillover:
             channels = self.spillover.channels
             undone = self.spillover.undone(np.array([as_floats(columns[n], _DOUBLE, n, partition) for n in channels]))
@@ -121,9 +120,9 @@ class PreparedTable(Derived):
     def __init__(self, base: Table, recipe: Recipe, request: Request, roles: Mapping[str, Sequence[str]]) -> None:
         super().__init__(base)
         self._steps, self._ids, self.view_type, where = recipe, roles.get("id", ()), None, request.where
-        self._marked: dict[str, Column] = {}
+        self._marked: dict[str, tuple[Column, Recipe]] = {}
         self._derived: dict[str, Formula] = {}
-        if recipe.missing_numbers or recipe.missing_words:
+        if recipe.missing_numbers or recipe.missing_words or recipe.missing_by_column:
             self._mark_missing_values()
         self._spillovers = self._find_spillovers() if recipe.compensate else []
         channels = {name for own in self._spillovers for name in own.channels if name in self.columns}
@@ -149,18 +148,30 @@ class PreparedTable(Derived):
                 counts = request.scan(self, "count-rows", [ROW], _n_kept)
                 self.partitions = [p._replace(n_rows=count) for p, count in zip(base.partitions, counts, strict=True)]
 
+    def _marks_by_column(self) -> dict[str, Recipe]:
+        require_columns(self, list(self._steps.missing_by_column), "missing_values")
+        found = {}
+        for name, codes in self._steps.missing_by_column.items():
+            [span] = Cells.named(self, [name]).spans
+            if not span.is_whole_column_of(self):
+                raise InputError(f"missing_values takes whole columns, but {name!r} is part of an array.")
+            found[span.column] = Recipe(missing_numbers=codes)
+        return found
+
     def _mark_missing_values(self) -> None:
+        general = Recipe(missing_numbers=self._steps.missing_numbers, missing_words=self._steps.missing_words)
+        by_column = self._marks_by_column()
         for name, column in self.base.columns.items():
             shown = shown_name(name)
             reason = why_no_feature(self.base, shown if name == twin_of(shown, "spelt") else name)
             is_number_of_row = reason is not None and reason.text in ("row index", "coordinate", "file", "key")
             is_twin = is_internal(name) and name not in (twin_of(shown, "classes"), twin_of(shown, "spelt"))
-            if shown not in self._ids and not is_number_of_row and not is_twin:
-                if column.density is not None and 0 in self._steps.missing_numbers:
+            is_spared = bool(by_column) or shown in self._ids or is_number_of_row
+            if not is_twin and (marks := by_column.get(shown, None if is_spared else general)) is not None:
+                if column.density is not None and 0 in marks.missing_numbers:
                     raise InputError(f"The zeros of the sparse rows of {self.name} cannot be missing values.")
-                self._marked[name] = column._replace(elements=column.elements and ())
-                doubt = doubt_left(column.doubt, self._steps.missing_words)
-                self.columns[name] = marked_column(column)._replace(doubt=doubt)
+                self._marked[name] = column._replace(elements=column.elements and ()), marks
+                self.columns[name] = marked_column(column)._replace(doubt=doubt_left(column.doubt, marks.missing_words))
 
     def _find_spillovers(self) -> list[Spillover]:
         """The matrix of each partition, under the names that its channels have here."""
@@ -248,7 +259,6 @@ class PreparedTable(Derived):
         made = {name: self._unscaled[name] for name in self._derived if name in needed}
         preparation = Preparation(
             names=names,
-            recipe=Recipe(missing_numbers=self._steps.missing_numbers, missing_words=self._steps.missing_words),
             marked={name: self._marked[name] for name in needed if name in self._marked},
             spillover=spillover,
             compensated=compensated,

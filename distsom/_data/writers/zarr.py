@@ -5,15 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import zarr
-from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from ..._errors import InputError
 from ..._numerics import Array
 from ..columns import Columns, Values
 from ..location import Location
 from ..notes import KEY, MARKER_KEY, ZARR_MARKER, Notes, quote_name
-from ..readers.zarr_chunks import zarr_store
 from .base import Writer, as_arrow, text_for_format
 
 
@@ -36,6 +33,11 @@ class ZarrGroup(Writer):
     needs_equal_blocks = True  # Two tasks that wrote one chunk would lose rows.
 
     def __init__(self, stage: Location, notes: Notes, empty: Columns, starts: Sequence[int]) -> None:
+        import zarr  # It is slow to import.
+        from zarr.codecs import Crc32cCodec, ZstdCodec
+
+        from ..readers.zarr_chunks import zarr_store
+
         super().__init__(stage, replace(notes, columns=list(empty), feature_names=None), empty, starts)
         group = zarr.open_group(zarr_store(stage), mode="a", attributes={KEY: self.notes.encode()})
         self.marker = None if stage.local else ZARR_MARKER

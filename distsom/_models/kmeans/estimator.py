@@ -21,7 +21,7 @@ from .trainer import BestOfRuns
 @public
 @with_init
 class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
-    """k-means by Lloyd's iterations, one pass each.
+    """k-means: a start, on large data by mini-batches on a sample, and then Lloyd's iterations, one pass each.
 
     A row's results are its `cluster`, its `distance` and, after `fit_outliers`, `outlier`.
 
@@ -40,7 +40,8 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         Stop when the centres' squared moves add up to no more than this times the features' mean variance.
     n_passes
         The most times that `fit` reads the data, at least 2. The starts then run on a sample, and only the best
-        goes on. 6 is as a rule enough.
+        goes on. None iterates on all rows until `tol` or `max_iter`. "auto" is 6, or None if the sample would hold
+        every row or `init` gives the centres.
     distance
         "euclidean", or "cosine" to cluster directions.
     normalization, feature_weights, missing
@@ -69,7 +70,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     n_init: int | str = 1
     max_iter: int = 300
     tol: float = 1e-4
-    n_passes: int | None = None
+    n_passes: int | str | None = "auto"
     distance: str = "euclidean"
     normalization: str = "none"
     feature_weights: FeatureWeights = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..._errors import InputError, check_choice, check_count, check_number
 from ..._numerics import Array
-from ..._passes.budget import parse_passes
+from ..._passes.budget import PassLimit, parse_passes
 from ..._quantizer import Arguments, Matching
 
 _RANDOM_STARTS = 10  # What n_init="auto" means for random rows, as in scikit-learn. For any other start it means 1.
@@ -16,7 +16,7 @@ class KMeansSettings:
     init: str | Array
     n_init: int
     max_iter: int
-    n_passes: int | None
+    n_passes: PassLimit
     tol: float
     matching: Matching
 

@@ -19,6 +19,8 @@ from .settings import KMeansSettings
 from .starts import StartByPasses, StartOnSample, minibatch_rows, n_candidates
 from .sums import Inertia
 
+_USUAL_PASSES = 6
+
 
 class BestOfRuns(Trainer):
     def __init__(self, settings: KMeansSettings, blocks: Blocks) -> None:
@@ -28,13 +30,12 @@ class BestOfRuns(Trainer):
             self.init = checked_points("init", self.init, width)
             if len(self.init) != k:
                 raise InputError(f"init has {len(self.init)} centres, but n_clusters={k}.")
-        self.passes = passes_after_survey(settings.n_passes, blocks)
+        n_sampled = minibatch_rows(blocks, k) if isinstance(self.init, str) else None
+        self.passes = passes_after_survey(settings.n_passes, blocks, usual=_USUAL_PASSES, n_sampled=n_sampled)
         self.n_candidates = n_candidates(k, blocks.layout)
         size = self.n_candidates if isinstance(self.init, str) else 1
         n_points = max(k, min(size, n_rows))
-        if self.passes is None:
-            self.saving = (1 + settings.n_init * (settings.max_iter + 4), 6) if settings.max_iter >= 10 else None
-        else:
+        if self.passes is not None:
             size, n_points = minibatch_rows(blocks, k), 4 * k
         self.needs = SurveyNeeds(size, variance=settings.tol > 0, seeded_quartiles=True)
         require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")

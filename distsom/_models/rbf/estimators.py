@@ -35,9 +35,10 @@ _ARGUMENTS = """
     centers
         "kmeans", "random" for random rows, centres in normalised units, or a fitted model, as `init` of `SOM`.
     normalization, feature_weights, missing
-        As for `SOM`. "skip" also leaves out a row that has no label.
+        As for `SOM`. With an array of `centers`, "auto" is "none". "skip" also leaves out a row that has no label.
     n_passes
         The most times that `fit` reads the data, at least 2. The centres are then placed on a sample.
+        None places them in up to 53 passes. "auto" is 3, or None if the sample would hold every row.
     random_state
         The seed of the centres.
     verbose
@@ -101,10 +102,10 @@ class _FreeBias(RBF):
     width_scaling: float | str = 2.0
     ridge: float | str = "auto"
     centers: Start = "kmeans"
-    normalization: str = "none"
+    normalization: str = "auto"
     feature_weights: FeatureWeights = None
     missing: str = "error"
-    n_passes: int | None = None
+    n_passes: int | str | None = "auto"
     random_state: RandomState = None
     verbose: bool = False
 

@@ -73,7 +73,7 @@ class FittedNetwork(Fitted):
         if self.classes is None:
             return self.outputs(rows)[:, 0] if self.n_outputs == 1 else self.outputs(rows)
         places = [_best_places(self.outputs(rows.subset(run))) for run in self._runs(rows)]
-        return self._classes_at(self.classes, np.concatenate(places))
+        return self._classes_at(rows, self.classes, np.concatenate(places))
 
     def results(self, rows: Rows) -> Columns:
         if self.classes is None:
@@ -82,7 +82,7 @@ class FittedNetwork(Fitted):
             return dict(zip(names, self.outputs(rows).T, strict=True))
         chances = self.probabilities(rows)
         by_class = {f"probability_{label}": column for label, column in zip(self.classes, chances.T, strict=True)}
-        return {"prediction": self._classes_at(self.classes, _best_places(chances))} | by_class
+        return {"prediction": self._classes_at(rows, self.classes, _best_places(chances))} | by_class
 
     def _own_attributes(self) -> Attributes:
         return {"centers_": self.quantizer.nodes} | {f"{name}_": getattr(self, name) for name in _SHOWN}

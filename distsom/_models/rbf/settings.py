@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..._errors import check_choice, check_count, check_number
 from ..._numerics import Array
-from ..._passes.budget import parse_passes
+from ..._passes.budget import PassLimit, parse_passes
 from ..._quantizer import Arguments, Matching
 
 
@@ -14,7 +14,7 @@ class RbfSettings:
     width_scaling: float | None  # None has the fit choose it.
     ridge: float | None  # None asks for generalised cross-validation.
     centers: str | Array
-    n_passes: int | None
+    n_passes: PassLimit
     matching: Matching
     classifies: bool
     n_classes: int | None  # Only scratchkit's network has this.

@@ -21,6 +21,7 @@ from .sums import GramSums
 
 _CALIBRATION_ROWS = 4096
 _TUNING_PER_CENTER, _FEWEST_TUNING = 16, 2**15
+_USUAL_PASSES = 3
 _MAX_ITER, _TOL = 50, 1e-4
 
 
@@ -35,12 +36,9 @@ class LeastSquaresRbf(Trainer):
         else:
             self.init = checked_points("centers", self.init, width)
             k = len(self.init)
-        self.passes, self.n_placing = passes_after_survey(settings.n_passes, blocks), size
-        if isinstance(self.init, str) and self.init == "kmeans":
-            if self.passes is not None:
-                self.n_placing = size = minibatch_rows(blocks, k)
-            elif not settings.as_scratchkit:
-                self.saving = (_MAX_ITER + 5, 3)
+        n_sampled = minibatch_rows(blocks, k) if isinstance(self.init, str) and self.init == "kmeans" else None
+        self.passes = passes_after_survey(settings.n_passes, blocks, usual=_USUAL_PASSES, n_sampled=n_sampled)
+        self.n_placing = size = n_sampled if n_sampled and self.passes is not None else size
         self.n_tuning = 0 if settings.width_scaling else sample_rows(blocks, k, _TUNING_PER_CENTER, _FEWEST_TUNING)
         size = max(size, _CALIBRATION_ROWS * settings.classifies, self.n_tuning)
         self.needs = SurveyNeeds(size, seeded=isinstance(self.init, str))

@@ -16,6 +16,7 @@ from ..._passes.results import as_counts
 from ..._passes.tabulation import CellTotals, Tabulation, spread_out
 from ..._quantizer.quantizer import LabelLayer, nearest_with
 from ..supervised import labelled_rows
+from ..task import task_of
 from .calibration import NO_LABELS, Calibration
 from .fitted import FittedMap
 
@@ -61,22 +62,16 @@ def calibrating(fitted: FittedMap, blocks: Blocks, in_two_passes: bool = False) 
     return _shares(fitted, blocks) if blocks.layout.classes else _medians(fitted, blocks, in_two_passes)
 
 
-def _task_of(data: Dataset) -> str:
-    label = data.roles.get("label")
-    dtype = label.kind.number_type if label else None
-    return "regression" if label and (len(label) > 1 or (dtype is not None and dtype.kind == "f")) else "classification"
-
-
 def calibrated_copy(fitted: FittedMap, data: Dataset, task: str | None, verbose: bool) -> FittedMap:
     """The map as one of the two kinds that predict, which recalls this label."""
     check_choice("task", task, (None, "classification", "regression"))
-    classifies = (task or _task_of(data)) == "classification"
+    classifies = (task or task_of(data)) == "classification"
     blocks = partly_labelled("calibrate", data, fitted.missing, classifies)
     fitted = replace(fitted, calibration=run(calibrating(fitted, blocks), blocks, verbose))
     roles = {role: names for role, names in fitted.setup.roles.items() if role != "label"}
     roles |= {role: names for role, names in data.role_names.items() if role == "label"}
     arguments = {"label_weight": 0, **fitted.setup.arguments}
-    if arguments["n_passes"] is not None:  # Fitting it anew takes these passes too.
+    if arguments["n_passes"] not in (None, "auto"):  # Fitting it anew takes these passes too.
         arguments["n_passes"] += CALIBRATION_PASSES[classifies]
     model = "SOMClassifier" if classifies else "SOMRegressor"
     return replace(fitted, setup=replace(fitted.setup, model=model, arguments=arguments, roles=roles))

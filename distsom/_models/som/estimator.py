@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._answers.per_row import array_of
-from ..._answers.summaries import warn_of_empty_groups
 from ..._data import Cells, Location
 from ..._dataset import Data, Dataset, request_of
 from ..._errors import InputError, check_number, listing, warn
@@ -34,7 +32,7 @@ from ..unsupervised import Unsupervised
 from .calibrating import calibrated_copy
 from .exchange import ForeignMap, write_som_pak
 from .fitted import FittedMap, parse_grid
-from .groups import USUAL_METHOD, group_nodes
+from .groups import USUAL_METHOD, grouped
 from .quality import map_quality, node_statistics
 from .settings import SomSettings
 from .trainer import BatchSom
@@ -53,10 +51,10 @@ class SOM(Unsupervised[FittedMap]):
     shape
         (rows, columns). By default a square of about 5 √N nodes, up to 40 × 40.
     n_epochs
-        Steps of the schedule. Each is a pass over the data, unless `n_passes` allows fewer.
+        Steps of the schedule. Those that `n_passes` leaves no pass for run on a sample.
     n_passes
-        The most times that `fit` reads the data, at least 2. Earlier epochs then run on a sample. As a rule, 3
-        is enough.
+        The most times that `fit` reads the data, at least 2, or None for a pass in every epoch. "auto" is 3, or None
+        if the rows are few or `init` gives the nodes.
     sigma_start, sigma_end
         The neighbourhood's radius, in nodes, in the first and last epoch. By default a quarter of the
         longer side (at least 1), and 0.7 (1 for the bubble).
@@ -68,7 +66,8 @@ class SOM(Unsupervised[FittedMap]):
         How many steps "dtw" may shift a point. None is no limit.
     normalization
         "none"; per column "zscore", "robust" or "01scale"; "zscore_variable", with one scale for all cells of a
-        variable or vector; per row "zscore_sample", "robust_sample", "minmax_sample" or "l2".
+        variable or vector; per row "zscore_sample", "robust_sample", "minmax_sample" or "l2". "auto" z-scores
+        the columns unless they are on one scale, and first straightens those that are very skewed.
     feature_weights
         What multiplies each feature's squared difference, after normalisation: an array, a dict by name, or "area"
         for the cosine of each cell's latitude.
@@ -91,6 +90,8 @@ class SOM(Unsupervised[FittedMap]):
         For each epoch, a dict of its `epoch`, `sigma` and the `quantization_error` at its start.
     labels_
         The node of each training row, after a fit in memory.
+    node_hits_
+        The number of rows at each node in the last epoch, or their weight.
     node_groups_
         The group of each node, after `cluster_nodes`. It may be assigned.
     """
@@ -98,7 +99,7 @@ class SOM(Unsupervised[FittedMap]):
     shape: tuple[int, int] | None = None
     _: KW_ONLY
     n_epochs: int = 20
-    n_passes: int | None = None
+    n_passes: int | str | None = "auto"
     sigma_start: float | None = None
     sigma_end: float | None = None
     init: Start = "pca"
@@ -195,14 +196,10 @@ class SOM(Unsupervised[FittedMap]):
     def cluster_nodes(self, n_groups: int, *, method: str = USUAL_METHOD, weights: ArrayLike | None = None) -> Array:
         """Group the nodes by "ward", "average" linkage or "kmeans", keep the groups as `node_groups_`, and return them.
 
-        `weights` make some nodes count for more. Under "average", a node of weight 0 just joins the nearest group.
+        A node without rows in `node_hits_` takes no part, and joins the group of its nearest node. `weights` make
+        some nodes count for more, and then those of weight 0 take no part.
         """
-        fitted = self._fitted()
-        self.node_groups_ = group_nodes(fitted.quantizer.nodes, n_groups, method, weights).reshape(fitted.grid.shape)
-        if weights is not None:
-            warn_of_empty_groups(self.node_groups_, np.asarray(weights))
-        elif hasattr(self, "labels_"):
-            warn_of_empty_groups(self.node_groups_, np.bincount(self.labels_ + 1, minlength=fitted.grid.size + 1)[1:])
+        self.node_groups_ = grouped(self._fitted(), n_groups, method, weights)
         return self.node_groups_
 
     def _save_as_som_pak(self, target: Location, lossy: bool) -> None:
@@ -211,7 +208,8 @@ class SOM(Unsupervised[FittedMap]):
     def calibrate(self, X: Data, y: "Data | None" = None, *, task: str | None = None) -> Any:
         """A `SOMClassifier` or `SOMRegressor` with this map, whose nodes predict the labels of these rows.
 
-        `task` is "classification" or "regression". By default decimals are regressed, and other labels are classes.
+        `task` is "classification" or "regression". By default text, booleans and categories are classes, and
+        fractions are values. Whole numbers are classes if they are few or each is common, and else it must be given.
         """
         fitted = self._fitted()
         data = matching_rows(fitted, X, request_of(y, classes=None if task == "regression" else "own"))

@@ -36,12 +36,15 @@ class FittedMap(Fitted):
     levels, task_prefix = ("node", "group"), "som"
     grid: Grid
     history: History = ()
+    hits: Array | None = None  # For each node, in the last epoch.
     calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.groups is not None and np.shape(self.groups) not in (self.grid.shape, (self.grid.size,)):
             raise InputError(f"node_groups_ must have the shape {self.grid.shape}, not {np.shape(self.groups)}.")
+        if self.hits is not None and self.hits.shape != (self.grid.size,):
+            raise InputError("node_hits_ must have one number for each node.")
         if own := self.calibration:
             n_outputs = len(own.target_names if own.classes is None else own.classes)  # type: ignore[arg-type]
             if own.values.shape != (self.grid.size, n_outputs) or len(own.support) != self.grid.size:
@@ -77,7 +80,7 @@ class FittedMap(Fitted):
         own = self.calibrated()
         if own.classes is None:
             return self.outputs(rows)[:, 0] if own.values.shape[1] == 1 else self.outputs(rows)
-        return self._classes_at(own.classes, at_nodes(own.values.argmax(axis=1), rows.match.node, -1))
+        return self._classes_at(rows, own.classes, at_nodes(own.values.argmax(axis=1), rows.match.node, -1))
 
     def results(self, rows: Rows) -> Columns:
         node, distance, _ = rows.match
@@ -104,7 +107,8 @@ class FittedMap(Fitted):
         limits = None if self.outlier_limits is None else self.outlier_limits.reshape(self.grid.shape)
         own = {"codebook_": self.codebook, "history_": list(self.history), "node_groups_": self.groups}
         own |= self.calibration.attributes(self.grid.shape) if self.calibration else {}
-        return own | {"outlier_limits_": limits}
+        hits = None if self.hits is None else self.hits.reshape(self.grid.shape)
+        return own | {"outlier_limits_": limits, "node_hits_": hits}
 
     @classmethod
     def _own_fields(cls, setup: Setup, attributes: Attributes) -> dict[str, Any]:
@@ -113,6 +117,7 @@ class FittedMap(Fitted):
             "quantizer": quantizer_of(setup, codebook),
             "grid": parse_grid(setup.arguments, codebook.shape[:2]),
             "history": tuple(attributes.get("history_", ())),
+            "hits": np.array(attributes["node_hits_"], np.float64).ravel() if "node_hits_" in attributes else None,
             "calibration": Calibration.from_attributes(attributes, codebook[..., 0].size),
             "groups": np.array(attributes["node_groups_"]) if "node_groups_" in attributes else None,
         }

@@ -22,17 +22,21 @@ from .fitted import FittedMap
 USUAL_METHOD = "ward"
 
 
-def group_nodes(
-    nodes: Array, n_groups: int, method: str, weights: ArrayLike | None, only_weighted: bool = False
-) -> Array:
-    """Under average linkage, or if `only_weighted`, a node of weight 0 only joins its nearest node's group."""
+def grouped(fitted: FittedMap, n_groups: int, method: str, weights: ArrayLike | None = None) -> Array:
+    """A node of weight 0 only joins its nearest node's group. By default that is one without rows.
+
+    Busy nodes count for no more than others, which would split large populations and merge small ones.
+    """
+    nodes = fitted.quantizer.nodes
     check_choice("method", method, ("ward", "average", "kmeans"))
     if check_count("n_groups", n_groups) > len(nodes):
         raise InputError(f"n_groups={n_groups} exceeds the map's {len(nodes)} nodes.")
+    if weights is None and fitted.hits is not None and np.count_nonzero(fitted.hits) >= n_groups:
+        weights = fitted.hits > 0
     weights = np.ones(len(nodes)) if weights is None else np.asarray(weights, np.float64).ravel()
     if len(weights) != len(nodes) or not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
         raise InputError(f"weights must be {len(nodes)} numbers of at least 0, one for each node, and not all 0.")
-    takes_part = weights > 0 if only_weighted or method == "average" else np.ones(len(nodes), bool)
+    takes_part = weights > 0
     points, weights = nodes[takes_part], np.maximum(weights / weights.max(), 1e-12)[takes_part]
     if n_groups > len(points):
         raise InputError(f"n_groups={n_groups} exceeds the {len(points)} nodes that have rows or weight.")
@@ -45,7 +49,7 @@ def group_nodes(
         found = average_groups(points, weights, n_groups)
     groups = found[EuclideanSearch(points).nearest(nodes).node]
     groups[takes_part] = found
-    return groups
+    return groups.reshape(fitted.grid.shape)
 
 
 def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
@@ -65,11 +69,10 @@ def read_names(path: PathLike, encoding: str | None) -> dict[str, str]:
 def regrouped(
     fitted: FittedMap, n_groups: int | None, method: str | None, hits: Array | None, names: Mapping[str, str] | None
 ) -> Array:
-    """New groups for a fitted map, or new names for those that it has."""
+    """New groups for a fitted map, or new names for those that it has. `hits` are those of some data."""
     groups = fitted.groups
-    if n_groups:  # Busy nodes count for no more than others, which would split large populations and merge small ones.
-        weights = None if hits is None else hits > 0
-        groups = group_nodes(fitted.quantizer.nodes, n_groups, method or USUAL_METHOD, weights, only_weighted=True)
+    if n_groups:
+        groups = grouped(fitted, n_groups, method or USUAL_METHOD, None if hits is None else hits > 0)
     if groups is None:
         raise InputError("This map has no groups to name. Give n_groups too.")
     if names is not None:

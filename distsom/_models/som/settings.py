@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._errors import InputError, check_choice, check_count, check_number
 from ..._numerics import Array
-from ..._passes.budget import parse_passes
+from ..._passes.budget import PassLimit, parse_passes
 from ..._quantizer import Arguments, Matching
 from .fitted import default_sigma, parse_grid
 
@@ -16,7 +16,7 @@ class SomSettings:
     arguments: Arguments
     shape: tuple[int, int] | None
     n_epochs: int
-    n_passes: int | None
+    n_passes: PassLimit
     sigma_start: float | None
     sigma_end: float | None
     init: str | Array
