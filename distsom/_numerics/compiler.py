@@ -38,7 +38,7 @@ class _KernelLibrary(JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options = binding.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization, options.slp_vectorization = True, False
         options.loop_interleaving = False  # It makes each loop several times as long, and rows are too short to gain.
         builder = binding.create_pass_builder(self._codegen._tm, options)

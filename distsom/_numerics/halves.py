@@ -11,11 +11,13 @@ import numpy as np
 
 from . import Array
 from .jit import frozen, helper, kernel
+from .records import record
 from .rowwise import squared_distance
 from .search.branches import sorted_by
 from .search.tile import expect
 
 
+@record
 class Halves(NamedTuple):
     """The functions here change these arrays in place."""
 

@@ -33,19 +33,23 @@ from .search.tree import TreePlan
 from .search.warping import WarpingSearch
 
 _ROWS = np.random.default_rng(0).random((512, 4))
+_SINGLE, _DOUBLE = frozen(_ROWS, np.float32), frozen(_ROWS)
 _NODES, _NODE, _WEIGHTS = _ROWS[:32], np.arange(len(_ROWS)) % 32, np.ones(len(_ROWS))
 
 
-def _usual(rows: Array) -> None:
-    """The slowest come first, and among them those that a fit needs late. It compiles the others itself meanwhile."""
+def _searches(rows: Array) -> None:
     points = standardize(_NODES)
     plan = TreePlan(points, main_axes(points.scaled)).in_integers(points)
-    plan.run(rows, plan.order(rows, first_rows(len(rows))), Ranks.empty(len(rows), 1))
     EuclideanSearch(_NODES).nearest(rows)
-    absorb(halves := Halves.at(_NODES), rows, _WEIGHTS, _NODE, by_cluster(_NODE, len(_NODES), 1)[0])
-    exchange(halves, _NODE[1:33], 1.0, 1)
+    plan.run(rows, plan.order(rows, first_rows(len(rows))), Ranks.empty(len(rows), 1))
+
+
+def _usual(rows: Array) -> None:
+    """Those that a job needs last come first, since it compiles the others itself meanwhile."""
     sums.residuals(rows, _NODES, _NODE, _WEIGHTS)
     EuclideanSearch(_NODES).distances(rows)
+    absorb(halves := Halves.at(_NODES), rows, _WEIGHTS, _NODE, by_cluster(_NODE, len(_NODES), 1)[0])
+    exchange(halves, _NODE[1:33], 1.0, 1)
     Basis(_NODES, _WEIGHTS[:32]).features(rows)
     search, hints = None, Hints()
     for _ in range(3):
@@ -70,13 +74,12 @@ def _others(rows: Array) -> None:
         search.distances(rows)
 
 
-def _rehearse(everything: bool) -> None:
-    both = frozen(_ROWS, np.float32), frozen(_ROWS)
-    for rows in both:
-        _usual(rows)
+def _rehearse_usual() -> None:
+    _searches(_SINGLE)
+    _usual(_SINGLE)
+    _usual(_DOUBLE)
+    _searches(_DOUBLE)
     cache.store(USUAL_ARE_DONE, b"")
-    for rows in both if everything else ():
-        _others(rows)
 
 
 def _output_of(task: str, level: str | None, given: bytes = b"") -> bytes:
@@ -91,8 +94,8 @@ def _output_of(task: str, level: str | None, given: bytes = b"") -> bytes:
 def fill_cache(levels: Sequence[str]) -> None:
     """For these levels, or else for this CPU. Code for another level may not run here, so it only copies the types."""
     own = cache.OWN_LEVEL if cache.OWN_LEVEL in levels else None
-    types = _output_of("all", own)
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        types, _ = pool.map(lambda task: _output_of(task, own), ["all", "usual"])
         list(pool.map(lambda level: _output_of("given", level, types), set(levels) - {own}))
 
 
@@ -100,9 +103,11 @@ def _main(task: str) -> None:
     if task == "usual":
         with cache.only_process_at(USUAL_ARE_DONE, patience=0) as is_first:
             if is_first:
-                _rehearse(everything=False)
+                _rehearse_usual()
     elif task == "all":
-        _rehearse(everything=True)
+        _others(_SINGLE)
+        _others(_DOUBLE)
+        _rehearse_usual()
         pickle.dump({name: kernel.signatures for name, kernel in KERNELS.items()}, sys.stdout.buffer)
     else:
         for name, signatures in pickle.load(sys.stdin.buffer).items():

@@ -75,27 +75,28 @@ class StartOnSample:
     n_passes: int  # Those of the whole fit, by which the effort on the sample goes.
     sample_size: int
 
-    @property
-    def _n_epochs(self) -> int:
-        return int(np.clip(self.n_passes - 2, _FEWEST_EPOCHS, _MOST_EPOCHS))
+    def _n_epochs(self, job: Job) -> int:
+        """Where the sample is only a part of the rows, its epochs cost little beside the passes."""
+        fewest = _FEWEST_EPOCHS * (2 if job.census.n_rows > self.sample_size else 1)
+        return int(np.clip(self.n_passes - 2, fewest, _MOST_EPOCHS))
 
     def n_iterations(self, job: Job, max_iter: int) -> int:
         """An epoch on a sample that holds every row gains more than an iteration, and takes the place of one."""
         if job.census.n_rows > self.sample_size:
             return max_iter
-        return min(max_iter, max(self.n_passes - 1 - self._n_epochs, 1))
+        return min(max_iter, max(self.n_passes - 1 - self._n_epochs(job), 1))
 
     def centers_and_error(self, job: Job) -> tuple[Array, float]:
         """The centres of the best start, and their mean squared distance from the sample."""
-        found = []
+        found, n_epochs = [], self._n_epochs(job)
         with DriverThreads() as threads:
             sample = MiniBatches.of(job, self.sample_size, threads)
-            job.progress.say(f"kmeans-seed: {self._n_epochs} epochs on a sample of {len(sample.rows):,} rows")
+            job.progress.say(f"kmeans-seed: {n_epochs} epochs on a sample of {len(sample.rows):,} rows")
             for number in range(self.n_starts):
                 if isinstance(self.init, str):
                     start = sample.start(self.init, self.k, np.random.default_rng(job.seed(1, number)))
-                    centers = sample.train(start, self._n_epochs)
+                    centers = sample.train(start, n_epochs)
                 else:
-                    centers = sample.train(self.init, self._n_epochs, boldness=0)
+                    centers = sample.train(self.init, n_epochs, boldness=0)
                 found.append((centers, sample.error(centers, None if self.n_starts > 1 else 4096)))
         return min(found, key=lambda start: start[1])

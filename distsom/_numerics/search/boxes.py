@@ -14,6 +14,7 @@ import numpy as np
 from .. import Array
 from ..compiler import trailing_zeros
 from ..jit import frozen, helper, kernel
+from ..records import record
 from ..simd import (
     GROUP,
     LANES,
@@ -46,6 +47,7 @@ from .tile import INFINITY, NO_NODE, REACH
 _LEAST_ROWS, _LEAST_NODES = 512, 16  # Below these, setting up costs more than it saves.
 
 
+@record
 class Boxes(NamedTuple):
     """For each branch of a `Tree`, in the table's frame."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
+from ..records import record
 from ..simd import GROUP
 from .hints import Hints
 from .table import consecutive_labels
@@ -14,6 +15,7 @@ from .table import consecutive_labels
 _ORDER_USES = 12  # Passes. Rows that were alike stay so, however the nodes move.
 
 
+@record
 class Tree(NamedTuple):
     """Branches in depth-first order, so that a left child follows its parent."""
 

@@ -14,6 +14,7 @@ import numpy as np
 from .. import Array
 from ..jit import frozen, helper
 from ..principal import principal_axes
+from ..records import record
 from ..simd import GROUP, LANES, fma, load, maximum, root, splat, splat_group, store
 from .table import ROUNDING, Points, Tile, consecutive_labels, in_groups
 from .tile import multiply
@@ -23,6 +24,7 @@ _MOST_POINTS = 1024  # nodes that the axes are fitted to
 _ENOUGH = 0.999  # of the nodes' variance; axes past it cost more than they prune
 
 
+@record
 class Subspace(NamedTuple):
     axes: Array  # (groups, features, GROUP)
     zeros: Array  # (GROUP,)

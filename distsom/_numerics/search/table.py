@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, kernel
+from ..records import record
 from ..rowwise import squared_length
 from ..simd import GROUP, LANES, SIDE
 
@@ -15,6 +16,7 @@ ROUNDING = 2.0**-24
 LENGTH = 32_000  # Of a row or node in 16-bit integers. No cell overflows, and nor does a product of two in 32 bits.
 
 
+@record
 class Frame(NamedTuple):
     """A centre, and a power of two that then scales the nodes into [-1, 1]."""
 
@@ -23,6 +25,7 @@ class Frame(NamedTuple):
     single: Array  # The centre as float32, or empty if float32 rows cannot be centred in their own type.
 
 
+@record
 class Table(NamedTuple):
     """The nodes, laid out for the kernel."""
 
@@ -36,6 +39,7 @@ class Table(NamedTuple):
     whole: Array  # (nodes, padded features): -2 w, or empty if `factors` has every feature
 
 
+@record
 class Tile(NamedTuple):
     """Working memory. Slots hold the groups of nodes that have been bounded for this tile."""
 
