@@ -46,6 +46,7 @@ class Notes:
     excluded: Mapping[str, str] = field(default_factory=dict)
     feature_names: Sequence[str] | None = None  # For features that are stored as one column of vectors.
     recipe: Recipe = field(default_factory=Recipe)  # What the rows have been through.
+    has_blanks: bool = False  # Whether its source marked whole rows as holding no data.
 
     @classmethod
     def decode(cls, stored: Mapping[str, Any] | None) -> "Notes":
@@ -62,13 +63,16 @@ class Notes:
             excluded=stored.get("aside", {}),
             feature_names=stored.get("feature_names"),
             recipe=Recipe.decode(stored.get("recipe")),
+            has_blanks=stored.get("has_blanks", False),
         )
 
     def encode(self) -> dict[str, object]:
         stored: dict[str, object] = {"complete": self.complete}
         if self.kind == "converted data":
             stored |= {"named": self.named, "roles": self.roles, "aside": self.excluded}
-        optional = {name: getattr(self, name) for name in ("n_parts", "columns", "feature_names", "marker")}
+        optional = {
+            name: getattr(self, name) for name in ("n_parts", "columns", "feature_names", "marker", "has_blanks")
+        }
         stored |= {"recipe": self.recipe.encode()} if self.recipe else {}
         return stored | {key: value for key, value in optional.items() if value}
 

@@ -84,6 +84,7 @@ def convert(data: "Dataset", target: Location, verbose: bool) -> None:
         excluded={name: left_out.get(name, "not chosen") for name in others},
         feature_names=list(features.names) if as_matrix else None,
         recipe=data.table.recipe,
+        has_blanks=data.table.has_blanks,
     )
     blocks = data.blocks("allow", weight=None, columns=others if as_matrix else own | others).counted()
     if as_matrix:

@@ -18,7 +18,7 @@ from .._errors import InputError
 from .._numerics import Array
 from .._numerics.grid import Grid
 
-MOST_AS_SHAPES = 400  # Cells. More are stored as an image, which takes less room but longer to make.
+MOST_AS_SHAPES = 100  # Cells. More are stored as an image, which takes less room but longer to make.
 EMPTY_EDGE = "#c8c8c8"
 _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei")
 

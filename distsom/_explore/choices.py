@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.roles import NOT_NUMERIC
 from .._dataset import Dataset
 from .._errors import InputError, listing
 from .._models.som.settings import default_shape
@@ -28,6 +29,7 @@ class Asked(NamedTuple):
     """What the user has settled. None leaves it to us."""
 
     by: list[str]
+    values: list[str]
     aim: str | None
     shape: tuple[int, int] | None
     n_groups: int | None
@@ -39,13 +41,27 @@ def _is_fcs(data: Dataset) -> bool:
     return str(data.table.details.get("format")).startswith("FCS")
 
 
+def _with_raw_inputs(data: Dataset, values: list[str]) -> Dataset:
+    """Its features, and the other columns of numbers that shape the results, and so may hide a code."""
+    used = [*values, *(name for expression in data.table.recipe.derive.values() for name in expression.columns)]
+    taken = {
+        *data.features.columns,
+        *data.table.recipe.categorical,
+        *(name for names in data.role_names.values() for name in names),
+    }
+    columns = {name: data.source.columns.get(name) for name in used if name not in taken}
+    more = [name for name, own in columns.items() if own and own.elements is None and own.number_type is not None]
+    return data.with_features(data.named_features([*data.features.names, *more])) if more else data
+
+
 def _look(data: Dataset, verbose: bool) -> tuple[Seen, int]:
     """One pass, for a sample and for the holes and the range of each feature. It also gives the number of rows."""
     blocks = training_blocks(data.blocks("allow"))
     names, n_rows = list(data.features.names), blocks.n_rows or 0
     size = Automatic.n_sampled(len(names), blocks.layout.is_sparse)
     summary, census = run(once(Together(Summary(), Survey(blocks, 0, size, Normalization, False))), blocks, verbose)
-    return Seen(names, census.sample.fields[0], summary.range, n_rows - summary.missing), n_rows
+    n_used = census.n_rows if data.table.has_blanks and not blocks.layout.weight else n_rows
+    return Seen(names, census.sample.fields[0], summary.range, n_rows - summary.missing), n_used
 
 
 def _describe_features(plan: Plan, guesses: dict[str, str]) -> None:
@@ -58,14 +74,20 @@ def _describe_features(plan: Plan, guesses: dict[str, str]) -> None:
     if left_out := guesses | plan.left_out:
         by_reason = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
         reasons = "; ".join(f"{listing(own, 12)} ({why})" for why, own in by_reason.items())
-        plan.change("left out", f"{reasons}.", "list those that you want in --features")
+        text = ", and text in --categorical" * (NOT_NUMERIC in by_reason)
+        plan.change("left out", f"{reasons}.", f"list those that you want in --features{text}")
 
 
 def _mark_codes(plan: Plan, seen: Seen, asked: Asked) -> None:
-    data, recipe = plan.data, plan.data.table.recipe
+    data, recipe = _with_raw_inputs(plan.data, asked.values), plan.data.table.recipe
     has_own = recipe.missing_numbers or recipe.missing_words or recipe.missing_by_column
-    is_raw = not (recipe.changes_units or data.source.recipe or data.table.is_field or _is_fcs(data))
-    if is_raw and not has_own and "missing_values" not in asked.options and (codes := missing_codes(data, seen)):
+    is_raw = not (recipe.rescale_all or recipe.compensate or data.source.recipe or data.table.is_field or _is_fcs(data))
+    if (
+        is_raw
+        and not has_own
+        and "missing_values" not in asked.options
+        and (codes := missing_codes(data, seen.of(data)))
+    ):
         plan.add_step(missing_values=codes.get("", codes))
         columns = {code: [name for name in codes if code in codes[name]] for own in codes.values() for code in own}
         found = "; ".join(
@@ -142,13 +164,13 @@ def choose(data: Dataset, asked: Asked, verbose: bool) -> Plan:
     aim, why = (asked.aim, "as asked") if asked.aim else _choose_aim(data)
     plan.reasons |= {"aim": f"{aim}, {why}.", "features": ""}
     prepare_fcs(plan, may_compensate="compensate" not in asked.options)
-    seen, n_rows = _look(plan.data, verbose)
+    seen, n_rows = _look(_with_raw_inputs(plan.data, asked.values), verbose)
     if data.chosen is None and data.table.named:
         in_by = {name: "in by" for name in asked.by if name in plan.data.features.columns}
         plan.leave_out(no_measurements(plan.data, seen) | in_by)
     _describe_features(plan, guesses)
-    seen = seen.of(plan.data)
     _mark_codes(plan, seen, asked)
+    seen = seen.of(plan.data)
 
     shape, why = (asked.shape, "as asked") if asked.shape else _choose_shape(aim, n_rows, asked.n_groups)
     plan.arguments["shape"], plan.reasons["size"] = shape, f"{shape[0]} × {shape[1]}, {why}."

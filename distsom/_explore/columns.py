@@ -14,22 +14,24 @@ _NUMBER_OF_A_ROW = re.compile(
     r"(sample|row|record|case|subject|patient|serial)[ _.-]?(num(ber)?|no|nr|#)\.?", re.IGNORECASE
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# How the name of a part of a date ends, with its words joined by blanks, and the range of its values.
+# The name of a part of a date, with its words joined by blanks, and the range of its values. Few words may go before a
+# small part, since `sleep_hr` and `drinks_week` are measurements.
+_OF = r"((birth|start|end|survey|sample|visit|obs|order|sale|arrival|departure|pickup|dropoff|local|utc|date) )*"
 _CALENDAR = {
-    r"(year|yr)( \w+)*": (1000, 2200),
-    r"year|yr": (0, 99),
-    r"quarter|qtr": (1, 4),
-    r"month|mnth|mon|mo": (0, 12),
-    r"week( ?of ?year)?": (0, 53),
-    r"day( ?of ?(week|month|year))?|weekday|doy|dow": (0, 366),
-    r"hour( ?of ?day)?|hr": (0, 24),
-    r"minute|second": (0, 60),
-    r"date( \w+)*": (1e7, 2.2e7),
-    r"timestamp|epoch|time|date": (1e8, 1e19),
+    r"(\w+ )*(year|yr)( \w+)*": (1000, 2200),
+    rf"{_OF}(year|yr)": (0, 99),
+    rf"{_OF}(quarter|qtr)": (1, 4),
+    rf"{_OF}(month|mnth)": (0, 12),
+    rf"{_OF}week( ?of ?year)?": (0, 53),
+    rf"{_OF}(day( ?of ?(week|month|year))?|week ?day|doy|dow)": (0, 366),
+    rf"{_OF}(hour( ?of ?day)?|hr)": (0, 24),
+    rf"{_OF}(minute|second)": (0, 60),
+    r"(\w+ )*date( \w+)*": (1e7, 2.2e7),
+    r"(\w+ )*(timestamp|epoch|date)|time": (1e8, 1e19),
 }
-_NINES = [99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 1e20, 1e30, 9.96921e36]
-_CODES = np.array([*_NINES, *np.negative(_NINES), -32767, -32768])
-_FEWEST_ROWS, _FEWEST_VALUES = 20, 10
+_NINES = [99, 99.9, 999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 1e20, 1e30, 9.96921e36]
+_CODES = np.array([*_NINES, *np.negative(_NINES), -99.99, -999.99, -9999.99, -32767, -32768])
+_FEWEST_ROWS, _FEWEST_CONTINUOUS = 20, 10
 
 
 class Seen(NamedTuple):
@@ -50,10 +52,9 @@ class Seen(NamedTuple):
 
 def _is_part_of_a_date(name: str, low: float, high: float) -> bool:
     words = " ".join(_WORD.findall(name)).lower()
-    is_rate = re.search(r"\b(per|a|each|last|past|first)\b", words)
+    is_rate = re.search(r"\bper\b", words)
     return not is_rate and any(
-        least <= low and high <= most and re.fullmatch(rf"(\w+ )*({ending})", words)
-        for ending, (least, most) in _CALENDAR.items()
+        least <= low and high <= most and re.fullmatch(pattern, words) for pattern, (least, most) in _CALENDAR.items()
     )
 
 
@@ -88,16 +89,18 @@ def _equal(cells: Array, codes: Array) -> Array:
 
 
 def _far_codes(cells: Array, low: float, high: float) -> list[float]:
-    """Those that lie farther from a continuous column's other values than these lie apart, or alone below 0."""
+    """Those that lie farther from a column's other values than most of these lie apart, or alone below 0."""
     if not _equal(np.array([low, high]), _CODES).any():
         return []
-    values = np.unique(np.append(cells[~np.isnan(cells)], [low, high]))
-    matches = _equal(values, _CODES)
-    if len(others := values[~matches.any(axis=1)]) < _FEWEST_VALUES:
+    cells = np.append(cells[~np.isnan(cells)], [low, high])
+    matches = _equal(cells, _CODES)
+    others = cells[~matches.any(axis=1)]
+    if (n_values := len(np.unique(others))) < 2:
         return []
-    span = others[-1] - others[0]
-    below = 0 if others[0] >= 0 else others[0] - span
-    return [code for code in _CODES[matches.any(axis=0)].tolist() if not below <= code <= others[-1] + span]
+    gap = max(np.ptp(np.quantile(others, [0.01, 0.99])), np.ptp(others) / 4)
+    gap *= 1 if n_values >= _FEWEST_CONTINUOUS else 10  # A few levels, such as ratings, may lie at uneven steps.
+    below = 0 if others.min() >= 0 else others.min() - gap
+    return [code for code in _CODES[matches.any(axis=0)].tolist() if not below <= code <= others.max() + gap]
 
 
 def missing_codes(data: Dataset, seen: Seen) -> dict[str, list[float]]:
@@ -105,7 +108,7 @@ def missing_codes(data: Dataset, seen: Seen) -> dict[str, list[float]]:
     places: dict[str, list[int]] = {}
     first = 0
     for span in data.features.spans:
-        if span.column in data.source.columns:
+        if span.column in data.source.columns and span.column not in data.table.recipe.rescale:
             places.setdefault(span.column if data.table.named else "", []).extend(range(first, first + span.width))
         first += span.width
     found: dict[str, list[float]] = {}

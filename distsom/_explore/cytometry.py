@@ -17,13 +17,17 @@ from .plan import Plan
 
 _METALS = "Y|Pd|Cd|In|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Ir|Pt|Bi"
 _METAL = re.compile(rf"(?<![A-Za-z])({_METALS})(89|[12]\d\d)\)?D[id]$")
+_ONLY_A_MASS = re.compile(r"(\d+[A-Z][a-z]?)?")
 _MASS_CYTOMETER = re.compile(r"cytof|helios|dvs|fluidigm", re.IGNORECASE)
-_SCATTER = re.compile(r"([VUB]-?)?(FSC?|SSC?|BSC)\d*(?![a-z]).*", re.IGNORECASE)
+_SCATTER = re.compile(r"((FJ)?Comp-)?([VUB]-?)?(FSC?|SSC?|BSC)\d*(?![a-z]).*", re.IGNORECASE)
 _HOUSEKEEPING = re.compile(
     r"(event|cell)[ _]?length|center|offset|width|residual|doublet|bead[ _]?dist"
-    r"|(file|sample)[ _]?(num(ber)?|no|id|index)"
-    r"|(\d+[a-z]{1,2}[ _])?(dna[ _-]?\d?|bckg.*|beads?\d*|eq\d*|bc\d+|barcode.*|cisplatin|viability|live[ _/-]?dead)",
+    r"|(file|sample)[ _]?(num(ber)?|no|id|index)",
     re.IGNORECASE,
+)
+# A word in the name of a mass that only serves to clean the data.
+_FOR_CLEANING = re.compile(
+    r"(?<![a-z])(dna|bckg|background|environ|beads?|eq|bc|barcodes?|cisplatin|viability|dead)(?![a-z])", re.IGNORECASE
 )
 _TRIED_ROWS = 50_000
 _MOST_TRANSFORMED = 20  # No arcsinh or logarithm of an intensity is larger.
@@ -38,14 +42,17 @@ def _is_shape_of_a_pulse(detector: str, stains: dict[str, str]) -> bool:
     return marker in stains and detector != marker
 
 
-def _why_no_marker(detector: str, stains: dict[str, str], is_unused_mass: bool) -> str | None:
+def _why_no_marker(detector: str, stains: dict[str, str], is_mass: bool) -> str | None:
     if _SCATTER.fullmatch(detector):
         return "scatter"
     if _HOUSEKEEPING.fullmatch(detector) or _HOUSEKEEPING.fullmatch(stains[detector]):
         return "housekeeping"
-    if _is_shape_of_a_pulse(detector, stains):
-        return "pulse shape"
-    return "no stain" if is_unused_mass else None
+    if not is_mass:
+        return "pulse shape" if _is_shape_of_a_pulse(detector, stains) else None
+    if _FOR_CLEANING.search(f"{detector} {stains[detector]}"):
+        return "housekeeping"
+    is_unused = _ONLY_A_MASS.fullmatch(stains[detector]) and not all(map(_ONLY_A_MASS.fullmatch, stains.values()))
+    return "no stain" if is_unused else None
 
 
 def _channels(file: FcsTable) -> dict[str, tuple[str, str]]:
@@ -58,13 +65,8 @@ def _others(file: FcsTable, is_mass: bool) -> dict[str, str]:
     """The channels that are no markers, and why."""
     channels = _channels(file)
     stains = dict(channels.values())
-    is_named = {name: not re.fullmatch(r"(\d+[A-Z][a-z]?)?", stain) for name, (_, stain) in channels.items()}
-    found = {}
-    for name, (detector, _) in channels.items():
-        is_unused = is_mass and not is_named[name] and any(is_named.values())
-        if why := _why_no_marker(detector, stains, is_unused):
-            found[name] = why
-    return found
+    found = {name: _why_no_marker(detector, stains, is_mass) for name, (detector, _) in channels.items()}
+    return {name: why for name, why in found.items() if why}
 
 
 class _FirstRows(Statistic):
@@ -149,11 +151,22 @@ def prepare_fcs(plan: Plan, may_compensate: bool) -> None:
     is_raw = any(np.nanmax(np.abs(events[name]), initial=0) > _MOST_TRANSFORMED for name in markers)
     if is_raw and may_compensate and not recipe.compensate:
         _compensate(plan, files, events)
-    if recipe.rescale_all or recipe.rescale:
+    if recipe.rescale_all:
         return
     if not is_raw:
         plan.reasons["rescaling"] = "none, since the values are transformed already."
         return
     cofactor, kind = _usual_cofactor(first, is_mass)
-    plan.add_step(rescale=(expression := f"arcsinh(x / {cofactor:g})"))
-    plan.change("rescaling", f"{expression}, as is usual for {kind}.", "--rescale x")
+    expression, rest = f"arcsinh(x / {cofactor:g})", ""
+    if recipe.rescale or recipe.derive:  # What the user has rescaled or derived is as they want it.
+        own = {name: step.text for name, step in recipe.rescale.items()}
+        settled = {first.aliases.get(name, name) for name in own}
+        if not (raw := [name for name in markers if name not in settled]):
+            return
+        plan.add_step(rescale=own | dict.fromkeys(raw, expression))
+        rest = f" for the {len(raw):,} raw markers"
+    else:
+        plan.add_step(rescale=expression)
+    plan.change(
+        "rescaling", f"{expression}{rest}, as is usual for {kind}.", "--rescale NAME=x" if rest else "--rescale x"
+    )

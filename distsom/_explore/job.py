@@ -133,7 +133,7 @@ def explore(
     check_folder(folder, data.inputs, with_summary=bool(keys))
     require_shared(folder / "rows.parquet")
 
-    asked = Asked(keys, aim, shape, n_groups, normalization, list(data_options))
+    asked = Asked(keys, columns or [], aim, shape, n_groups, normalization, list(data_options))
     plan = choose(data.counted(), asked, verbose)
     if "sample_dims" in options.keys() - data_options.keys():
         plan.change("samples", f"along {options['sample_dims']!r}, the axis of dates.", "name others in --sample-dims")

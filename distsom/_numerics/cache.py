@@ -16,6 +16,7 @@ from .compiler import FEATURES, PROCESSOR, TRIPLE
 from .processors import LEVELS, Processor, level_of
 
 _PATIENCE = 120  # Seconds to wait for another process that is compiling the same kernel.
+_SEAL = 16  # Each file begins with so many bytes of the hash of the rest.
 _HERE = Path(__file__).parent
 _SOURCES = b"".join(path.read_bytes() for path in sorted(_HERE.rglob("*.py")))
 OWN_LEVEL = level_of(TRIPLE, FEATURES)
@@ -43,23 +44,27 @@ def writable_folder() -> Path | None:
     return None
 
 
+def _seal(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_SEAL]
+
+
 def stored(name: str) -> bytes | None:
-    """What was compiled for this CPU, or else for its level."""
+    """What was compiled for this CPU, or else for its level. A damaged file is as good as none."""
     processors = [Processor(PROCESSOR, FEATURES), *([LEVELS[OWN_LEVEL]] if OWN_LEVEL else [])]
     for folder in (folder for processor in processors for folder in _folders(processor)):
         with suppress(OSError):
-            return (folder / name).read_bytes()
+            content = (folder / name).read_bytes()
+            if content[:_SEAL] == _seal(content[_SEAL:]):
+                return content[_SEAL:]
     return None
 
 
 def store(name: str, content: bytes) -> None:
     """Whole or not at all. A job does not fail for a cache that is read-only or full."""
     if folder := writable_folder():
-        with suppress(OSError), open(partial := folder / f"{name}.{os.urandom(4).hex()}.partial", "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-            file.close()
+        with suppress(OSError):
+            partial = folder / f"{name}.{os.urandom(4).hex()}.partial"
+            partial.write_bytes(_seal(content) + content)
             partial.replace(folder / name)
 
 

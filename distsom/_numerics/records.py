@@ -1,7 +1,7 @@
 """Named tuples of arrays that pass between the pieces of a kernel as one value.
 
-Numba would pass each field of each array apart: over 200 arguments for a tile and a table. Taking them apart and putting
-them together again was a third of the time that a search took to compile.
+Numba would pass each field of each array apart: over 200 arguments for a tile and a table. Taking them apart and
+putting them together again would be a third of the time that a search takes to compile.
 """
 
 from typing import Any, TypeVar

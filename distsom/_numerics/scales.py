@@ -7,7 +7,7 @@ import numpy as np
 from . import Array
 from .sums import Range
 
-_FEWEST_PIXELS, _SPANNING_SHARE = 9, 0.25
+_FEWEST_PIXELS, _SPANNING_SHARE = 16, 0.5
 _VERY_SKEWED, _FEWEST_VALUES, _LONG_TAIL = 3, 10, 200
 
 
@@ -30,8 +30,8 @@ def _are_pixels(rows: Array) -> bool:
 
 
 def is_on_one_scale(rows: Array, spreads: Array, likeness: Likeness | None) -> bool:
-    """For a few columns, like spreads count only where something else suggests one unit. `likeness` says how like."""
-    if not len(spreads := spreads[spreads > 0]) or _are_pixels(rows):
+    """`likeness` is None unless something else suggests one unit. Then only very many like spreads do."""
+    if not len(spreads := spreads[spreads > 0]) or (likeness and _are_pixels(rows)):
         return True
     tests = filter(None, [likeness, _EQUAL_FOR_MANY if len(spreads) >= _MANY else None])
     return any(spreads.max() <= test.factor * np.quantile(spreads, test.quantile, method="lower") for test in tests)

@@ -1,5 +1,6 @@
 """The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from .labels import LabelCounts, required_labels
 from .rows import Rows
 from .statistic import Statistic
 
+_MOST_NAMES = 10_000
+
 
 def _units(blocks: Blocks) -> Units:
     table, is_one_variable = blocks.table, len(variables_of(blocks.layout.features.names)[0]) == 1
@@ -26,7 +29,8 @@ def _units(blocks: Blocks) -> Units:
         return "one"
     if table.recipe.rescale_all or str(table.details.get("format")).startswith(("GeoTIFF", "FCS")):
         return "likely one"
-    return "one vector" if is_one_variable or not table.named else "unknown"
+    stems = {re.sub(r"\d+", "", name) for name in blocks.layout.features.names[:_MOST_NAMES]}  # As of pixel_3_7.
+    return "one vector" if is_one_variable or len(stems) == 1 or not table.named else "unknown"
 
 
 class Counts(NamedTuple):

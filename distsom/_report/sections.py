@@ -51,7 +51,7 @@ def _only(shown: int, count: int, what: str) -> str:
 
 def _history(model: SOM | KMeans) -> list[Sketch]:
     draw = partial(plot.history, model)
-    return [Sketch("Training", "The error at the start of each pass.", draw)] if model.history_ else []
+    return [Sketch("Training", "The error at the start of each epoch or iteration.", draw)] if model.history_ else []
 
 
 def _histogram(values: Array, label: str, counted: str, weights: Array | None = None) -> Callable[..., object]:

@@ -64,6 +64,11 @@ def test_what_has_been_done_is_not_done_again(rng, prepare, expected):
     assert recipe(explore(write_fcs(flow(rng, prepare), FLOW, **MATRIX))) == expected
 
 
+def test_what_the_user_has_rescaled_or_derived_is_left_so_and_the_other_markers_are_not(rng):
+    found = explore(write_fcs(flow(rng), FLOW), rescale={"FL1-A": "x / 1e4"}, derive={"q": "arcsinh(CD4 / 50)"})
+    assert recipe(found)["rescale"] == {"FL1-A": "x / 1e4", "CD4": "arcsinh(x / 150)", "CD8": "arcsinh(x / 150)"}
+
+
 def test_a_blank_tube_is_not_taken_for_compensated(rng):
     events = flow(rng, lambda dyes: rng.normal(0, 40, dyes.shape))
     assert recipe(explore(write_fcs(events, FLOW, **MATRIX)))["compensate"]
@@ -81,7 +86,7 @@ def test_files_of_which_only_some_have_a_matrix_are_left_alike(rng):
 
 def test_mass_cytometry_has_its_own_scale_and_housekeeping(rng):
     channels = {"Event_length": "", "Nd142Di": "142Nd_CD19", "Nd143Di": "143Nd", "Er170Di": "CD3"}
-    channels |= {"Ir191Di": "191Ir_DNA1", "Pt195Di": "Cisplatin", "Center": ""}
+    channels |= {"Ir191Di": "DNA1_Ir191", "Pt195Di": "195Pt_Cisplatin_Viability", "Center": ""}
     found = explore(write_fcs(rng.exponential(50, (300, 7)), channels))
     assert features(found) == ["142Nd_CD19", "CD3"] and recipe(found) == {"rescale": "arcsinh(x / 5)"}
 
@@ -109,11 +114,14 @@ def test_ids_counters_and_parts_of_dates_are_no_features(rng):
     kept = {
         "visits_per_month": rng.integers(12, size=n),
         "years": rng.integers(40, size=n),
+        "age_yr": rng.integers(18, 90, n),
+        "sleep_hr": rng.integers(4, 11, n),
+        "Mo": rng.integers(12, size=n),
         "hr": rng.integers(50, 120, n),
         "day": rng.normal(10, 1, n),
         "mass": rng.integers(1900, 2100, n),
     }
-    frame = pd.DataFrame(others | kept).astype(float).mask(rng.random((n, 13)) < 0.03)
+    frame = pd.DataFrame(others | kept).astype(float).mask(rng.random((n, 16)) < 0.03)
     assert features(explore(frame)) == list(kept)
 
 
@@ -133,6 +141,15 @@ def test_a_code_is_missing_only_in_the_columns_where_it_lies_far_out(survey):
     assert changed.sum(axis=0).tolist() == [10, 0, 1, 0, 0]
     assert "'income'" in found.choices["normalisation"] and "depth" not in found.choices["normalisation"]
     assert not recipe(explore("survey.csv", missing_values=[]))
+
+
+def test_codes_are_found_in_ratings_beside_outliers_and_in_whatever_shapes_the_results(rng):
+    frame = pd.DataFrame(rng.normal(22, 1, (300, 4)), columns=["u", "g", "shown", "scaled"])
+    frame = frame.assign(rating=rng.integers(1, 6, 300), price=rng.uniform(1, 40, 300))
+    frame.loc[0], frame.loc[1, "u"] = [99, 22, -999, 22, -9999, 99.99], 70
+    options = {"derive": {"ug": "u - g"}, "rescale": {"scaled": "log(x)"}, "values": "shown"}
+    found = explore(frame, features=["ug", "scaled", "rating", "price"], **options)
+    assert recipe(found)["missing_values"] == {"rating": [-9999], "shown": [-999], "u": [99]}
 
 
 def test_a_code_that_the_sample_lacks_is_found_in_an_array_too(rng):

@@ -79,6 +79,12 @@ def test_auto_leaves_features_on_one_scale_as_they_are(rng):
         np.testing.assert_array_equal(model.prototypes(), model.cluster_centers_)
 
 
+def test_auto_takes_no_table_of_mixed_units_for_pixels(rng):
+    X = np.column_stack([rng.uniform(0, 1e5, (300, 12)), rng.normal(size=(300, 7))])
+    model = KMeans(2, normalization="auto").fit(pd.DataFrame(X, columns=list("abcdefghijklmnopqrs")))
+    assert model._setup.normalization.name == "zscore"
+
+
 def test_auto_does_not_press_a_rare_signal_into_the_noise_about_zero(rng):
     frame = pd.DataFrame({"marker": rng.normal(0, 0.2, 2000) + 5 * (np.arange(2000) < 40), "other": rng.random(2000)})
     assert KMeans(2, normalization="auto").fit(frame)._setup.normalization.name == "zscore"
@@ -173,6 +179,14 @@ def test_a_pixel_without_data_has_no_node_on_every_model(model):
     model.predict_to(path, "out.tif")
     with rasterio.open("out.tif") as raster:
         assert raster.read(1, masked=True).mask.sum() == 40
+
+
+@pytest.mark.parametrize("name", ["scene.parquet", "scene.zarr"])
+def test_a_converted_scene_keeps_its_empty_pixels(name):
+    bands = np.ones((300, 3), "f4")
+    bands[:5] = -1
+    distsom.open_dataset(write_scene(bands)).write(name)
+    assert np.asarray(KMeans(1).fit_predict(name)).tolist() == [-1] * 5 + [0] * 295
 
 
 def test_a_pixel_that_lacks_only_some_bands_is_still_refused():

@@ -53,6 +53,15 @@ def test_a_cpu_takes_the_kernels_of_its_level_and_of_no_other_cpu(tmp_path):
     assert n_compiled(start(tmp_path)) == 0
 
 
+def test_a_damaged_file_is_as_good_as_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_folders", lambda _: [tmp_path])
+    monkeypatch.setattr(cache, "writable_folder", lambda: tmp_path)
+    cache.store("kernel", b"code")
+    assert cache.stored("kernel") == b"code"
+    (tmp_path / "kernel").write_bytes((tmp_path / "kernel").read_bytes()[:-1])
+    assert cache.stored("kernel") is None
+
+
 def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
     (tmp_path / "file").touch()
     assert n_compiled(start(tmp_path / "file", XDG_CACHE_HOME=str(tmp_path / "file"))) == 1

@@ -188,6 +188,7 @@ class ParquetTable(Table):
         self.columns, self.named, self.roles = columns, footer.notes.named, dict(footer.notes.roles)
         self.stamps, self.file_sizes, self._keys = [footer.stamp], [footer.stamp.size or 0], footer.keys
         self.details, self.recipe = {"format": "Parquet"}, footer.notes.recipe
+        self.has_blanks = footer.notes.has_blanks
         self._runs: list[tuple[range, Array | None]] = []
         first, first_row, n_rows = 0, 0, 0
         for group, following in enumerate([*footer.groups, None]):

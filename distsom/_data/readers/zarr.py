@@ -99,7 +99,7 @@ class ZarrTable(Table):
         along = [key for key in along if len({*_dimensions(members[key])[:1], *_dimensions(largest)[:1]} - {None}) < 2]
         self._arrays = {key: (members[key], _marks(members[key], own)) for key in along}
         self.named, self.roles = ARRAY not in members and own.named, dict(own.roles)
-        self.recipe = own.recipe
+        self.recipe, self.has_blanks = own.recipe, own.has_blanks
         for key in along:
             column = self._column(key, members[key], own)
             self.columns[key] = own.applied(
