@@ -27,7 +27,7 @@ def _joined(places: Iterable[_Place]) -> list[_Place]:
     """Each place that continues the last is made one with it."""
     result: list[_Place] = []
     for column, elements in places:
-        before = result[-1][1] if result and result[-1][0] == column else None
+        before = result[-1][1] if elements and result and result[-1][0] == column else None
         if before and elements and before.stop == elements.start:
             result[-1] = column, range(before.start, elements.stop)
         elif elements is None or len(elements):
@@ -177,6 +177,8 @@ class Cells:
         gone: dict[str, list[Span]] = {}
         for span in (span for cells in others if not cells.argument for span in cells.spans):
             gone.setdefault(span.column, []).append(span)
+        if not gone:
+            return self
         parts = (_less(span, gone[span.column]) if span.column in gone else [span] for span in self.spans)
         return replace(self, spans=tuple(part for part in itertools.chain(*parts) if part.names))
 

@@ -29,7 +29,8 @@ _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def looks_numeric(cell: str) -> bool:
-    return len(cell) < 400 and _NUMBER_LIKE.fullmatch(cell.strip()) is not None
+    is_plain = cell.replace(".", "", 1).isdecimal()  # Most are, and this is far quicker than the pattern.
+    return len(cell) < 400 and (is_plain or _NUMBER_LIKE.fullmatch(cell.strip()) is not None)
 
 
 def is_bound(cell: str) -> bool:
