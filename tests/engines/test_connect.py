@@ -61,8 +61,11 @@ def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch):
         distsom.connect("ray")
 
 
+FULL_PASSES = ["--shape", "20x20", "--n-passes", "none"]
+
+
 def start_fit(inputs, *options, **streams):
-    command = [BIN / "distsom", "fit", "som", inputs / "data.zarr", "-o", "som.npz", "--shape", "20x20", *options]
+    command = [BIN / "distsom", "fit", "som", inputs / "data.zarr", "-o", "som.npz", *FULL_PASSES, *options]
     return subprocess.Popen(command, **{"stderr": subprocess.PIPE, "text": True} | streams)
 
 
@@ -75,7 +78,7 @@ def test_a_killed_driver_resumes(inputs, in_tmp):
     with start_fit(inputs, *options) as driver:
         log = driver.stderr.read()
     assert "Resuming" in log and "som-epoch 3/300" not in log and "som-epoch 300/300: " in log
-    run("fit", "som", inputs / "data.zarr", "-o", "unbroken.npz", "--shape", "20x20", *options[:2])
+    run("fit", "som", inputs / "data.zarr", "-o", "unbroken.npz", *FULL_PASSES, *options[:2])
     assert bits(distsom.load_model("som.npz")) == bits(distsom.load_model("unbroken.npz"))
 
 
