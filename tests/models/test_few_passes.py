@@ -1,6 +1,7 @@
 """`n_passes`: how often the rows are read, and how good the model is."""
 
 import _thread
+import signal
 
 import numpy as np
 import pytest
@@ -151,6 +152,7 @@ def test_the_flag_is_kept_in_the_file(in_tmp):
 
 
 def test_ctrl_c_is_heard_between_wards_merges(rng, monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts out ignoring it.
     calls, merge = [], ward._merge
 
     def interrupt(*arguments):
