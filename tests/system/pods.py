@@ -27,6 +27,8 @@ class Pod(ExitStack):
 
     def _environment(self, container):
         env = dict(item.split("=", 1) for item in self.image.config["Env"])
+        # These choose the code of matrix products, whose last bits the tests compare with this machine's.
+        env |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
         if container.get("envFrom"):
             env |= {name: os.environ[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
         for item in container["env"]:  # every pod and every Service has the address 127.0.0.1

@@ -39,7 +39,7 @@ def test_the_image_has_a_user_of_its_own(image):
     assert call(*image.run, "id", "-un").strip() == "distsom"
 
 
-def test_jobs_on_a_read_only_root_compile_nothing(image, tmp_path):
+def test_jobs_on_a_read_only_root_compile_nothing(image, s3, tmp_path):
     """Whatever they did compile would be kept in /tmp."""
     jobs = [
         "demo -o out",
