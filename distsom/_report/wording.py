@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._errors import listing
 from .._models.rbf.fitted import FittedNetwork
-from .._models.som.fitted import FittedMap
+from .._models.som.fitted import NARROW_SIGMA, FittedMap
 from .._passes.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
 from .._passes.survey import FeatureSummary
 from .._quantizer import Fitted
@@ -41,7 +41,6 @@ _READINGS = {
 }
 
 _UNSET = {"n_passes": "no limit", "dtw_band": "no limit", "feature_weights": "equal", "random_state": "not fixed"}
-_NARROW = 0.4  # Under a last radius below this, a node follows its own rows alone.
 
 
 def number(value: object) -> str:
@@ -87,7 +86,7 @@ def settings(fitted: Fitted) -> dict[str, str]:
 
 
 def _is_narrow(fitted: Fitted) -> bool:
-    return (fitted.setup.arguments.get("sigma_end") or 1) < _NARROW
+    return (fitted.setup.arguments.get("sigma_end") or 1) < NARROW_SIGMA
 
 
 def _what_was_fitted(fitted: Fitted) -> str:

@@ -35,6 +35,11 @@ def test_from_given_nodes_every_step_is_a_full_pass(model):
     assert bits(clone(model).fit(LARGE).history_) == bits(clone(model).set_params(n_passes=None).fit(LARGE).history_)
 
 
+def test_a_map_that_ends_as_k_means_has_a_sample_as_large():
+    few, full = (SOM((4, 4), sigma_end=0.2, n_passes=n).fit(LARGE[:20_000]) for n in ("auto", None))
+    assert bits(few.codebook_) == bits(full.codebook_)
+
+
 def test_the_commands_take_none_and_auto():
     np.save("x.npy", LARGE[:300])
     run("fit", "som", "x.npy", "-o", "m.npz", "--n-passes", "none")

@@ -17,6 +17,8 @@ from ..._quantizer import Arguments, Attributes, Fitted, History, Setup, checked
 from ..._quantizer.fitted import quantizer_of
 from .calibration import Calibration, at_nodes
 
+NARROW_SIGMA = 0.4  # Under a radius below this, a node follows its own rows alone.
+
 
 def parse_grid(arguments: Arguments, shape: Sequence[int]) -> Grid:
     check_choice("topology", arguments["topology"], ("rectangular", "hexagonal"))

@@ -14,13 +14,17 @@ from ..._numerics.sums import divide
 from ..._passes import Job
 from ..._passes.budget import sample_rows
 from ..._passes.node_sums import Sums, tally
+from ..kmeans.starts import minibatch_rows
+from .fitted import NARROW_SIGMA
 
 _PIECES, _FEWEST_PIECES, _SHORTEST_PIECE = 8, 2, 512
 _PER_NODE, _LEAST_PER_NODE = 50, 8
 
 
-def sample_size(blocks: Blocks, n_nodes: int) -> int:
+def sample_size(blocks: Blocks, n_nodes: int, last_sigma: float) -> int:
     """Many rows afford a larger sample, and of few rows a large one would save little."""
+    if last_sigma < NARROW_SIGMA:  # The last epochs are then k-means, in which rare populations need rows of their own.
+        return minibatch_rows(blocks, n_nodes)
     n_rows = blocks.n_rows or 0
     wanted = sample_rows(blocks, n_nodes, _PER_NODE, min(n_rows // 32, 2**16))
     return max(min(wanted, n_rows // 5), _LEAST_PER_NODE * n_nodes, 4096)

@@ -67,7 +67,7 @@ class BatchSom(Trainer):
 
         by_chance = given is None and init != "pca"
         self.n_starting = max(int(np.clip(2**21 // width, 256, 8192)), grid.size * by_chance) if given is None else 1
-        n_sampled = sample_size(blocks, grid.size)
+        n_sampled = sample_size(blocks, grid.size, self.schedule[-1])
         self.passes = passes_after_survey(
             settings.n_passes, blocks, n_reserved, usual=_USUAL_PASSES, n_sampled=n_sampled if given is None else None
         )
