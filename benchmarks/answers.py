@@ -36,7 +36,7 @@ def gates(folder):
             found = som.assign(gated).group
             scores.append((matched_f1(gated.gate, found), adjusted_rand_score(gated.gate, found)))
         for metric, score, peer in zip(("F1", "ARI"), np.mean(scores, axis=0), peers, strict=True):
-            yield Figure(f"{name}, {n_groups} groups: {metric}", score, "the target is FlowSOM's", least=peer)
+            yield Figure(f"{name}, {n_groups} groups: {metric}", score, least=peer, is_check=metric == "ARI")
 
 
 def dc2(folder, part):

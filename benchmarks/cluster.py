@@ -61,6 +61,6 @@ def run(folder):
     yield Figure("The driver's peak MB, scheduler included", driver, most=1000, is_check=True)
     (rays_error, lost), driver = apart(on_small_ray, store)
     assert rays_error == error
-    yield Figure("2.6 GB on Ray with a 200 MB object store: workers lost", lost, most=0)
+    yield Figure("2.6 GB on Ray with a 200 MB object store: workers lost", lost, most=0, is_check=True)
     yield Figure("The driver's peak MB", driver, most=1000, is_check=True)
     yield from against_threads(store)

@@ -33,7 +33,11 @@ def against_dtaidistance():
         rate = len(rows) * n_nodes / seconds
         detail = f"{rate:,.0f} and {peers:,.0f} pairs/s"
         yield Figure(
-            f"DTW {name}, length 128, band 12, one core: speed over dtaidistance", rate / peers, detail, target
+            f"DTW {name}, length 128, band 12, one core: speed over dtaidistance",
+            rate / peers,
+            detail,
+            target,
+            is_check=not target,
         )
 
 
@@ -74,7 +78,13 @@ def against_euclidean(X):
     plain, *others = (seconds for seconds, _ in in_turns(*fits, rounds=5))
     for (name, (*_, most)), seconds in zip(list(jobs.items())[1:], others, strict=True):
         detail = f"{seconds:.2f} s; {plain:.2f} s"
-        yield Figure(f"`fit`, pixels, 30 × 30, {name}: time over Euclidean", seconds / plain, detail, most=most)
+        yield Figure(
+            f"`fit`, pixels, 30 × 30, {name}: time over Euclidean",
+            seconds / plain,
+            detail,
+            most=most,
+            is_check=not most,
+        )
 
 
 def run(folder):

@@ -52,7 +52,9 @@ def read_features(path):
 
 def against(name, path, library):
     (seconds, _), (peer, _) = in_turns(lambda: read_features(path), lambda: library(path) is None, rounds=5)
-    return Figure(f"{name}: time over its library's", seconds / peer, f"{seconds:.2f} s; {peer:.2f} s", most=1.5)
+    return Figure(
+        f"{name}: time over its library's", seconds / peer, f"{seconds:.2f} s; {peer:.2f} s", most=1.5, is_check=True
+    )
 
 
 def readers(folder):

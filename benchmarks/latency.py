@@ -30,4 +30,6 @@ def run(folder):
                     np.median, take_turns(lambda model, rows=rows: seconds_per_call(model, rows), models, 21)
                 )
                 name = f"`predict` of {len(rows)} row{'s' * (len(rows) > 1)}{where}: time over scikit-learn's"
-                yield Figure(name, own / theirs, f"{1000 * own:.2f} ms; {1000 * theirs:.2f} ms", most=1)
+                yield Figure(
+                    name, own / theirs, f"{1000 * own:.2f} ms; {1000 * theirs:.2f} ms", most=1, is_check=bool(where)
+                )

@@ -20,4 +20,10 @@ def run(folder):
         yield Figure(
             f"{name}: time over a tenth's", long / short, f"{long:.1f} s and {short:.2f} s", most=15, is_check=True
         )
-        yield Figure(f"{name}: peak memory over a tenth's", large / small, f"{large:,.0f} MB, {long:.0f} s", most=10)
+        yield Figure(
+            f"{name}: peak memory over a tenth's",
+            large / small,
+            f"{large:,.0f} MB, {long:.0f} s",
+            most=10,
+            is_check=job is not limits.vector,
+        )

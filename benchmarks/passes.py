@@ -22,13 +22,13 @@ def by_cluster(X):
     return X[np.argsort(KMeans(20, n_passes=3, random_state=0).fit(X).labels_, kind="stable")]
 
 
-def against_full_epochs(name, X, side, target, rounds=3):
+def against_full_epochs(name, X, side, target, rounds=3, is_check=False):
     SOM((side, side)).fit(X)
     fits = [lambda n=n: SOM((side, side), n_passes=n).fit(X) for n in ("auto", None)]
     (seconds, few), (full_seconds, full) = in_turns(*fits, rounds=rounds)
     name, ours, usual = f"{name}, {side} × {side}", few.evaluate(X), full.evaluate(X)
     detail = f"{seconds:.2f} s; {full_seconds:.2f} s"
-    yield Figure(f"{name}: speed over 20 full epochs", full_seconds / seconds, detail, least=target)
+    yield Figure(f"{name}: speed over 20 full epochs", full_seconds / seconds, detail, least=target, is_check=is_check)
     excess = 100 * (ours.quantization_error / usual.quantization_error - 1)
     yield Figure(
         f"{name}: % more quantization error", excess, f"{ours.quantization_error:.5g}", most=0.5, is_check=True
@@ -51,7 +51,13 @@ def against_full_iterations(name, X, k):
 
     (full_seconds, full), (seconds, few), (_, on_sorted) = fits(X, None), fits(X, "auto"), fits(by_cluster(X), "auto")
     detail = f"{seconds:.2f} s; {full_seconds:.2f} s"
-    yield Figure(f"{name}, k = {k}: % more inertia than with full passes", 100 * (few / full - 1), detail, most=0.3)
+    yield Figure(
+        f"{name}, k = {k}: % more inertia than with full passes",
+        100 * (few / full - 1),
+        detail,
+        most=0.3,
+        is_check=True,
+    )
     yield Figure(f"{name}, k = {k}: the same on sorted rows", 100 * (on_sorted / full - 1), most=0.3, is_check=True)
 
 
@@ -66,7 +72,7 @@ def times_read(model, most):
     X = workloads.pixels()
     with mock.patch.object(Blocks, "keep", lambda blocks: blocks):
         model.fit(da.from_array(X, (50_000, -1)).map_blocks(read, meta=X[:0]))
-    return Figure(f"{type(model).__name__}: times that a block is read", max(reads.values()), most=most)
+    return Figure(f"{type(model).__name__}: times that a block is read", max(reads.values()), most=most, is_check=True)
 
 
 def e_means(X, k, n_epochs):
@@ -84,7 +90,9 @@ def against_e_means(name, X, k, target):
         on_sorted = model.fit(by_cluster(X)).inertia_
         [(seconds, _)] = in_turns(lambda model=model: model.fit(X))
         detail = f"{seconds:.2f} s; {peer_seconds:.2f} s"
-        yield Figure(f"{title}: speed over e-means", peer_seconds / seconds, detail, least=target)
+        yield Figure(
+            f"{title}: speed over e-means", peer_seconds / seconds, detail, least=target, is_check=n_passes > 6
+        )
         yield Figure(
             f"{title}: inertia",
             model.inertia_,
@@ -132,11 +140,11 @@ def run(folder):
     yield from against_full_epochs("pixels", workloads.pixels(), 30, 3.5)
     if workloads.public_data():
         for side in (10, 32):
-            yield from against_full_epochs("cells", workloads.cells(), side, 3.5)
+            yield from against_full_epochs("cells", workloads.cells(), side, 3.5, is_check=side == 10)
         yield from against_full_iterations("cells", workloads.cells(), 100)
         yield from map(missed_clusters, ("a3", "birch1"))
-    yield from against_full_epochs("spectra", workloads.spectra(), 20, 2.5)
-    yield from against_full_epochs("fashion", workloads.fashion(), 20, None)
+    yield from against_full_epochs("spectra", workloads.spectra(), 20, 2.5, is_check=True)
+    yield from against_full_epochs("fashion", workloads.fashion(), 20, None, is_check=True)
     for name, k in (("pixels", 256), ("fashion", 50), ("spectra", 20)):
         yield from against_full_iterations(name, getattr(workloads, name)(), k)
     yield from against_e_means("pixels", workloads.pixels(), 1024, 3)

@@ -26,7 +26,13 @@ def overhead(name, som, path, X, read):
     times = in_turns(lambda: epoch(som, data), lambda: read() is None, lambda: epoch(som, X), rounds=5)
     whole, reading, kernel = (seconds for seconds, _ in times)
     detail = f"{whole:.2f} s; {reading:.2f} s + {kernel:.2f} s"
-    return Figure(f"A pass over {name}: time over reading plus kernel", whole / (reading + kernel), detail, most=1.3)
+    return Figure(
+        f"A pass over {name}: time over reading plus kernel",
+        whole / (reading + kernel),
+        detail,
+        most=1.3,
+        is_check=True,
+    )
 
 
 def write_csv(path, n_bytes):

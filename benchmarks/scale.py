@@ -65,7 +65,9 @@ def figures(engine, n_threads, head_name, head):
     _, *halved = np.median(list(passes(head, n_blocks // 2, 2 * BLOCK_SECONDS)), axis=0)
     return [
         Figure(f"{named}: % of the ideal rate", 100 * IDEAL / seconds, f"{seconds:.2f} s; first {first[0]:.2f} s", 90),
-        Figure(f"{named}, one worker slow: time over none", slowed / seconds, f"{slowed:.2f} s", most=1.5),
+        Figure(
+            f"{named}, one worker slow: time over none", slowed / seconds, f"{slowed:.2f} s", most=1.5, is_check=True
+        ),
         Figure(
             f"{named}: cost over that of half the blocks",
             sum(costs) / sum(halved),
@@ -89,13 +91,13 @@ def serve(role, count, arguments, options, worker=""):
 
 
 @contextmanager
-def dask_cluster(n_workers, n_threads):
-    """It gives the scheduler's process. The workers are spread over twenty others."""
+def dask_cluster(n_workers, n_threads, n_processes=20):
+    """It gives the scheduler's process. The workers are spread over others."""
     address, spawn = f"tcp://127.0.0.1:{(port := free_port())}", multiprocessing.get_context("spawn").Process
     dashboard = {"dashboard_address": "127.0.0.1:0"}
-    worker = "Worker", n_workers // 20, (address,), dashboard | {"nthreads": n_threads, "memory_limit": None}
+    worker = "Worker", n_workers // n_processes, (address,), dashboard | {"nthreads": n_threads, "memory_limit": None}
     processes = [spawn(target=serve, args=("Scheduler", 1, (), dashboard | {"port": port}))]
-    processes += [spawn(target=serve, args=(*worker, str(number))) for number in range(20)]
+    processes += [spawn(target=serve, args=(*worker, str(number))) for number in range(n_processes)]
     try:
         for process in processes:
             process.start()

@@ -31,4 +31,4 @@ def run(folder):
     kept, reread = (seconds[n_rows] / n_rows for n_rows in sizes[1:3])
     yield Figure("A row that is read in each pass: time over one that is kept", reread / kept, is_check=True)
     for n_rows, peak in peaks.items():
-        yield Figure(f"Zarr, {n_rows:,} × 27: peak MB", peak, most=BOUND)
+        yield Figure(f"Zarr, {n_rows:,} × 27: peak MB", peak, most=BOUND, is_check=n_rows < max(peaks))

@@ -27,7 +27,9 @@ def against_floor(name, X, side, target):
     rate = max(before, sgemm_rate())  # a busy spell must not make the floor easier
     floor = 2 * X.size * side**2 * EPOCHS / rate
     detail = f"{seconds:.2f} s; floor {floor:.2f} s at {rate / 1e9:.0f} GFLOP/s"
-    return Figure(f"{name}, {side} × {side}: speed over the floor", floor / seconds, detail, least=target)
+    return Figure(
+        f"{name}, {side} × {side}: speed over the floor", floor / seconds, detail, least=target, is_check=target is None
+    )
 
 
 def against_fastersom(name, X, side, target, *, gate_quality):

@@ -55,4 +55,6 @@ def run(folder):
     if OWN_LEVEL:
         output(folder / "level", DISTSOM, "compile", "--cpu", OWN_LEVEL)
         runs = take_turns(lambda cache: float(output(cache, sys.executable, "-c", FITS)), [folder / "level", full], 2)
-        yield against(f"Maps with the kernels of {OWN_LEVEL}: time over this CPU's own", *map(min, runs), 1.1)
+        yield against(f"Maps with the kernels of {OWN_LEVEL}: time over this CPU's own", *map(min, runs), 1.1)._replace(
+            is_check=True
+        )
