@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 import psutil
 
-OPENBLAS_AVX2 = {"OPENBLAS_CORETYPE": "Haswell", "OPENBLAS_L2_SIZE": "1048576"}  # Some peers are faster with these.
+_BLAS_NAMES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 LONG_ROUND = 60  # The seconds of a round that is not repeated.
 HEADING = "| figure | measured | target | detail |\n| --- | --- | --- | --- |"
 
@@ -71,9 +71,18 @@ def _sgemm_rate():
     return 2 * 4096**3 / min(timed(lambda: np.matmul(matrix, matrix, out=out))[0] for _ in range(5))
 
 
+def blas_settings():
+    """Those to try a peer under. Some bring an OpenBLAS that does not know a new CPU, and is then 5 times as slow."""
+    from llvmlite import binding
+
+    features = binding.get_host_cpu_features()
+    cores = [core for core, needs in (("Haswell", "avx2"), ("SkylakeX", "avx512vl")) if features.get(needs)]
+    return [{}, *(dict(zip(_BLAS_NAMES, (core, "1048576"), strict=True)) for core in cores)]
+
+
 def under_blas_settings(settings, function, *arguments):
     """The result of a call in a fresh process, whose OpenBLAS has these settings and otherwise finds its own."""
-    others = {name: value for name, value in os.environ.items() if name not in OPENBLAS_AVX2}
+    others = {name: value for name, value in os.environ.items() if name not in _BLAS_NAMES}
     with mock.patch.dict(os.environ, others | settings, clear=True):
         return apart(function, *arguments)[0]
 

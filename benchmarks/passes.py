@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import distsom
 from benchmarks import workloads
-from benchmarks.measure import OPENBLAS_AVX2, Figure, in_turns, timed, under_blas_settings
+from benchmarks.measure import Figure, blas_settings, in_turns, timed, under_blas_settings
 from distsom import SOM, KMeans
 from distsom._execution import Blocks
 
@@ -85,7 +85,7 @@ def e_means(X, k, n_epochs):
 def against_e_means(name, X, k, target):
     for n_passes in (6, 11):
         model, title = KMeans(k, n_passes=n_passes, random_state=0), f"{name}, k = {k}, n_passes={n_passes}"
-        runs = [under_blas_settings(settings, e_means, X, k, n_passes - 1) for settings in ({}, OPENBLAS_AVX2)]
+        runs = [under_blas_settings(settings, e_means, X, k, n_passes - 1) for settings in blas_settings()]
         peer_seconds, centers = min(runs, key=lambda run: run[0])
         on_sorted = model.fit(by_cluster(X)).inertia_
         [(seconds, _)] = in_turns(lambda model=model: model.fit(X))

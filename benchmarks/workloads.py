@@ -1,6 +1,7 @@
 """The data that the benchmarks run on."""
 
 import gzip
+import importlib.util
 import os
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 import zarr
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 from sklearn.datasets import load_sample_images
 
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+DICTIONARY = Path(os.environ.get("GCIDE", "/usr/share/dictd/gcide.dict.dz"))
 
 
 def patches(side, step=1):
@@ -61,6 +64,35 @@ def spectra():
     from tensorly.datasets import load_indian_pines
 
     return np.ascontiguousarray(load_indian_pines().tensor.reshape(-1, 200), np.float32)
+
+
+def _unit(rows):
+    return np.random.default_rng(0).permutation(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+
+def lines(n_rows=500_000):
+    """Lines of a dictionary with four words or more, each as the mean of its tokens' vectors from WordLlama."""
+    from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
+
+    package = Path(importlib.util.find_spec("wordllama").origin).parent
+    [table] = load_file(package / "weights" / "l2_supercat_256.safetensors").values()
+    tokenizer = Tokenizer.from_file(str(package / "tokenizers" / "l2_supercat_tokenizer_config.json"))
+    text = gzip.decompress(DICTIONARY.read_bytes()).decode("latin-1")
+    chosen = [line.strip() for line in text.splitlines() if len(line.split()) >= 4][:n_rows]
+    tokens = [found.ids for found in tokenizer.encode_batch_fast(chosen, add_special_tokens=False)]
+    ends, flat = np.cumsum([0, *map(len, tokens)]), np.concatenate(tokens)
+    counts = sparse.csr_array((np.ones(len(flat), np.float32), flat, ends), (len(tokens), len(table)))
+    return _unit(counts @ table.astype(np.float32))
+
+
+def tokens():
+    """The 250,002 word embeddings of XLM-RoBERTa."""
+    from huggingface_hub import hf_hub_download
+    from safetensors import safe_open
+
+    with safe_open(hf_hub_download("FacebookAI/xlm-roberta-base", "model.safetensors"), "numpy") as file:
+        return _unit(file.get_tensor("roberta.embeddings.word_embeddings.weight"))
 
 
 def noise(n_rows=200_000, n_features=50):

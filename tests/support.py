@@ -19,6 +19,7 @@ import distsom
 from distsom._cli import cli
 from distsom._dataset.opening import dataset_of, request_of
 from distsom._execution.graphs import needs_other_tasks
+from distsom._models.kmeans import minibatch, spread
 from distsom._numerics.sparse import SparseRows
 from distsom._passes import series
 
@@ -63,6 +64,14 @@ def blobs(n_rows=300, n_features=4, n_classes=3, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.integers(n_classes, size=n_rows)
     return rng.normal(size=(n_classes, n_features))[y] * 3 + rng.normal(size=(n_rows, n_features)), y
+
+
+@contextmanager
+def as_if_many_centers(**limits):
+    """In this block k-means takes the way that it has for many centres, however small the job."""
+    limits |= {"_FEWEST_CENTERS": 2, "_FEWEST_CELLS": 0, "_LEAST_WORK": 0, "_FEWEST_IN_TASK": 100}
+    with mock.patch.multiple(spread, **limits), mock.patch.object(minibatch, "_FEWEST_ROWS", 1):
+        yield
 
 
 def blocks_of(data):

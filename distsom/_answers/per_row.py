@@ -21,6 +21,7 @@ from .._numerics.threads import serial_blas
 from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
+from .nearest import Nearest
 
 
 def in_pieces(function: Callable[[Rows], Any], fitted: Fitted, takes_sparse: bool, block: Block) -> Any:
@@ -46,46 +47,56 @@ def array_of(
     return map_to_array(blocks, of_block, f"{fitted.task_prefix}-{task}", check)
 
 
-def identified_results(fitted: Fitted, block: Block) -> Columns:
+def identified_results(fitted: Fitted, nearest: Nearest, block: Block) -> Columns:
     """The block's further columns, and then its results. A coordinate may be called "row" or "node" too."""
-    found = in_pieces(fitted.results, fitted, fitted.takes_sparse, block)
+    found = in_pieces(functools.partial(nearest.results, fitted), fitted, fitted.takes_sparse, block)
     return {f"{name}_" if name in found else name: cells for name, cells in block.columns.items()} | found
 
 
-def _carrying(fitted: Fitted, data: Dataset, kept: dict[str, Cells], joining: dict[str, Cells]) -> Blocks:
-    """A kept column that has the name of a result gets another."""
+def _carrying(
+    fitted: Fitted, nearest: Nearest, data: Dataset, kept: dict[str, Cells], joining: dict[str, Cells]
+) -> tuple[Blocks, Callable[[Block], Columns], RowCheck]:
+    """The blocks, what gives their results, and their check. A kept column that has a result's name gets another."""
     blocks = data.blocks(fitted.missing, weight=None, columns=joining, index=True)
-    if not kept:
-        return blocks
-    taken = identified_results(fitted, blocks.empty())
-    kept = {name: cells for name, cells in kept.items() if name not in joining or name == "id"}
-    return blocks.with_parts(
-        columns=joining | {f"{name}_input" if name in taken else name: kept[name] for name in kept}
-    )
+    fitted = nearest.searching(fitted, blocks.layout)
+    results = functools.partial(identified_results, fitted, nearest)
+    if kept:
+        taken = results(blocks.empty())
+        kept = {name: cells for name, cells in kept.items() if name not in joining or name == "id"}
+        renamed = {f"{name}_input" if name in taken else name: kept[name] for name in kept}
+        blocks = blocks.with_parts(columns=joining | renamed)
+    return blocks, results, RowCheck(fitted)
 
 
-def frame_of(fitted: Fitted, X: Data, keep: list[str]) -> FrameResult:
+def frame_of(fitted: Fitted, nearest: Nearest, X: Data, keep: list[str]) -> FrameResult:
     data = matching_rows(fitted, X, request_of(carried=keep, carries_id=True))
-    blocks = _carrying(fitted, data, carried_cells(data.table, keep), joining_cells(data.table, data.roles.get("id")))
-    results = functools.partial(identified_results, fitted)
-    return map_to_frame(blocks, results, f"{fitted.task_prefix}-assign", RowCheck(fitted))
+    kept, joining = carried_cells(data.table, keep), joining_cells(data.table, data.roles.get("id"))
+    blocks, results, check = _carrying(fitted, nearest, data, kept, joining)
+    return map_to_frame(blocks, results, f"{fitted.task_prefix}-assign", check)
 
 
 def write_results(
-    fitted: Fitted, X: Data, target: Location, call: Request, format: str | None, bands: list[str] | None, verbose: bool
+    fitted: Fitted,
+    nearest: Nearest,
+    X: Data,
+    target: Location,
+    call: Request,
+    format: str | None,
+    bands: list[str] | None,
+    verbose: bool,
 ) -> None:
     """`call` carries the columns that are to be kept."""
     own_format = raw_format(target, format, bands)
     data = matching_rows(fitted, with_places(X), replace(call, carries_id=own_format is None))
-    table, results = data.table, functools.partial(identified_results, fitted)
+    table = data.table
     if own_format is None:
         output = Output.of(target, ("parquet", "zarr", "csv", "nc", "tif"), data.inputs)
         kept = carried_cells(table, call.carried, output.writer.vectors)
-        blocks = _carrying(fitted, data, kept, joining_cells(table, data.roles.get("id")))
-        map_to_file(blocks, results, output, RESULTS, verbose, RowCheck(fitted))
+        blocks, results, check = _carrying(fitted, nearest, data, kept, joining_cells(table, data.roles.get("id")))
+        map_to_file(blocks, results, output, RESULTS, verbose, check)
         return
     data.inputs.check_output(target)
     output = OutputOntoRows.onto(target, own_format, table, needing_codes(fitted.labels()))
     places = {PLACE: Cells.named(table, [PLACE])} if table.filters_rows else {}
-    blocks = _carrying(fitted, data, carried_cells(table, call.carried, "split"), places)
-    map_to_file(blocks, output.as_numbers(results, blocks.empty(), bands), output, RESULTS, verbose, RowCheck(fitted))
+    blocks, results, check = _carrying(fitted, nearest, data, carried_cells(table, call.carried, "split"), places)
+    map_to_file(blocks, output.as_numbers(results, blocks.empty(), bands), output, RESULTS, verbose, check)

@@ -40,6 +40,8 @@ def evaluate(invocation: Invocation, model: str, data: Sequence[str], as_json: b
 @click.option("--format", type=click.Choice(["fcs"]), help="Write a folder of copies with the results as channels.")
 @names_option("--bands", "For .tif: the results to write, such as probability.")
 @names_option("--keep", "Further columns to put beside the results.")
+@click.option("--top", type=int, default=1, help="Give each row so many of its nearest centres or nodes.")
+@click.option("--n-probes", type=int, help="Search only so many groups of centres. By default the search is exact.")
 @with_data
 def predict(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Write a result for every row, in the order of the data.

@@ -14,6 +14,7 @@ from .._numerics import Array
 from .._numerics.search import Hints
 from .._numerics.search.base import tiles
 from .._numerics.sparse import SparseRows, as_matrix
+from .._numerics.widening import widened
 from .cells import Cells
 from .columns import Columns
 from .table import Partition, rows_per_block
@@ -58,6 +59,24 @@ class Block:
         return sum(getattr(part, "nbytes", 0) for part in (self.rows, self.weights, self.labels, self.values))
 
 
+@dataclass(frozen=True)
+class NarrowBlock:
+    """A block as it is kept between passes, if its file has vectors of one or two bytes for each cell."""
+
+    block: Block  # With those cells for its rows.
+    dtype: np.dtype
+
+    @property
+    def hints(self) -> Hints:
+        return self.block.hints
+
+    def widened(self) -> Block:
+        return replace(self.block, rows=widened(self.block.rows, self.dtype))
+
+    def __sizeof__(self) -> int:
+        return self.block.__sizeof__()
+
+
 class BadCell(InputError):
     """The driver looks for an earlier one, and names a `feature` that the worker knew only by its position."""
 
@@ -88,7 +107,7 @@ def plain_block(data: object, n_features: int) -> Block | None:
 
 def _side_by_side(matrices: list[Array], width: int, dtype: DTypeLike) -> Array:
     if len(matrices) == 1:
-        return np.ascontiguousarray(matrices[0], dtype)
+        return widened(matrices[0], dtype)
     rows = np.empty((len(matrices[0]), width), dtype)
     for tile in tiles(len(rows), min(width, 32), 1 << 17):  # Transposing within the cache is several times faster.
         rows[tile] = np.concatenate([matrix[tile].T for matrix in matrices], dtype=dtype).T

@@ -1,9 +1,9 @@
 """Which cells a job reads, and how a block is put together from them."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from .._errors import InputError
 from .._numerics import Array
 from .._numerics.search.missing import has_gap, is_empty
 from .._numerics.sparse import dense
-from .block import Block, checked_numbers, refuse_bad_cell
+from .block import Block, NarrowBlock, checked_numbers, refuse_bad_cell
 from .cells import Cells
 from .columns import INDEX, ROW, Columns
 from .table import Partition, Read, Table
@@ -48,6 +48,7 @@ class Layout:
     index: bool = False
     learns_labels: bool = False  # Then a row with no feature at all is skipped.
     unlabelled: Literal["refuse", "keep", "skip"] = "refuse"  # What becomes of a row that lacks a label.
+    stays_narrow: bool = False  # Whether its reads give a `NarrowBlock`.
 
     def __post_init__(self) -> None:
         if self.classes and len(self.classes) > 1:
@@ -70,6 +71,13 @@ class Layout:
             return self.row_bytes
         return sum(span.width * (span.kind.density or 1) for span in self.features.spans) * (self.dtype.itemsize + 4)
 
+    @property
+    def narrow_type(self) -> np.dtype | None:
+        """That of the features, if they are one dense vector whose cells take less room than a float32."""
+        span, *others = self.features.spans
+        own = None if others or self.is_sparse or span.elements is None else span.kind.number_type
+        return own if own is not None and own.itemsize < 4 else None
+
     @functools.cached_property
     def _sources(self) -> dict[str, list[str]]:
         """The columns of each table that these cells lie in, the data's own first."""
@@ -89,6 +97,10 @@ class Layout:
     def _for_workers(self) -> "Layout":
         return replace(self, features=self.features.for_workers())
 
+    @property
+    def _assembly(self) -> Callable[..., Any]:
+        return self._for_workers.assemble_narrow if self.stays_narrow else self._for_workers.assemble
+
     def empty_block(self, tables: Tables) -> Block:
         """A block of no rows, from which the types of results are learnt."""
         sources = [
@@ -102,7 +114,7 @@ class Layout:
         (main, own), *others = self._to_read(tables)
         start, stop = main.starts[number : number + 2]
         reads = [table.read_rows(start, stop, names) for table, names in others]
-        return Read(self._for_workers.assemble, main.partitions[number], start, main.read(number, own), *reads)
+        return Read(self._assembly, main.partitions[number], start, main.read(number, own), *reads)
 
     def read_rows(self, tables: Tables, start: int, stop: int) -> Read[Block]:
         """The block of any run of rows."""
@@ -112,7 +124,7 @@ class Layout:
         if main.partitions[main.partition_of(max(stop - 1, start))].origin != whole.origin:
             partition = Partition(stop - start, main.name, start)
         reads = [table.read_rows(start, stop, names) for table, names in self._to_read(tables)]
-        return Read(self._for_workers.assemble, partition, start, *reads)
+        return Read(self._assembly, partition, start, *reads)
 
     def assemble(self, partition: Partition, start: int, *read: Columns) -> Block:
         """On a worker: a block from the columns that were read of each table."""
@@ -142,6 +154,14 @@ class Layout:
             weights = np.where(is_unused, 0.0, weights)
         index, n_skipped = read[0].get(INDEX), int(np.count_nonzero(skipped & ~is_blank))
         return Block(rows, weights, labels, values, columns, index, start, partition, n_skipped, self.has_blanks)
+
+    def assemble_narrow(self, partition: Partition, start: int, *read: Columns) -> Block | NarrowBlock:
+        """For a layout with a `narrow_type`: the same block, checked, but with the cells that were read."""
+        block, [span] = self.assemble(partition, start, *read), self.features.spans
+        cells = read[0][span.column]
+        if type(cells) is not np.ndarray or cells.dtype != self.narrow_type:  # It has missing cells.
+            return block
+        return NarrowBlock(replace(block, rows=np.ascontiguousarray(cells[:, span.at])), self.dtype)
 
     def _skipped(self, rows: Array, needed_labels: Array | None) -> Array:
         skipped = has_gap(rows) if self.missing == "skip" else np.zeros(len(rows), bool)

@@ -26,6 +26,7 @@ from .progress import Pass
 from .reading import counted
 from .refusals import require_seen
 from .runs import Kept, Reads, Source
+from .shelf import Shelf
 from .tree import Reduction, reduce_in_tree
 
 _BESIDE_EACH_ROW = 36  # Bytes of weight and hints.
@@ -148,8 +149,10 @@ class Blocks:
     def _source(self) -> Source:
         return self.kept or self._reads()
 
-    def _reads(self) -> Reads:
-        return Reads(self._reading, self.n_blocks, self._are_self_contained)
+    def _reads(self, stays_narrow: bool = False) -> Reads:
+        layout = replace(self.layout, stays_narrow=True) if stays_narrow else self.layout
+        reading = functools.partial(_reading, layout, self.tables, self.cuts, self.hints)
+        return Reads(reading, self.n_blocks, self._are_self_contained)
 
     def _check_workers(self) -> None:
         """Refuse workers that cannot see the data, or have no room for a block."""
@@ -168,22 +171,30 @@ class Blocks:
         whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
         are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.dtype
         label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
-        row_bytes = (0 if are_views else layout.stored_row_bytes) + label_bytes + _BESIDE_EACH_ROW
+        narrow = layout.narrow_type
+        cell_bytes = layout.stored_row_bytes if narrow is None else narrow.itemsize * len(layout.features)
+        row_bytes = (0 if are_views else cell_bytes) + label_bytes + _BESIDE_EACH_ROW
         if self.kept:
             return self
         self._check_workers()
         if (self.n_rows or 0) * row_bytes <= (cache := engine.capacity().cache):
             with self._naming_the_first_bad_cell():
-                return replace(self, kept=Kept(self._reads()))
+                return replace(self, kept=Kept(self._reads(stays_narrow=narrow is not None)))
         n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
         return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
 
-    def reduce(self, reduction: Reduction[_Result], current: Pass, numbers: Sequence[int] | None = None) -> _Result:
+    def reduce(
+        self,
+        reduction: Reduction[_Result],
+        current: Pass,
+        numbers: Sequence[int] | None = None,
+        shelf: Shelf | None = None,
+    ) -> _Result:
         """The sums of all blocks, or of those with these numbers, added in a fixed tree."""
         numbers = range(self.n_blocks) if numbers is None else numbers
         self._check_workers()
         with self._naming_the_first_bad_cell():
-            return reduce_in_tree(reduction, self._source, numbers, current)
+            return reduce_in_tree(reduction, self._source, numbers, current, shelf)
 
     def _require_rows(self) -> None:
         """A frame may be one batch of many, as in `map_partitions`, and some of those are empty."""

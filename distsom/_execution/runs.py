@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import cloudpickle
 from dask.task_spec import DataNode, Task, TaskRef
 
+from .._data.block import NarrowBlock
 from .._data.table import Read
 from .._numerics.threads import serial_blas
 from .connection import current_engine
@@ -64,12 +65,16 @@ def _together(*items: object) -> tuple[object, ...]:
     return items
 
 
+def _ready(item: object) -> object:
+    return item() if isinstance(item, Read) else item.widened() if isinstance(item, NarrowBlock) else item
+
+
 def each_result(team: Team | None, function: Callable[..., _Result], items: Iterable[Any], *more: Iterable[Any]) -> Any:
     """On a worker: a context that gives `function(block, *more)` for each block of a run, in order."""
 
     def work(given: tuple[Any, ...]) -> _Result:
         with serial_blas():
-            return function(given[0]() if isinstance(given[0], Read) else given[0], *given[1:])
+            return function(_ready(given[0]), *given[1:])
 
     return closing((team or Team()).map(work, zip(items, *more, strict=True)))
 
@@ -79,6 +84,12 @@ def _map_run(
 ) -> tuple[_Result, ...]:
     with each_result(team, function, items, numbers) as results:
         return tuple(results)
+
+
+def _read_run(team: Team | None, items: Iterable[Any]) -> tuple[object, ...]:
+    """Unlike `each_result`, it leaves a narrow block so."""
+    with serial_blas():
+        return tuple((team or Team()).map(lambda item: item() if isinstance(item, Read) else item, items))
 
 
 def _itself(item: _Result, number: int) -> _Result:
@@ -144,14 +155,13 @@ class Kept(Source):
         super().__init__(reads.count)
         self._name, runs = unique_name("read-block"), reads.runs(range(reads.count))
         self._numbers, self._has_teams = [run.numbers for run in runs], runs[0].team is not None
-        tasks = [
-            Task((self._name, i), _map_run, run.team, _itself, run.numbers, run.items) for i, run in enumerate(runs)
-        ]
-        self.planner.upstream = current_engine().keep(reads.planner.graph(tasks), [task.key for task in tasks])
+        tasks = [Task((self._name, i), _read_run, run.team, run.items) for i, run in enumerate(runs)]
+        self.planner.upstream = current_engine().keep(reads.planner.graph(tasks), [task.key for task in tasks], {})
 
     def task(self, number: int) -> Task:
         place = bisect.bisect_right(self._numbers, number, key=operator.itemgetter(0)) - 1
-        return Task(None, operator.getitem, TaskRef((self._name, place)), number - self._numbers[place][0])
+        kept = Task(None, operator.getitem, TaskRef((self._name, place)), number - self._numbers[place][0])
+        return Task(None, _ready, kept)
 
     def runs(self, numbers: Sequence[int]) -> list[Run]:
         if len(numbers) < self.count:

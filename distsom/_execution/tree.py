@@ -6,7 +6,8 @@ waves that bound the bytes of live sums, only the two halves of a subtree are ev
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dask.task_spec import DataNode, Task
@@ -18,6 +19,7 @@ from .engines.team import Team
 from .graphs import Planner, in_runs, unique_name
 from .progress import Pass
 from .runs import Run, Source, each_result
+from .shelf import Shelf
 
 _LIVE_BYTES = 2**26  # Of partial sums, for each thread of the engine.
 _FAN_IN = 8
@@ -58,11 +60,28 @@ def _reduce_run(team: Team | None, reduction: Reduction[Any], first: int, items:
         return _joined(reduction, (_Subtree(place, 1, sums) for place, sums in enumerate(results, first)))
 
 
+def _reduce_and_draw(
+    team: Team | None, reduction: Reduction[Any], first: int, items: Iterable[Any], draw: Callable[[Block], object]
+) -> tuple[list[_Subtree], list[object]]:
+    drawn = []
+
+    def leaves(results: Iterable[tuple[object, object]]) -> Iterator[_Subtree]:
+        for place, (sums, item) in enumerate(results, first):
+            drawn.append(item)
+            yield _Subtree(place, 1, sums)
+
+    with each_result(team, lambda block: (reduction.chunk(block), draw(block)), items) as results:
+        return _joined(reduction, leaves(results)), drawn
+
+
 class _Wave:
     """The tasks for some runs, in the order in which they should be begun."""
 
-    def __init__(self, reduction: Reduction[Any], runs: Sequence[tuple[int, Run]], current: Pass) -> None:
-        self._model, self._current = DataNode(unique_name("model"), reduction), current
+    def __init__(
+        self, reduction: Reduction[Any], runs: Sequence[tuple[int, Run]], current: Pass, shelf: Shelf | None
+    ) -> None:
+        self._model, self._current, self._shelf = DataNode(unique_name("model"), reduction), current, shelf
+        self._drawn: list[Hashable] = []
         self._name, self._sum_name = unique_name(reduction.task_name), unique_name(f"{reduction.task_name}-sum")
         self._fan_in = _FAN_IN if reduction.partial_bytes * _FAN_IN <= _LIVE_BYTES else 2
         self._watched_runs = 1 if len(runs) <= current_engine().most_watched else self._fan_in
@@ -70,12 +89,20 @@ class _Wave:
         self._watch: dict[Hashable, Callable[[], None]] = {}
         self._root = self._add(runs, is_watched=False)
 
+    def _leaf(self, first: int, run: Run) -> Task:
+        arguments = run.team, self._model.ref(), first, run.items
+        if self._shelf is None:
+            return Task((self._name, first), _reduce_run, *arguments)
+        both = Task((self._name, first), _reduce_and_draw, *arguments, self._shelf.draw)
+        self._drawn.append(unique_name("keep-sample"))
+        self._tasks += [both, Task(self._drawn[-1], operator.getitem, both.ref(), 1)]
+        return Task((self._sum_name, len(self._tasks)), operator.getitem, both.ref(), 0)
+
     def _add(self, runs: Sequence[tuple[int, Run]], is_watched: bool) -> Task:
         """Add the task that sums up these runs, after all that it needs."""
         is_few = len(runs) <= self._watched_runs
         if len(runs) == 1:
-            first, run = runs[0]
-            task = Task((self._name, first), _reduce_run, run.team, self._model.ref(), first, run.items)
+            task = self._leaf(*runs[0])
         else:
             span = 1
             while span * self._fan_in < len(runs):
@@ -88,10 +115,16 @@ class _Wave:
         return task
 
     def run(self, planner: Planner) -> list[_Subtree]:
-        return current_engine().run(planner.graph([self._model, *self._tasks]), [self._root.key], self._watch)[0]
+        graph = planner.graph([self._model, *self._tasks])
+        if self._shelf is not None:
+            return self._shelf.fill(graph, self._drawn, self._root.key, self._watch)
+        return current_engine().run(graph, [self._root.key], self._watch)[0]
 
 
-def reduce_in_tree(reduction: Reduction[_Sums], source: Source, numbers: Sequence[int], current: Pass) -> _Sums:
+def reduce_in_tree(
+    reduction: Reduction[_Sums], source: Source, numbers: Sequence[int], current: Pass, shelf: Shelf | None = None
+) -> _Sums:
+    """A `shelf` is filled from the same reading of each block."""
     threads, size = current_engine().capacity().threads, max(reduction.partial_bytes, 1)
     runs = source.runs(numbers)
     placed = list(zip(itertools.accumulate((len(run.numbers) for run in runs), initial=0), runs, strict=False))
@@ -99,6 +132,6 @@ def reduce_in_tree(reduction: Reduction[_Sums], source: Source, numbers: Sequenc
     subtrees: list[_Subtree] = []
     with serial_blas():
         for wave in waves:
-            subtrees = _joined(reduction, subtrees, _Wave(reduction, wave, current).run(source.planner))
+            subtrees = _joined(reduction, subtrees, _Wave(reduction, wave, current, shelf).run(source.planner))
         sums = [subtree.sums for subtree in reversed(subtrees)]
         return functools.reduce(lambda right, left: reduction.combine(left, right), sums)

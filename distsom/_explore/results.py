@@ -6,6 +6,7 @@ from functools import partial
 
 import pandas as pd
 
+from .._answers.nearest import Nearest
 from .._answers.per_row import identified_results
 from .._answers.summaries import TableColumns, summarizing
 from .._data import Block, Columns
@@ -32,7 +33,7 @@ class _WriteRows(Statistic):
 
 
 def _with_only(names: list[str], fitted: Fitted, block: Block) -> Columns:
-    return identified_results(fitted, replace(block, columns={name: block.columns[name] for name in names}))
+    return identified_results(fitted, Nearest(), replace(block, columns={name: block.columns[name] for name in names}))
 
 
 def tables_and_rows(

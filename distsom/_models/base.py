@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from .._answers.nearest import Nearest
 from .._answers.per_row import frame_of, write_results
 from .._data import Location, MissingCells, PathLike, Request, StorageOptions
 from .._data.readers import is_path
@@ -269,9 +270,13 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         )
         return run(passes, blocks, is_verbose(self))
 
-    def assign(self, X: Data, *, keep: Names | None = None) -> FrameResult:
-        """A frame of each row's `id`, if the data has one, and its results. `keep` names further columns to add."""
-        return frame_of(self._fitted(), X, as_names(keep))
+    def assign(self, X: Data, *, keep: Names | None = None, top: int = 1, n_probes: int | None = None) -> FrameResult:
+        """A frame of each row's `id`, if the data has one, and its results. `keep` names further columns to add.
+
+        With `top=2` or more, k-means adds `cluster_2`, `distance_2` and so on, and a map `node_2`. With `n_probes`, a
+        row searches only so many groups of centres, which is quicker and may miss the nearest.
+        """
+        return frame_of(fitted := self._fitted(), Nearest.parse(fitted, top, n_probes), X, as_names(keep))
 
     @property
     def _has_units(self) -> bool:
@@ -289,6 +294,8 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         path: PathLike,
         *,
         keep: Names | None = None,
+        top: int = 1,
+        n_probes: int | None = None,
         format: str | None = None,
         bands: Names | None = None,
         storage_options: StorageOptions = None,
@@ -300,7 +307,8 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """
         fitted, target = self._fitted(), Location.of(path, storage_options)
         call = request_of(carried=as_names(keep), storage_options=storage_options)
-        write_results(fitted, X, target, call, format, None if bands is None else as_names(bands), is_verbose(self))
+        nearest, bands = Nearest.parse(fitted, top, n_probes), None if bands is None else as_names(bands)
+        write_results(fitted, nearest, X, target, call, format, bands, is_verbose(self))
 
     def save(self, path: PathLike, *, lossy: bool = False, storage_options: StorageOptions = None) -> None:
         """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all.

@@ -8,13 +8,19 @@ one to the other, which Lloyd's iterations could never make it do.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import Array
 from .jit import frozen, helper, kernel
+from .quads import load_bytes
 from .records import record
 from .rowwise import squared_distance
 from .search.branches import sorted_by
+from .search.codes import Codes
 from .search.tile import expect
+from .simd import SIDE, fma, load_strip, splat_strip, store, total
+
+_FADED = 1.0  # Of a row's weight.
 
 
 @record
@@ -26,11 +32,17 @@ class Halves(NamedTuple):
     masses: Array  # (2 × clusters,)
 
     @classmethod
-    def at(cls, centers: Array) -> "Halves":
+    def at(cls, centers: Array, dtype: DTypeLike = np.float64) -> "Halves":
         """Clusters that have no rows yet."""
-        return cls(
-            np.array(centers, np.float64), np.repeat(centers, 2, axis=0).astype(float), np.zeros(2 * len(centers))
-        )
+        centers = np.array(centers, dtype)
+        return cls(centers, np.repeat(centers, 2, axis=0), np.zeros(2 * len(centers)))
+
+
+@helper
+def _half_for(masses: Array, cluster: int, is_right: bool, weight: float) -> int:
+    """The nearer one, unless the other has faded away. That would never get a row again, nor show what a split gains."""
+    nearer = 2 * cluster + is_right
+    return nearer ^ (masses[nearer ^ 1] < min(_FADED * weight, masses[nearer]))
 
 
 @kernel
@@ -42,12 +54,36 @@ def _absorb(rows: Array, weights: Array, node: Array, order: Array, halves: Halv
         for feature in range(rows.shape[1]):  # A missing cell is taken to be the centre's.
             cell = rows[row, feature]
             cells[0, feature] = centers[cluster, feature] if np.isnan(cell) else cell
-        half = 2 * cluster
-        half += squared_distance(cells, 0, means, half + 1) < squared_distance(cells, 0, means, half)
+        is_right = squared_distance(cells, 0, means, 2 * cluster + 1) < squared_distance(cells, 0, means, 2 * cluster)
+        half = _half_for(masses, cluster, is_right, weights[row])
         masses[half] += weights[row]
         share = weights[row] / masses[half]
         for feature in range(rows.shape[1]):
             means[half, feature] += share * (cells[0, feature] - means[half, feature])
+        if place + 1 == len(order) or node[order[place + 1]] != cluster:
+            _recenter(halves, cluster)
+
+
+@kernel
+def _absorb_codes(rows: Codes, weights: Array, node: Array, order: Array, halves: Halves) -> None:
+    """The same for rows in bytes, whose halves are float32 and as wide as the padded codes."""
+    (_, means, masses), width = halves, halves.means.shape[1]
+    for place, row in enumerate(order):
+        cluster, unit, leaning = node[row], splat_strip(rows.units[row]), splat_strip(np.float32(0))
+        expect(rows.words, order, place + 4)
+        for first in range(0, width, SIDE):
+            cells, at = load_bytes(rows.words, (row * width + first) // 4) * unit, 2 * cluster * width + first
+            left, right = cells - load_strip(means, at), cells - load_strip(means, at + width)
+            leaning = fma(left - right, left + right, leaning)
+        half = _half_for(masses, cluster, total(leaning) > 0, weights[row])
+        masses[half] += weights[row]
+        share = splat_strip(np.float32(weights[row] / masses[half]))
+        for first in range(0, width, SIDE):
+            cells, mean = (
+                load_bytes(rows.words, (row * width + first) // 4) * unit,
+                load_strip(means, half * width + first),
+            )
+            store(means, half * width + first, fma(cells - mean, share, mean))
         if place + 1 == len(order) or node[order[place + 1]] != cluster:
             _recenter(halves, cluster)
 
@@ -62,19 +98,23 @@ def _recenter(halves: Halves, cluster: int) -> None:
             centers[cluster, feature] = means[left, feature] + share * (means[right, feature] - means[left, feature])
 
 
-def by_cluster(node: Array, n_clusters: int, n_parts: int) -> list[Array]:
-    """The rows in order of their clusters, cut into parts of which no two share a cluster."""
-    order = sorted_by(node.astype(np.int32), n_clusters, np.arange(len(node), dtype=np.int32))
+def by_cluster(node: Array, order: Array, n_clusters: int, n_parts: int) -> list[Array]:
+    """The rows by their clusters, and then in this order, cut into parts of which no two share a cluster."""
+    order = sorted_by(node[order].astype(np.int32), n_clusters, order.astype(np.int32))
     ranked = node[order]
     return np.split(order, np.searchsorted(ranked, ranked[len(node) * np.arange(1, n_parts) // n_parts]))
 
 
-def absorb(halves: Halves, rows: Array, weights: Array, node: Array, part: Array) -> None:
+def absorb(halves: Halves, rows: Array | Codes, weights: Array, node: Array, part: Array) -> None:
     """Add each row of one part to the nearer half of its cluster, and move those centres to their means.
 
     Threads can take a part each, and the number of parts changes no bit of the result.
     """
-    _absorb(frozen(rows), frozen(weights), frozen(node), frozen(part), halves, np.empty((1, rows.shape[1])))
+    given = frozen(weights), frozen(node, np.int64), frozen(part), halves
+    if isinstance(rows, Codes):
+        _absorb_codes(rows.frozen(), *given)
+    else:
+        _absorb(frozen(rows), *given, np.empty((1, rows.shape[1])))
 
 
 @helper

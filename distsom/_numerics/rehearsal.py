@@ -17,20 +17,27 @@ from .jit import KERNELS, USUAL_ARE_DONE, frozen, rehearsing_process
 from .linkage import ward_groups
 from .logicle import logicle
 from .normalize import shift_and_scale
+from .offsets import Offsets
 from .processors import LEVELS
 from .quantiles import Brackets, count_in_bins
 from .sampling import uniform
 from .search.angular import directions
+from .search.base import Ranks
 from .search.boxes import BoxSearch
+from .search.byte_plan import BytePlan
+from .search.codes import encode
 from .search.drift import DriftingSearch
 from .search.euclidean import EuclideanSearch
+from .search.groups import Probes
 from .search.hints import Hints
 from .search.lagged import CrossCorrelationSearch
-from .search.plans import Ranks, first_rows
+from .search.plans import first_rows
+from .search.probing import framed
 from .search.subspace import main_axes
 from .search.table import standardize
 from .search.tree import TreePlan
 from .search.warping import WarpingSearch
+from .widening import widened
 
 _ROWS = np.random.default_rng(0).random((512, 4))
 _SINGLE, _DOUBLE = frozen(_ROWS, np.float32), frozen(_ROWS)
@@ -48,7 +55,9 @@ def _usual(rows: Array) -> None:
     """Those that a job needs last come first, since it compiles the others itself meanwhile."""
     sums.residuals(rows, _NODES, _NODE, _WEIGHTS)
     EuclideanSearch(_NODES).distances(rows)
-    absorb(halves := Halves.at(_NODES), rows, _WEIGHTS, _NODE, by_cluster(_NODE, len(_NODES), 1)[0])
+    absorb(
+        halves := Halves.at(_NODES), rows, _WEIGHTS, _NODE, by_cluster(_NODE, first_rows(len(rows)), len(_NODES), 1)[0]
+    )
     exchange(halves, _NODE[1:33], 1.0, 1)
     Basis(_NODES, _WEIGHTS[:32]).features(rows)
     search, hints = None, Hints()
@@ -64,6 +73,15 @@ def _usual(rows: Array) -> None:
 
 def _others(rows: Array) -> None:
     directions(rows)
+    points = standardize(_NODES)
+    BytePlan(points).run(rows, first_rows(len(rows)), Ranks.empty(len(rows), 1))
+    EuclideanSearch(_NODES).probing(Probes(1)).nearest(rows)
+    offsets = Offsets.of(rows, _NODE, _WEIGHTS, _NODES)
+    offsets.merged_with(offsets).as_sums(_NODES)
+    halves, codes = Halves.at(framed(_NODES, points.frame), np.float32), encode(rows, points.frame)
+    absorb(halves, codes, _WEIGHTS, _NODE, by_cluster(_NODE, first_rows(len(rows)), len(_NODES), 1)[0])
+    exchange(halves, _NODE[1:33], 1.0, 1)
+    widened(rows.astype(np.float16), np.float32)
     sums.sum_present_by_node(rows, _NODE, _WEIGHTS, len(_NODES))
     sums.Range.by_node(rows, _NODE, len(_NODES))
     ends = np.zeros((len(_NODES), rows.shape[1], 1))

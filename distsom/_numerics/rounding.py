@@ -16,9 +16,15 @@ def rounding_of_means(means: Array, n_rows: int) -> Array:
 def first_copies(centers: Array, n_rows: int) -> Array:
     """For each centre, the first one that coincides with it up to rounding, which is usually itself."""
     tolerance, first = rounding_of_means(centers, n_rows), np.arange(len(centers))
-    match = EuclideanSearch(centers).nearest(centers, second=True)
-    nearest_other = np.where(match.node == first, match.second, match.node)
-    crowded = np.flatnonzero((np.abs(centers - centers[nearest_other]) <= tolerance).all(axis=1))
+    direction = np.random.default_rng(0).uniform(0.5, 1, centers.shape[1])
+    order = np.argsort(along := centers @ direction)
+    # Copies lie side by side along any direction. The second term is for the rounding of that product.
+    is_near = np.diff(along[order]) <= (tolerance + len(direction) * rounding_of_means(centers, 0)) @ direction
+    if not len(near := np.union1d(order[:-1][is_near], order[1:][is_near])):
+        return first
+    match = EuclideanSearch(centers[near]).nearest(centers[near], second=True)
+    nearest_other = near[np.where(near[match.node] == near, match.second, match.node)]
+    crowded = near[(np.abs(centers[near] - centers[nearest_other]) <= tolerance).all(axis=1)]
     while len(crowded):
         same = (np.abs(centers[crowded] - centers[crowded[0]]) <= tolerance).all(axis=1)
         first[crowded[same]], crowded = crowded[0], crowded[~same]

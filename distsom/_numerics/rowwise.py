@@ -10,7 +10,7 @@ from .simd import LANES, SIDE, Vector, fma, load_first, load_strip, splat_strip,
 @helper
 def _gaps(rows: Array, row: int, nodes: Array, node: int, first: int, count: int) -> Vector:
     width = rows.shape[1]
-    return widen(load_first(rows, row * width + first, count)) - load_first(nodes, node * width + first, count)
+    return widen(load_first(rows, row * width + first, count)) - widen(load_first(nodes, node * width + first, count))
 
 
 @helper

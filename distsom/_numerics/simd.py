@@ -45,7 +45,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
-def _address(
+def address_of(
     context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, offset: ir.Value
 ) -> ir.Value:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
@@ -54,7 +54,7 @@ def _address(
 def _vector_address(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values, vector: ir.Type
 ) -> ir.Value:
-    return builder.bitcast(_address(context, builder, signature.args[0], args[0], args[1]), vector.as_pointer())
+    return builder.bitcast(address_of(context, builder, signature.args[0], args[0], args[1]), vector.as_pointer())
 
 
 def indexes(values: Iterable[int]) -> ir.Value:
@@ -62,7 +62,7 @@ def indexes(values: Iterable[int]) -> ir.Value:
     return ir.Constant(ir.VectorType(ir.IntType(32), len(numbers)), numbers)
 
 
-def _repeat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int = LANES) -> ir.Value:
+def repeat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int = LANES) -> ir.Value:
     empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, indexes([0] * lanes))
@@ -96,7 +96,7 @@ def load_first(_: Typing, array: types.Array, offset: types.Integer, count: type
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         vector = context.get_value_type(signature.return_type)
         address = _vector_address(context, builder, signature, args, vector)
-        wanted = builder.icmp_signed("<", indexes(range(SIDE)), _repeat(builder, args[2], SIDE))
+        wanted = builder.icmp_signed("<", indexes(range(SIDE)), repeat(builder, args[2], SIDE))
         operands = [address, ir.IntType(32)(4), wanted, ir.Constant(vector, None)]
         return _call(builder, "masked.load", vector, operands, ".p0")
 
@@ -116,7 +116,7 @@ def prefetch(_: Typing, array: types.Array, offset: types.Integer) -> Definition
     """Start fetching an element's cache line into the second-level cache."""
 
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        address, word = _address(context, builder, array, *args), ir.IntType(32)
+        address, word = address_of(context, builder, array, *args), ir.IntType(32)
         address = builder.bitcast(address, ir.IntType(8).as_pointer())
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -127,7 +127,7 @@ def prefetch(_: Typing, array: types.Array, offset: types.Integer) -> Definition
 
 def _splatting(lanes: int) -> Intrinsic:
     def define(_: Typing, scalar: types.Float) -> Definition:
-        return Vector(scalar, lanes)(scalar), lambda context, builder, _, args: _repeat(builder, args[0], lanes)
+        return Vector(scalar, lanes)(scalar), lambda context, builder, _, args: repeat(builder, args[0], lanes)
 
     return intrinsic(define)
 
@@ -169,10 +169,14 @@ def _define(symbol: Callable[..., object], build: Callable[[ir.IRBuilder, ir.Val
     lower_builtin(symbol, Vector, Vector)(lambda context, builder, signature, args: build(builder, *args))
 
 
+def _greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
 absolute = _unary("fabs")
 root = _unary("sqrt")
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+maximum = _binary(_greater)
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
@@ -215,7 +219,7 @@ def transpose(
 
         def address(i: int, kind: types.Array, array: ir.Value, first: ir.Value, step: ir.Value) -> ir.Value:
             offset = builder.add(first, builder.mul(step, step.type(i)))
-            return builder.bitcast(_address(context, builder, kind, array, offset), line.as_pointer())
+            return builder.bitcast(address_of(context, builder, kind, array, offset), line.as_pointer())
 
         lines = [builder.load(address(i, source, *args[:3]), align=4, typ=line) for i in range(SIDE)]
         for bit in (1 << power for power in range(SIDE.bit_length() - 1)):
@@ -241,26 +245,32 @@ def power_of_two(_: Typing, vector: Vector) -> Definition:
     return vector(vector), emit
 
 
-@intrinsic
-def total(_: Typing, vector: Vector) -> Definition:
-    """The sum of the lanes, always added in the same order."""
+def _reduction(build: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Callable[[Vector], float]:
+    """The lanes are always joined in the same order."""
 
-    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        value, width = args[0], vector.lanes
-        while width > 1:
-            width //= 2
-            halves = (indexes(range(start, start + width)) for start in (0, width))
-            value = builder.fadd(*[builder.shuffle_vector(value, value, half) for half in halves])
-        return builder.extract_element(value, ir.IntType(32)(0))
+    def reduce(_: Typing, vector: Vector) -> Definition:
+        def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+            value, width = args[0], vector.lanes
+            while width > 1:
+                width //= 2
+                halves = (indexes(range(start, start + width)) for start in (0, width))
+                value = build(builder, *[builder.shuffle_vector(value, value, half) for half in halves])
+            return builder.extract_element(value, ir.IntType(32)(0))
 
-    return vector.dtype(vector), emit
+        return vector.dtype(vector), emit
+
+    return intrinsic(reduce)
+
+
+total = _reduction(ir.IRBuilder.fadd)
+greatest = _reduction(_greater)
 
 
 def repeat_each(
     context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, offset: ir.Value
 ) -> list[ir.Value]:
-    first = _address(context, builder, kind, array, offset)
-    return [_repeat(builder, builder.load(builder.gep(first, [offset.type(k)]))) for k in range(GROUP)]
+    first = address_of(context, builder, kind, array, offset)
+    return [repeat(builder, builder.load(builder.gep(first, [offset.type(k)]))) for k in range(GROUP)]
 
 
 @intrinsic

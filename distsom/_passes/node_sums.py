@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics import Array
+from .._numerics.offsets import Offsets
 from .._numerics.search import Hints, Match, Search
 from .._numerics.sums import Moments, count_by_node, distance_totals, moments
 from .rows import Rows
@@ -58,6 +59,41 @@ class NodeSums(Statistic):
 
     def progress_error(self, result: Sums) -> float:
         return result.squared if self.squared_error else result.distance / result.weight
+
+
+class _Used(NamedTuple):
+    """The parts of `Sums`, for the nodes that have a row."""
+
+    offsets: Offsets
+    weight: float
+    distance: float
+    squared: float
+
+    def for_all(self, nodes: Array, far: Sums | None = None) -> Sums:
+        return Sums(*self.offsets.as_sums(nodes), self.weight, self.distance, self.squared, far)
+
+
+class ManyNodeSums(Statistic):
+    """`NodeSums` for whole, dense rows among so many nodes that a block meets only some. Its result has only those."""
+
+    def __init__(self, task_name: str, nodes: Array, beyond: float) -> None:
+        self.task_name, self.nodes, self.beyond, self.partial_bytes = task_name, nodes, beyond, nodes.nbytes // 2
+
+    def chunk(self, rows: Rows) -> tuple[_Used, _Used]:
+        (search, cells), (node, distance, _) = rows.searching(), rows.match
+        cells = search.aligned(cells, node)
+
+        def of(weights: Array) -> _Used:
+            return _Used(Offsets.of(cells, node, weights, self.nodes), *distance_totals(node, distance, weights))
+
+        return of(rows.weights), of(rows.weights * (distance > self.beyond))
+
+    def finalize(self, total: tuple[_Used, _Used]) -> Sums:
+        every, far = total
+        return every.for_all(self.nodes, far.for_all(self.nodes) if far.weight else None)
+
+    def progress_error(self, result: Sums) -> float:
+        return result.squared
 
 
 class EveryRow(Statistic):

@@ -8,7 +8,7 @@ from .._data import Block, Column
 from .._data.values import as_labels, as_numbers
 from .._errors import InputError, listing
 from .._numerics import Array
-from .._numerics.search import Match, Search
+from .._numerics.search import Match, Ranks, Search
 from .._numerics.sparse import SparseRows, dense
 from .._quantizer import Quantizer
 
@@ -115,6 +115,13 @@ class Rows:
             hints = self.block.hints
             self.known_match = search.nearest(rows, second=True) if self._second else search.recall(rows, hints)
         return self.known_match
+
+    def ranked(self, count: int) -> Ranks:
+        """Each row's nearest few nodes. The first of them then serves as its match."""
+        search, rows = self.searching()
+        ranks = search.ranked(rows, count)
+        self.known_match = Match(ranks.node[0], ranks.distance[0], ranks.node[min(count - 1, 1)])
+        return ranks
 
     @property
     def node(self) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from .._execution import Blocks, Progress
+from .._execution.shelf import Shelf
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .._quantizer import Quantizer
@@ -22,6 +23,7 @@ class Ask(NamedTuple):
     number: int = 1
     of: int | None = None
     only: Sequence[int] | None = None  # The blocks that it needs, if not all. Beside other jobs it gets all.
+    shelf: Shelf | None = None  # One to fill on the way.
 
 
 Passes: TypeAlias = Generator[Ask, Any, _Result]  # It yields each pass that it needs, and is sent that pass's result.
@@ -45,7 +47,14 @@ class _UnderOwnModels(Together):
 
 
 def run_together(blocks: Blocks, jobs: Sequence[Passes[_Result]], progress: Progress) -> list[_Result]:
-    """The blocks are read as often as the longest job needs them."""
+    """The blocks are read as often as the longest job needs them.
+
+    But a pass that fills a shelf is not shared, so that its job is done with the shelf before another fills one.
+    """
+
+    def alone(ask: Ask) -> object:
+        return compute(blocks, ask.statistic, ask.quantizer, progress, ask.number, ask.of, (), ask.only, ask.shelf)
+
     outcomes: dict[int, _Result] = {}
     results: dict[int, object] = dict.fromkeys(range(len(jobs)))
     with serial_blas():
@@ -53,16 +62,20 @@ def run_together(blocks: Blocks, jobs: Sequence[Passes[_Result]], progress: Prog
             asks = {}
             for job, result in results.items():
                 try:
-                    asks[job] = jobs[job].send(result)
+                    ask = jobs[job].send(result)
+                    while ask.shelf is not None:
+                        ask = jobs[job].send(alone(ask))
+                    asks[job] = ask
                 except StopIteration as end:
                     outcomes[job] = end.value
             if not asks:
                 return [outcomes[job] for job in range(len(jobs))]
-            first, (statistic, quantizer, number, of, only) = next(iter(asks.items()))
-            if len(jobs) == 1 or (len(asks) == 1 and only is not None):
-                results = {first: compute(blocks, statistic, quantizer, progress, number, of, (), only)}
+            first, ask = next(iter(asks.items()))
+            if len(jobs) == 1 or (len(asks) == 1 and ask.only is not None):
+                results = {first: alone(ask)}
             else:
-                results = dict(zip(asks, compute(blocks, _UnderOwnModels(asks), None, progress, number), strict=True))
+                sums = compute(blocks, _UnderOwnModels(asks), None, progress, ask.number)
+                results = dict(zip(asks, sums, strict=True))
 
 
 def run(job: Passes[_Result], blocks: Blocks, verbose: bool) -> _Result:

@@ -12,6 +12,7 @@ import numpy as np
 from .._data import Block
 from .._errors import InputError
 from .._execution import Blocks, Progress
+from .._execution.shelf import Shelf
 from .._numerics.threads import serial_blas
 from .._quantizer import Quantizer
 from .rows import Rows
@@ -144,15 +145,16 @@ def compute(
     of: int | None = None,
     feature_names: Sequence[str] = (),
     only: Sequence[int] | None = None,
+    shelf: Shelf | None = None,
 ) -> Any:
     """Run one pass, which is `number` of a series `of` so many. `feature_names` lets `rows.columns` give features.
 
-    `only` has the numbers of the blocks to read, if not all.
+    `only` has the numbers of the blocks to read, if not all. A `shelf` is filled on the way.
     """
     reduction = _OnBlocks(statistic, quantizer, feature_names)
     n_blocks, n_rows = (blocks.n_blocks, blocks.n_rows) if only is None else (len(only), None)
     with (progress or Progress()).one_pass(reduction.task_name, n_blocks, n_rows, number, of) as current:
-        total = blocks.reduce(reduction, current, only)
+        total = blocks.reduce(reduction, current, only, shelf)
         try:
             if not total:
                 raise NoRows

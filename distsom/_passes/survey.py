@@ -1,15 +1,17 @@
 """The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
 
 import re
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data import Block
 from .._data.columns import variables_of
 from .._errors import InputError
 from .._execution import Blocks
 from .._numerics import Array
-from .._numerics.sampling import Drawing, Sample, priority_keys
+from .._numerics.sampling import Drawing, Sample, priority_keys, uniform
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer import Normalization
 from .._quantizer.normalizations import PerRow, Profile, Units
@@ -120,6 +122,27 @@ class Survey(Statistic):
                 f"{self.source} has no row to learn from: each is empty or skipped, or its weight is zero."
             )
         return Census(counts, drawing.finished())
+
+
+class Drawn(NamedTuple):
+    """One block's part of a sample that stays on the workers."""
+
+    rows: Array
+    weights: Array
+    keys: Array  # Spread evenly between 0 and 1.
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Takes each row that has weight with the same chance, so that no block needs to know of the others."""
+
+    seed: int
+    share: float
+
+    def __call__(self, block: Block) -> Drawn:
+        every = Drawn(block.rows, block.weights, uniform(self.seed, block.start, len(block.rows)) / self.share)
+        chosen = np.flatnonzero((every.keys < 1) & (every.weights > 0))
+        return every if len(chosen) == len(block.rows) else Drawn(*(field.take(chosen, axis=0) for field in every))
 
 
 class FeatureSummary(NamedTuple):

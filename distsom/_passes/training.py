@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import InputError, listing, warn, warn_of_skipped
 from .._execution import Blocks, Progress
+from .._execution.shelf import Shelf
 from .._numerics import Array
 from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
@@ -16,7 +17,7 @@ from .._quantizer import Fitted, Matching, Normalization, Quantizer, Setup
 from .._quantizer.quantizer import LabelLayer
 from .series import Ask, Passes
 from .statistic import Together
-from .survey import Census, Survey
+from .survey import Census, Draw, Survey
 
 if TYPE_CHECKING:
     from .._store.checkpoint import CheckpointFile
@@ -35,6 +36,7 @@ class SurveyNeeds(NamedTuple):
     seeded: bool = True  # A sample that only feeds statistics is not seeded, and so is the same in every fit.
     variance: bool = False
     seeded_quartiles: bool = False  # Whether the sample is seeded even where it gives quartiles.
+    spread_share: float = 0  # That of the rows which the workers are to keep as a sample of their own.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Job:
     base_seed: int
     progress: Progress
     layer: LabelLayer | None = None  # If there is one, rows and nodes end in their labels.
+    shelf: Shelf | None = None  # The workers' own sample, in pieces that are `Drawn`.
 
     def seed(self, *purpose: int) -> int:
         """Each use of chance has its own seed, so a resumed fit needs no generator's state."""
@@ -102,6 +105,10 @@ def _survey(trainer: Trainer, blocks: Blocks, kind: type[Normalization], seed: i
     return Survey(blocks, child_seed(seed, 0) if seeded else 0, size, kind, needs.variance)
 
 
+def _shelf(trainer: Trainer, seed: int) -> Shelf | None:
+    return Shelf(Draw(child_seed(seed, 4), share)) if (share := trainer.needs.spread_share) else None
+
+
 def _empty_features(census: Census, blocks: Blocks) -> tuple[int, ...]:
     empty = () if census.counts.n_present is None else tuple(np.flatnonzero(census.counts.n_present == 0).tolist())
     if empty:
@@ -136,16 +143,18 @@ def training(
     blocks, kind, names = trainer.blocks, type(setup.normalization), trainer.blocks.layout.features.names
     saved: State = {}
     if checkpoint is None:
-        census = yield Ask(_survey(trainer, blocks, kind, seed))
+        shelf = _shelf(trainer, seed)
+        census = yield Ask(_survey(trainer, blocks, kind, seed), shelf=shelf)
     else:
         seed, of_rows = checkpoint.begin(blocks, seed)
-        census, checksum = yield Ask(Together(_survey(trainer, blocks, kind, seed), of_rows))
+        shelf = _shelf(trainer, seed)
+        census, checksum = yield Ask(Together(_survey(trainer, blocks, kind, seed), of_rows), shelf=shelf)
         saved = checkpoint.resume(checksum, progress)
     warn_of_skipped(census.counts.n_skipped, blocks.n_rows or 0)
     is_learnt = len(setup.normalization.center) > 0  # It is, if it has carried over from another model.
     normalization = setup.normalization if is_learnt else kind.learn(census.profile(blocks))
     setup = replace(setup, normalization=normalization, empty_features=_empty_features(census, blocks))
-    job = Job(census, setup, Matching.parse(setup.arguments), seed, progress)
+    job = Job(census, setup, Matching.parse(setup.arguments), seed, progress, shelf=shelf)
     _warn_of_one_column(job, names, _n_checked(blocks))
     fitted, labels = yield from trainer.train(job, saved, checkpoint.save if checkpoint else lambda state: None)
     blocks.check_unchanged()

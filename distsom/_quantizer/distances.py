@@ -21,6 +21,7 @@ class Distance(ABC):
     name: ClassVar[str]
     takes_missing_cells: ClassVar[bool] = False
     ignores_scale: ClassVar[bool] = False  # Whether a node is only a shape, which a row may have at any size.
+    can_probe: ClassVar[bool] = False  # Whether its search has a `probing` form.
 
     @abstractmethod
     def search(self, nodes: Array) -> Search:
@@ -48,7 +49,7 @@ class Distance(ABC):
 
 
 class Euclidean(Distance):
-    name, takes_missing_cells = "euclidean", True
+    name, takes_missing_cells, can_probe = "euclidean", True, True
 
     def search(self, nodes: Array) -> Search:
         return EuclideanSearch(nodes)
@@ -78,7 +79,7 @@ class Chebyshev(Manhattan):
 
 
 class Cosine(Distance):
-    name, takes_missing_cells, ignores_scale = "cosine", True, True
+    name, takes_missing_cells, ignores_scale, can_probe = "cosine", True, True, True
 
     def search(self, nodes: Array) -> Search:
         return CosineSearch(nodes)

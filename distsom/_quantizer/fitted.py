@@ -77,6 +77,7 @@ class Fitted(ABC):
     levels: ClassVar[tuple[str, ...]] = ("cluster",)  # What a row of a summary may stand for, the default first.
     task_prefix: ClassVar[str]
     takes_sparse: ClassVar[bool] = True  # Whether its results need only a row's nearest node.
+    has_nearest: ClassVar[bool] = True  # Whether a row's nearest node is among its results.
     setup: Setup
     feature_names: Sequence[str] | None = None
     quantizer: Quantizer

@@ -12,7 +12,7 @@ from .._data import MissingCells
 from .._errors import InputError, check_choice
 from .._numerics import Array
 from .._numerics.jit import frozen
-from .._numerics.search import Search
+from .._numerics.search import Probes, Search
 from .._numerics.search.missing import SkippingSearch
 from .._numerics.sparse import SparseRows
 from .distances import Distance, Euclidean, parse_distance
@@ -102,6 +102,10 @@ class Quantizer:
     def nodes(self) -> Array:
         """(nodes, features), in normalised units."""
         return self.search.nodes
+
+    def probing(self, probes: Probes) -> "Quantizer":
+        """The same, but that a dense row meets only the nodes of so many groups."""
+        return replace(self, search=self.search.probing(probes))
 
     def skipping(self) -> "Quantizer":
         """The same, but that a row with a missing cell has no node where it would have been refused."""

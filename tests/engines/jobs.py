@@ -15,7 +15,7 @@ import distsom
 from distsom._data.table import even_partitions
 from distsom._dataset.opening import request_of
 from distsom._passes.statistic import compute
-from tests.support import Bracketing, bits, blobs, blocks_of, refused, tree
+from tests.support import Bracketing, as_if_many_centers, bits, blobs, blocks_of, refused, tree
 
 
 def write_inputs(folder):
@@ -26,11 +26,18 @@ def write_inputs(folder):
     frame.assign(x3=frame.x3.where(frame.key != 30_000)).to_parquet(folder / "bad.parquet", row_group_size=3000)
     frame.to_csv(folder / "data.csv", index=False)
     zarr.create_array(folder / "many.zarr", data=X[:, :3], chunks=(100, 3))
+    np.save(folder / "halves.npy", X[:9000].astype("f2"))
     return folder
 
 
 def small_map(folder, **options):
     return bits(distsom.SOM((20, 20), n_epochs=6, n_passes=None).fit(folder / "data.zarr", **options))
+
+
+def many_centers(data):
+    with as_if_many_centers(_MOST_PER_CENTER=100):
+        model = distsom.KMeans(40, n_passes=3, random_state=0).fit(data)
+    return bits([model, model.assign(data, top=2, n_probes=2).compute().to_numpy()])
 
 
 def whole_job(folder, out):
@@ -57,6 +64,8 @@ def whole_job(folder, out):
         distsom.SOM((2, 2), n_epochs=2).fit(blobs(20_000)[0]).labels_,
         distsom.SOM((6, 6), normalization="auto").fit(data),
         distsom.KMeans(9, n_passes=4, random_state=0).fit(data),
+        many_centers(data),
+        distsom.KMeans(3, max_iter=2, random_state=0).fit(folder / "halves.npy"),
         prepared.fit(raw).evaluate(folder / "data.parquet"),
         prepared.assign(folder / "data.parquet").compute().to_numpy(float),
         som.summarize(data, by="kind", values=["x0", "distance"], statistics=["std", "median"]).to_csv(),

@@ -10,9 +10,12 @@ from scipy.spatial.distance import cdist
 
 from distsom._numerics.jit import frozen
 from distsom._numerics.processors import tile_shape
+from distsom._numerics.quads import MULTIPLIER
 from distsom._numerics.search import DriftingSearch, EuclideanSearch, Hints, boxes
+from distsom._numerics.search.base import Ranks
 from distsom._numerics.search.boxes import BoxSearch
-from distsom._numerics.search.plans import FullPlan, ProjectedPlan, Ranks, first_rows
+from distsom._numerics.search.byte_plan import BytePlan
+from distsom._numerics.search.plans import FullPlan, ProjectedPlan, first_rows
 from distsom._numerics.search.sweep import CellSearch
 from distsom._numerics.search.table import standardize
 from distsom._numerics.search.tree import TreePlan
@@ -68,7 +71,7 @@ def test_every_plan_gives_the_direct_float64_result(kind, dtype):
             if kind in ("ties", "duplicates", "plain"):  # elsewhere cdist's own rounding may break a near tie
                 np.testing.assert_array_equal(found, ranked[:, rank])
         np.testing.assert_allclose(full[1, 0], truth.min(axis=1), rtol=1e-14)
-        for plan in (FullPlan, TreePlan, ProjectedPlan):
+        for plan in (FullPlan, TreePlan, ProjectedPlan, BytePlan):
             for wanted in (1, 2, 3):
                 np.testing.assert_array_equal(matched(plan, rows, nodes, wanted), full[:, :wanted])
                 if plan is FullPlan or (plan is TreePlan and width <= 64):
@@ -106,8 +109,8 @@ def test_boxes_skip_most_nodes(rng, name):
         ("flat", 30, TreePlan),
         ("flat", 300, TreePlan),
         ("flat", 5000, ProjectedPlan),
-        ("plain", 50, FullPlan),
-        ("plain", 300, FullPlan),
+        ("plain", 20, FullPlan),
+        ("plain", 300, BytePlan if MULTIPLIER.cost < 2 else FullPlan),
     ],
 )
 def test_the_probe_prunes_only_where_that_pays(rng, kind, width, expected):

@@ -125,8 +125,11 @@ class Engine(ABC):
         """The values of `keys`. Each callback in `watch` is called when its key is done."""
 
     @abstractmethod
-    def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
-        """Hold tuples of blocks, hints and all, in the workers' memory while the returned graph of them lives."""
+    def keep(self, graph: Graph, keys: list[Hashable], watch: Watch) -> Graph:
+        """Hold sequences, such as of blocks with their hints, in the workers' memory while the returned graph lives.
+
+        If nothing is watched, it may return before they have been made.
+        """
 
     def span(self, name: str) -> AbstractContextManager[object]:
         return nullcontext()

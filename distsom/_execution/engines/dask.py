@@ -133,11 +133,13 @@ class DaskEngine(Engine):
         finally:
             submission.release()
 
-    def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
-        submission = Submission(self.cluster, keys, {})
+    def keep(self, graph: Graph, keys: list[Hashable], watch: Watch) -> Graph:
+        submission = Submission(self.cluster, keys, watch)
         try:
             with self.cluster.explaining_failures():
                 submission.start(graph)
+                if watch:
+                    submission.finish()
         except BaseException:
             submission.release()
             raise

@@ -113,9 +113,12 @@ class Submission:
             gathered[key] = spent
         send()
 
-    def results(self) -> list[Any]:
+    def finish(self) -> None:
         while self._n_awaited:
             self._wait()
+
+    def results(self) -> list[Any]:
+        self.finish()
         client = self.cluster.client
         gathering = client.gather([self.futures[key] for key in self.keys], asynchronous=True)
         gathered = asyncio.run_coroutine_threadsafe(gathering, client.loop.asyncio_loop)

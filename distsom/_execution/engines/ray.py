@@ -146,8 +146,9 @@ class RayEngine(Engine):
                 return ray.get(references, timeout=TICK)
             self._cluster.look(1)
 
-    def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
-        return {key: DataNode(key, _Kept(run)) for key, run in zip(keys, self._submit(graph, keys, {}), strict=True)}
+    def keep(self, graph: Graph, keys: list[Hashable], watch: Watch) -> Graph:
+        references = self._submit(graph, keys, dict(watch))
+        return {key: DataNode(key, _Kept(run)) for key, run in zip(keys, references, strict=True)}
 
     def _function(self, key: Hashable, n_cpus: int) -> RemoteFunction:
         name = key_split(key)

@@ -43,7 +43,7 @@ def execute(task: Task, inputs: TaskInputs, *values: Any) -> tuple[object, dict[
         for block, own in zip(given[name], hints, strict=False):
             vars(block.hints).update(vars(own))
     value = task(given)
-    left = {name: [block.hints for block in given[name]] for name in inputs.kept}
+    left = {name: [getattr(item, "hints", None) for item in given[name]] for name in inputs.kept}
     # Put, not returned: Ray would make a lost result anew by running every earlier pass again.
     return value, {name: ray.put(hints) for name, hints in left.items() if any(hints)}
 

@@ -48,5 +48,5 @@ class ThreadEngine(Engine):
         finally:
             pool.shutdown(cancel_futures=True)  # after an error, no task is left running
 
-    def keep(self, graph: Graph, keys: list[Hashable]) -> Graph:
-        return {key: DataNode(key, value) for key, value in zip(keys, self.run(graph, keys, {}), strict=True)}
+    def keep(self, graph: Graph, keys: list[Hashable], watch: Watch) -> Graph:
+        return {key: DataNode(key, value) for key, value in zip(keys, self.run(graph, keys, watch), strict=True)}

@@ -40,8 +40,8 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         Stop when the centres' squared moves add up to no more than this times the features' mean variance.
     n_passes
         The most times that `fit` reads the data, at least 2. The starts then run on a sample, and only the best
-        goes on. None iterates on all rows until `tol` or `max_iter`. "auto" is 6, or None if the sample would hold
-        every row or `init` gives the centres.
+        goes on. None iterates on all rows until `tol` or `max_iter`. "auto" is 6, or None if the data is small or
+        `init` gives the centres.
     distance
         "euclidean", or "cosine" to cluster directions.
     normalization, feature_weights, missing
@@ -54,10 +54,11 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     Attributes
     ----------
     cluster_centers_
-        (clusters, features), in normalised units.
+        (clusters, features), in normalised units. Under the cosine they have unit length, and `prototypes()` gives
+        the means, whose lengths are `mean_lengths_`.
     inertia_
-        The weighted sum of squared distances from the training rows to the final centres. With `n_passes=2` no
-        pass is left to measure it, and it is a close upper bound.
+        The weighted sum of squared distances from the training rows to the final centres. It is a close upper
+        bound with `n_passes=2`, and after few passes over a file with more than 8,192 centres.
     n_iter_, history_
         The number of iterations, and for each a dict of its `iteration`, starting `inertia` and `shift`.
     labels_

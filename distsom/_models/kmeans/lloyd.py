@@ -10,12 +10,13 @@ from ..._numerics import Array
 from ..._numerics.halves import Halves, exchange
 from ..._numerics.rounding import rounding_of_means
 from ..._numerics.sampling import Sample
+from ..._numerics.search import Probes
 from ..._numerics.sums import divide
-from ..._passes import Ask, Job, Passes, Save, State
-from ..._passes.node_sums import NodeSums, Sums
+from ..._passes import Ask, Job, Passes, Save, State, Statistic
+from ..._passes.node_sums import ManyNodeSums, NodeSums, Sums
 from ..._quantizer import History, Quantizer
 from .minibatch import nearest_others
-from .starts import StartByPasses, StartOnSample
+from .starts import StartByPasses, StartOnSample, StartOnWorkers
 from .sums import FarRows, as_points
 
 _FAR = 3  # A row is far at so many times the root mean square distance.
@@ -26,15 +27,16 @@ class Clustering(NamedTuple):
     centers: Array
     history: History
     inertia_bound: float = math.nan  # What the rows would add up to if each kept its cluster of the last pass.
+    probes: Probes | None = None  # As in `Start`.
 
     @property
     def state(self) -> State:
-        return {"centers": self.centers, "history": list(self.history)}
+        return {"centers": self.centers, "history": list(self.history), "probes": self.probes}
 
     def moved_to(self, centers: Array, sums: Sums) -> "Clustering":
         shift = float(((centers - self.centers) ** 2).sum())
         entry = {"iteration": len(self.history) + 1, "inertia": float(sums.squared), "shift": shift}
-        return Clustering(centers, (*self.history, entry))
+        return self._replace(centers=centers, history=(*self.history, entry))
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Lloyd:
     max_iter: int  # It may be 0.
     tolerance: float  # It stops when the centres' squared moves add up to no more than this.
     start: StartByPasses | StartOnSample
+    saves_steps: bool = True
 
     @property
     def _n_iterations(self) -> int:
@@ -53,19 +56,24 @@ class Lloyd:
 
     def run(self, saved: State, save: Save) -> Passes[Clustering]:
         centers, error, search = saved.get("centers"), math.nan, None
+        probes = Probes(*saved["probes"]) if saved.get("probes") else None
         if centers is None and isinstance(self.start, StartOnSample):
-            centers, error = self.start.centers_and_error(self.job)
+            centers, error, probes = yield from self.start.found(self.job, saved, save)
         elif centers is None and isinstance(self.start, StartByPasses):
             centers = yield from self.start.centers(self.job, saved, save)
-        now = Clustering(np.asarray(centers, np.float64), tuple(saved.get("history") or ()))
+        if self.job.shelf is not None:
+            self.job.shelf.clear()
+        now = Clustering(np.asarray(centers, np.float64), tuple(saved.get("history") or ()), probes=probes)
+        del centers
         while self._goes_on(now.history):
-            quantizer = Quantizer.after(search, now.centers, self.job.setup.scaling, self.job.matching)
-            if isinstance(self.start, StartOnSample):
-                now = yield from self._long_step(now, quantizer, error)
+            if probes:
+                now = yield from self._long_step(now, self.job.quantizer(now.centers).probing(probes), error)
             else:
-                now = yield from self._plain_step(now, quantizer)
-            search = quantizer.search
-            save(now.state)
+                quantizer = Quantizer.after(search, now.centers, self.job.setup.scaling, self.job.matching)
+                is_long, search = isinstance(self.start, StartOnSample), quantizer.search
+                now = yield from self._long_step(now, quantizer, error) if is_long else self._plain_step(now, quantizer)
+            if self.saves_steps:
+                save(now.state)
         return now
 
     def _plain_step(self, now: Clustering, quantizer: Quantizer) -> Passes[Clustering]:
@@ -91,7 +99,11 @@ class Lloyd:
     def _long_step(self, now: Clustering, quantizer: Quantizer, first_error: float) -> Passes[Clustering]:
         """The step after a start on a sample. It also looks for far rows that the sample lacked."""
         error = now.history[-1]["inertia"] / self.job.census.counts.weight if now.history else first_error
-        statistic = NodeSums("kmeans-step", now.centers, squared_error=True, beyond=_FAR * math.sqrt(error))
+        statistic: Statistic = (
+            ManyNodeSums("kmeans-step", quantizer.nodes, _FAR * math.sqrt(error))
+            if isinstance(self.start, StartOnWorkers)
+            else NodeSums("kmeans-step", now.centers, squared_error=True, beyond=_FAR * math.sqrt(error))
+        )
         sums = yield Ask(statistic, quantizer, len(now.history) + 1, self._n_iterations)
         means = divide(sums.sums, sums.counts, now.centers)
         exchanged, moves = self._split_off_far_rows(quantizer, means, sums), means - now.centers

@@ -11,7 +11,7 @@ from ..._passes import Ask, Passes, Rows, Statistic, checked_pass
 from ..._passes.labels import LabelsByNode
 from ..._passes.node_sums import MomentsByNode, NodeMoments
 from ..._passes.results import ClusterQuality, as_counts
-from ..._quantizer import Fitted
+from .fitted import FittedClusters
 
 
 def _as_averaged(rows: Rows) -> Array:
@@ -48,8 +48,8 @@ def _separation(total: NodeMoments, scatter: Array) -> tuple[float, float]:
     return float(worst.mean()), float(between * (sizes.sum() - k) / (within * (k - 1))) if within else 1.0
 
 
-def cluster_quality(fitted: Fitted, blocks: Blocks) -> Passes[ClusterQuality]:
-    centers = fitted.quantizer.nodes
+def cluster_quality(fitted: FittedClusters, blocks: Blocks) -> Passes[ClusterQuality]:
+    centers = fitted.means
     by_cluster = MomentsByNode("kmeans-evaluate", centers.shape, _as_averaged)
     total, labels = yield from checked_pass(fitted, by_cluster, LabelsByNode())
     inertia, scatter = yield Ask(Scatter(total.moments.mean), fitted.quantizer)

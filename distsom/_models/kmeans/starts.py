@@ -7,6 +7,7 @@ import numpy as np
 from ..._data import Layout
 from ..._execution import Blocks
 from ..._execution.driver import DriverThreads
+from ..._execution.shelf import Shelf
 from ..._numerics import Array
 from ..._numerics.condense import condense
 from ..._numerics.sampling import draw_rows
@@ -14,12 +15,16 @@ from ..._numerics.sums import divide
 from ..._passes import Ask, Job, Passes, Save, State
 from ..._passes.budget import sample_rows
 from ..._passes.node_sums import NodeSums
-from .minibatch import MiniBatches
-from .sums import FarRows, as_points
+from ..._passes.survey import Draw
+from .many import best_start
+from .minibatch import MiniBatches, Start
+from .spread import SpreadSample
+from .sums import FarRows, RowCount, as_points
 
 _ROUNDS, _FEWEST_PER_ROUND = 2, 256
 _SAMPLED_PER_CENTER, _FEWEST_SAMPLED = 600, 2**16
 _FEWEST_EPOCHS, _MOST_EPOCHS = 4, 9
+_EPOCHS_PER_PASS = 1.2  # With many centres.
 
 
 def n_candidates(k: int, layout: Layout | None = None) -> int:
@@ -86,17 +91,40 @@ class StartOnSample:
             return max_iter
         return min(max_iter, max(self.n_passes - 1 - self._n_epochs(job), 1))
 
-    def centers_and_error(self, job: Job) -> tuple[Array, float]:
-        """The centres of the best start, and their mean squared distance from the sample."""
-        found, n_epochs = [], self._n_epochs(job)
+    def found(self, job: Job, saved: State, save: Save) -> Passes[Start]:
+        """The best of the starts."""
         with DriverThreads() as threads:
-            sample = MiniBatches.of(job, self.sample_size, threads)
-            job.progress.say(f"kmeans-seed: {n_epochs} epochs on a sample of {len(sample.rows):,} rows")
-            for number in range(self.n_starts):
-                if isinstance(self.init, str):
-                    start = sample.start(self.init, self.k, np.random.default_rng(job.seed(1, number)))
-                    centers = sample.train(start, n_epochs)
-                else:
-                    centers = sample.train(self.init, n_epochs, boldness=0)
-                found.append((centers, sample.error(centers, None if self.n_starts > 1 else 4096)))
-        return min(found, key=lambda start: start[1])
+            return MiniBatches.of(job, self.sample_size, threads).best_start(
+                self.init, self.k, self.n_starts, self._n_epochs(job)
+            )
+        yield  # It needs no pass.
+
+
+@dataclass(frozen=True)
+class StartOnWorkers(StartOnSample):
+    """With many centres. The survey has left the sample on the workers, unless most rows turned out to have no weight."""
+
+    n_read: int  # Rows, with those that have no weight.
+
+    def _n_epochs(self, job: Job) -> int:
+        """They may meet about as many rows as the passes would."""
+        return min(
+            round((self.n_passes - 1) * _EPOCHS_PER_PASS * max(job.census.n_rows / self.sample_size, 1)), _MOST_EPOCHS
+        )
+
+    def _draws_again(self, job: Job) -> bool:
+        return self.n_read > max(self.sample_size, 2 * job.census.n_rows)
+
+    def n_iterations(self, job: Job, max_iter: int) -> int:
+        """On a sample that holds every row, the epochs have done the work of all but one."""
+        return max(max_iter - self._draws_again(job), 1) if self.n_read > self.sample_size else 1
+
+    def found(self, job: Job, saved: State, save: Save) -> Passes[Start]:
+        shelf, share = job.shelf, min(self.sample_size / self.n_read, 1)
+        assert shelf is not None
+        if self._draws_again(job):
+            shelf.clear()
+            share = min(self.sample_size / job.census.n_rows, 1)
+            yield Ask(RowCount(), shelf=(shelf := Shelf(Draw(job.seed(4), share))))
+        sample = SpreadSample(job, shelf, round(share * job.census.n_rows))
+        return best_start(sample, self.init, self.k, self.n_starts, self._n_epochs(job), saved, save)

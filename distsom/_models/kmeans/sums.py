@@ -20,6 +20,15 @@ class Inertia(Statistic):
         return result
 
 
+class RowCount(Statistic):
+    """For a pass whose purpose is to fill a shelf."""
+
+    task_name = "kmeans-sample"
+
+    def chunk(self, rows: Rows) -> int:
+        return len(rows)
+
+
 class FarRows(Statistic):
     """Rows far from their centres, each with its weight and centre.
 

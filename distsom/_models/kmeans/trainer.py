@@ -16,10 +16,13 @@ from ..._quantizer import checked_points
 from .fitted import FittedClusters
 from .lloyd import Lloyd
 from .settings import KMeansSettings
-from .starts import StartByPasses, StartOnSample, minibatch_rows, n_candidates
+from .spread import has_many_centers, spread_rows
+from .starts import StartByPasses, StartOnSample, StartOnWorkers, minibatch_rows, n_candidates
 from .sums import Inertia
 
 _USUAL_PASSES = 6
+_VARIANCE_ROWS = 1024
+_MOST_EXACT = 8192  # Centres. With more, an exact pass would take longer than all the rest of a fit.
 
 
 class BestOfRuns(Trainer):
@@ -30,7 +33,8 @@ class BestOfRuns(Trainer):
             self.init = checked_points("init", self.init, width)
             if len(self.init) != k:
                 raise InputError(f"init has {len(self.init)} centres, but n_clusters={k}.")
-        n_sampled = minibatch_rows(blocks, k) if isinstance(self.init, str) else None
+        is_many = has_many_centers(k, blocks)  # Then even a sample that holds every row saves most of the time.
+        n_sampled = (0 if is_many else minibatch_rows(blocks, k)) if isinstance(self.init, str) else None
         self.passes = passes_after_survey(settings.n_passes, blocks, usual=_USUAL_PASSES, n_sampled=n_sampled)
         self.n_candidates = n_candidates(k, blocks.layout)
         size = self.n_candidates if isinstance(self.init, str) else 1
@@ -38,6 +42,9 @@ class BestOfRuns(Trainer):
         if self.passes is not None:
             size, n_points = minibatch_rows(blocks, k), 4 * k
         self.needs = SurveyNeeds(size, variance=settings.tol > 0, seeded_quartiles=True)
+        if is_many and self.passes is not None:
+            share = min(spread_rows(k, blocks) / n_rows, 1)
+            self.needs, n_points = SurveyNeeds(_VARIANCE_ROWS, seeded_quartiles=True, spread_share=share), k
         require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
         if n_rows < k:
             raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
@@ -46,6 +53,8 @@ class BestOfRuns(Trainer):
         """That of each feature, in the units of the centres."""
         if job.matching.distance.ignores_scale:
             return moments(*job.points(256)).variance
+        if not self.needs.variance:
+            return moments(*job.points(_VARIANCE_ROWS)).variance
         assert job.census.counts.moments
         return job.setup.scaling.variance(job.census.counts.moments.variance)
 
@@ -55,18 +64,23 @@ class BestOfRuns(Trainer):
         if self.passes is None:
             return Lloyd(job, settings.max_iter, tolerance, StartByPasses(k, self.init, self.n_candidates, number))
         max_iter = min(settings.max_iter, max(self.passes - 1, 1))  # The last pass measures the inertia.
-        start = StartOnSample(k, self.init, settings.n_init, self.passes + 1, self.needs.sample_size)
-        return Lloyd(job, max_iter, tolerance, start)
+        starts = k, self.init, settings.n_init, self.passes + 1
+        start = StartOnSample(*starts, self.needs.sample_size)
+        if self.needs.spread_share:
+            start = StartOnWorkers(*starts, spread_rows(k, self.blocks), self.blocks.n_rows or 0)
+        return Lloyd(job, max_iter, tolerance, start, saves_steps=self.passes > 1)  # A lone step's bound is not saved.
 
     def _one_run(self, job: Job, number: int, saved: State, save: Save) -> Passes[tuple[State, Array | None]]:
         """What a checkpoint holds of a finished run and, if they come at no cost, the clusters of its rows."""
-        if self.passes == 1:  # No pass is left to measure the inertia, and nothing is worth saving before the end.
-            run, labels = (yield from self._lloyd(job, number).run(saved, lambda state: None)), []
+        run, labels = (yield from self._lloyd(job, number).run(saved, save)), []
+        if self.passes == 1:  # No pass is left to measure the inertia.
             inertia = run.inertia_bound
+        elif self.blocks.table.in_memory:
+            inertia, *labels = yield Ask(Together(Inertia(), EveryRow()), job.quantizer(run.centers))
+        elif run.probes and len(run.centers) > _MOST_EXACT:
+            inertia = yield Ask(Inertia(), job.quantizer(run.centers).probing(run.probes))
         else:
-            run = yield from self._lloyd(job, number).run(saved, save)
-            statistics = Together(Inertia(), EveryRow()) if self.blocks.table.in_memory else Together(Inertia())
-            inertia, *labels = yield Ask(statistics, job.quantizer(run.centers))
+            inertia = yield Ask(Inertia(), job.quantizer(run.centers))
         found = {"cluster_centers_": run.centers, "inertia_": float(inertia), "history_": list(run.history)}
         return found, next(iter(labels), None)
 
@@ -85,10 +99,13 @@ class BestOfRuns(Trainer):
             save_run({})
         assert best is not None
         centers, history = best["cluster_centers_"], tuple(best["history_"])
-        quantizer = job.quantizer(centers)
+        lengths = np.linalg.norm(centers, axis=1) if job.matching.distance.ignores_scale else None
+        quantizer = job.quantizer(job.matching.distance.starting_rows(centers))
         if self.blocks.table.in_memory and labels is None:
             labels = yield Ask(EveryRow(), quantizer)
         if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
             warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)
-        fitted = FittedClusters(setup=job.setup, quantizer=quantizer, inertia=best["inertia_"], history=history)
+        fitted = FittedClusters(
+            setup=job.setup, quantizer=quantizer, inertia=best["inertia_"], history=history, mean_lengths=lengths
+        )
         return Outcome(fitted, labels)

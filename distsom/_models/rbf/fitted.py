@@ -30,7 +30,7 @@ class FittedNetwork(Fitted):
     ridge: float | None = None
     temperature: float | None = None
     width_scaling: float | None = None  # Only where the fit chose it.
-    task_prefix, takes_sparse = "rbf", False
+    task_prefix, takes_sparse, has_nearest = "rbf", False, False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,13 +1,16 @@
 """Cosine and correlation, as Euclidean searches on the unit sphere: |u - v|² = 2 (1 - u·v)."""
 
+import copy
+
 import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
 from ..simd import SIDE, load_first, splat_strip, store, widen
 from ..sums import divide, sum_by_node
-from .base import Match, Search, match_by_tile
+from .base import Match, Ranks, Search, match_by_tile, tiles
 from .euclidean import EuclideanSearch
+from .groups import Probes
 from .hints import Hints
 
 
@@ -79,7 +82,7 @@ class CosineSearch(Search):
         points[:, -1] = ~points.any(axis=1)
         self.copies = 2 if self.centred else 1  # correlation ignores the sign, so -v stands beside v
         signed = np.stack([points, -points][: self.copies], axis=1)
-        self.sphere = EuclideanSearch(signed.reshape(-1, points.shape[1]))
+        self.sphere: Search = EuclideanSearch(signed.reshape(-1, points.shape[1]))
 
     def imitate(self, other: Search) -> None:
         if isinstance(other, CosineSearch):
@@ -91,6 +94,19 @@ class CosineSearch(Search):
             return self._from_sphere(self.sphere.nearest(points, second=second), flat)
 
         return match_by_tile(match, rows, rows.shape[1] // 8)
+
+    def ranked(self, rows: Array, count: int) -> Ranks:
+        def of_tile(tile: Array) -> Ranks:
+            points, flat = _on_sphere(tile, False, 1)
+            node, distance = self.sphere.ranked(points, count)
+            return Ranks(np.where(flat, np.arange(count)[:, None], node), np.where(flat, 1.0, distance**2 / 2))
+
+        return Ranks.joined(of_tile(rows[tile]) for tile in tiles(len(rows), rows.shape[1] // 8))
+
+    def probing(self, probes: Probes) -> Search:
+        twin = copy.copy(self)
+        twin.sphere = self.sphere.probing(probes)
+        return twin
 
     def tally(self, rows: Array, weights: Array, hints: Hints) -> tuple[Match, Array, Array]:
         points, flat = _on_sphere(rows, self.centred, 1)
@@ -131,6 +147,7 @@ class CosineSearch(Search):
 
 class CorrelationSearch(CosineSearch):
     centred = True
+    ranked = Search.ranked  # On the sphere, each node would come up twice.
 
     def aligned(self, rows: Array, node: Array) -> Array:
         points = np.nan_to_num(directions(rows, centred=True, spare=1), copy=False)

@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from .. import Array
 from ..jit import frozen
 from ..sums import sum_by_node
 from .hints import Hints
+
+if TYPE_CHECKING:
+    from .groups import Probes
 
 _Table = TypeVar("_Table")
 
@@ -25,6 +28,24 @@ class Match(NamedTuple):
     @classmethod
     def empty(cls, n_rows: int) -> "Match":
         return cls(np.empty(n_rows, np.int64), np.empty(n_rows), np.empty(n_rows, np.int64))
+
+
+class Ranks(NamedTuple):
+    """Each row's nearest few nodes, in order, and their distances, both as (ranks, rows)."""
+
+    node: Array
+    distance: Array
+
+    @classmethod
+    def empty(cls, n_rows: int, wanted: int) -> "Ranks":
+        return cls(np.empty((wanted, n_rows), np.int64), np.empty((wanted, n_rows)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Ranks"]) -> "Ranks":
+        return cls(*(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)))
+
+    def match(self) -> Match:
+        return Match(self.node[0], self.distance[0], self.node[-1])
 
 
 class Search(ABC):
@@ -59,6 +80,22 @@ class Search(ABC):
     def recall(self, rows: Array, hints: Hints) -> Match:
         """The same as `nearest`, perhaps sooner by what the last pass left in the `hints` of these rows."""
         return self.nearest(rows)
+
+    def ranked(self, rows: Array, count: int) -> Ranks:
+        """Each row's `count` nearest nodes, which must be no more than there are. The first is that of `nearest`."""
+
+        def of_tile(tile: Array) -> Ranks:
+            first, distances = self.nearest(tile), self.distances(tile).astype(np.float64)
+            distances[np.arange(len(tile)), first.node] = -np.inf
+            node = np.argsort(distances, axis=1, kind="stable")[:, :count]
+            distance = np.maximum(np.take_along_axis(distances, node, axis=1).T, first.distance)
+            return Ranks(np.where(first.node < 0, -1, node.T), distance)
+
+        return Ranks.joined(of_tile(rows[tile]) for tile in tiles(len(rows), len(self.nodes), 1 << 20))
+
+    def probing(self, probes: "Probes") -> "Search":
+        """A search of only so many groups of nodes for each row. Only the Euclidean and cosine searches have one."""
+        raise NotImplementedError
 
     @abstractmethod
     def distances(self, rows: Array) -> Array:

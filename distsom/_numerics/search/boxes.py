@@ -35,10 +35,10 @@ from ..simd import (
     where_less,
 )
 from . import tile as steps
-from .base import Match
+from .base import Match, Ranks
 from .branches import grow_tree, remembered_order, sorted_by
 from .hints import Hints
-from .plans import Ranks, first_rows
+from .plans import first_rows
 from .subspace import fit_subspace, main_axes
 from .sweep import CHEBYSHEV, EUCLIDEAN, MANHATTAN, CellSearch
 from .table import ROUNDING, Table, Tile, aligned, build_table, new_tile, standardize

@@ -18,10 +18,10 @@ import numpy as np
 from .. import Array
 from ..jit import frozen, kernel
 from ..rowwise import add_row, padded_sums, squared_distance
-from .base import Match
+from .base import Match, Ranks
 from .euclidean import EuclideanSearch
 from .hints import Drift, Hints, Known
-from .plans import Ranks, first_rows
+from .plans import first_rows
 from .table import standardize
 
 _SAFE = 1e-9  # far more than the relative rounding error of a distance

@@ -7,15 +7,21 @@ from ..jit import frozen, kernel
 from ..pairs import PAIRS_ARE_FAST
 from ..rowwise import squared_distance
 from ..simd import LANES
-from .base import Match, Search
+from . import byte_plan
+from .base import Match, Ranks, Search
+from .codes import WIDEST as WIDEST_IN_BYTES
+from .groups import Probes
 from .hints import Hints
-from .plans import FullPlan, ProjectedPlan, Ranks, first_rows
-from .subspace import NARROW, main_axes
+from .plans import FullPlan, ProjectedPlan, first_rows
+from .probing import Index, ProbingSearch
+from .subspace import NARROW, main_axes, share_along
 from .table import Points, standardize
 from .tree import WIDEST, TreePlan
 
 _LEAST_ROWS, _LEAST_NODES, _LEAST_WORK = 2048, 32, 2048  # below these, setting up costs more than it saves
+_NARROWEST_IN_BYTES = 32  # Features. With fewer, a bound costs more than its product.
 _INTEGER_WORK = 5000  # Multiply-adds for a row. With fewer, too little of the time goes into products to halve.
+_LEAST_SHARE = 0.6  # Of the variance of wide nodes. Where their main axes hold less, nothing can be pruned.
 _PROBED_ROWS, _PROBED_CELLS, _PROBED_TILES = 16384, 2**20, 8
 
 
@@ -48,6 +54,8 @@ class EuclideanSearch(Search):
     def _trial(self, rows: Array) -> tuple[list[FullPlan], Array]:
         """The plans that prune, and a few tiles of rows as the first of them would group them."""
         width, axes = rows.shape[1], self._axes()
+        if width > NARROW and share_along(self._points().scaled, axes) < _LEAST_SHARE:
+            return [], frozen(rows[:: len(rows) // (_PROBED_TILES * LANES)][: _PROBED_TILES * LANES].copy())
         kinds = [TreePlan] * (width <= WIDEST) + [ProjectedPlan] * (width > NARROW)
         plans: list[FullPlan] = [kind(self._points(), axes) for kind in kinds]
         order = plans[0].order(rows, first_rows(min(len(rows), _PROBED_ROWS, max(_PROBED_CELLS // width, 1024))))
@@ -61,11 +69,19 @@ class EuclideanSearch(Search):
         def work(plan: FullPlan, n_rows: int = len(tried)) -> float:
             return plan.run(tried, first_rows(n_rows), Ranks.empty(len(tried), wanted)) / n_rows
 
-        works = {plan: work(plan) for plan in pruning}
-        if PAIRS_ARE_FAST and rows.shape[1] <= NARROW and works[pruning[0]] > _INTEGER_WORK:
+        def least() -> float:
+            return min(works.values(), default=np.inf)
+
+        works = {plan: work(plan) for plan in pruning if wanted <= plan.most_ranks}
+        if PAIRS_ARE_FAST and rows.shape[1] <= NARROW and works and least() > _INTEGER_WORK:
             twin = pruning[0].in_integers(self._points())
             works[twin] = work(twin)
-        if min(works.values()) > self.nodes.size / (1 + PAIRS_ARE_FAST):  # Otherwise no full search can be cheaper.
+        if _NARROWEST_IN_BYTES <= rows.shape[1] <= WIDEST_IN_BYTES and least() > byte_plan.least_work(
+            *self.nodes.shape
+        ):
+            in_bytes = self._table("bytes", lambda: byte_plan.BytePlan(self._points()))
+            works[in_bytes] = work(in_bytes, 2 * LANES)
+        if least() > self.nodes.size / (1 + PAIRS_ARE_FAST):  # Otherwise no full search can be cheaper.
             full = self._full()
             works[full] = full.bounding(len(full.table.labels)) + full.measuring(wanted)
             if PAIRS_ARE_FAST:
@@ -79,9 +95,15 @@ class EuclideanSearch(Search):
         return self._table(f"probed {wanted}", lambda: self._probe(rows, wanted))
 
     def nearest(self, rows: Array, *, second: bool = False) -> Match:
-        out = Ranks.empty(len(rows), 1 + second)
-        self._match(frozen(rows), first_rows(len(rows)), out)
-        return out.match()
+        return self.ranked(rows, 1 + second).match()
+
+    def ranked(self, rows: Array, count: int) -> Ranks:
+        self._match(frozen(rows), first_rows(len(rows)), out := Ranks.empty(len(rows), count))
+        return out
+
+    def probing(self, probes: Probes) -> Search:
+        index = self._table("index", lambda: Index.of(self.nodes))
+        return ProbingSearch(self, index, probes) if index and probes.count < index.groups.count else self
 
     def recall(self, rows: Array, hints: Hints) -> Match:
         rows, out = frozen(rows), Ranks.empty(len(rows), 1)

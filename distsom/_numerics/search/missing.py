@@ -1,5 +1,6 @@
 """Search for rows that may have missing cells."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +10,8 @@ from ..jit import frozen, kernel
 from ..rowwise import squared_length
 from ..sparse import SparseRows
 from ..sums import sum_present_by_node
-from .base import Match, Search
+from .base import Match, Ranks, Search
+from .groups import Probes
 from .hints import Hints
 
 
@@ -64,11 +66,26 @@ class MissingSearch(Search):
     def recall(self, rows: Array, hints: Hints) -> Match:
         return self._match(rows, hints, lambda search, some, part: search.recall(some, part))
 
+    def ranked(self, rows: Array, count: int) -> Ranks:
+        out = Ranks.empty(len(rows), count)
+        for search, chosen in self._split(rows):
+            out.node[:, chosen], out.distance[:, chosen] = search.ranked(rows[chosen], count)
+        return out
+
+    def probing(self, probes: Probes) -> Search:
+        """Rows with missing cells still meet every node."""
+        twin = copy.copy(self)
+        twin.whole = self.whole.probing(probes)
+        return twin
+
     def distances(self, rows: Array) -> Array:
         out = np.empty((len(rows), len(self.nodes)), rows.dtype)
         for search, chosen in self._split(rows):
             out[chosen] = search.distances(rows[chosen])
         return out
+
+    def aligned(self, rows: Array, node: Array) -> Array:
+        return self.whole.aligned(rows, node)
 
     def estimate(self, rows: Array, node: Array) -> Array:
         return self.whole.estimate(rows, node)

@@ -1,7 +1,7 @@
 """Two exact ways through all nodes: in every feature, or for wide rows in a few principal ones."""
 
 import copy
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .. import Array
 from ..jit import frozen, kernel
 from ..simd import GROUP, LANES, fma, lanes_at_most, load, minimum, splat
 from . import tile as steps
-from .base import Match
+from .base import Ranks
 from .hints import Hints
 from .subspace import Subspace, fit_subspace, project
 from .table import Points, Table, Tile, build_table, consecutive_labels, in_integers, new_tile
@@ -22,20 +22,6 @@ _BOUND = 3  # What it costs to keep a bound and look at it again.
 def first_rows(count: int) -> Array:
     """Lists of rows take 4 bytes for each, since a block has far fewer than 2³¹."""
     return np.arange(count, dtype=np.int32)
-
-
-class Ranks(NamedTuple):
-    """Each row's nearest one to three nodes, and their distances, both as (ranks, rows)."""
-
-    node: Array
-    distance: Array
-
-    @classmethod
-    def empty(cls, n_rows: int, wanted: int) -> "Ranks":
-        return cls(np.empty((wanted, n_rows), np.int64), np.empty((wanted, n_rows)))
-
-    def match(self) -> Match:
-        return Match(self.node[0], self.distance[0], self.node[-1])
 
 
 @kernel
@@ -69,6 +55,8 @@ def _search(rows: Array, order: Array, table: Table, space: Subspace, tile: Tile
 class FullPlan:
     """Bound every node in every feature, which leaves hardly any but the winner to measure."""
 
+    most_ranks: float = np.inf
+
     def __init__(self, points: Points, axes: Array | None = None) -> None:
         self.axes = axes
         self.space = Subspace(frozen(np.empty((0, 0, GROUP)), np.float32), frozen(np.zeros(GROUP), np.float32), 0.0)
@@ -93,12 +81,12 @@ class FullPlan:
         """Match all rows, perhaps in an order that an earlier pass left in their `hints`."""
         self.run(rows, first_rows(len(rows)), out)
 
-    def _tile(self) -> Tile:
-        return new_tile(self.table, len(self.space.axes) * GROUP)
+    def _tile(self, n_ranks: int = 3) -> Tile:
+        return new_tile(self.table, len(self.space.axes) * GROUP, n_ranks)
 
     def run(self, rows: Array, order: Array, out: Ranks) -> float:
         """Match the rows in `order`. Returns the work, in multiply-adds."""
-        measured = _search(rows, frozen(order), self.table, self.space, self._tile(), out)
+        measured = _search(rows, frozen(order), self.table, self.space, self._tile(len(out.node)), out)
         return len(order) * self.bounding(len(self.table.labels)) + self.measuring(measured)
 
     def bounding(self, n_groups: float) -> float:

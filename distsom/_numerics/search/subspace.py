@@ -44,6 +44,13 @@ def main_axes(points: Array) -> Array:
     return np.pad(axes, ((0, 0), (0, n_axes - axes.shape[1])))[:, : (needed // GROUP + 1) * GROUP]
 
 
+def share_along(points: Array, axes: Array) -> float:
+    """Of the variance of centred nodes."""
+    sample = points[:: -(-len(points) // _MOST_POINTS)]
+    inside = sample @ axes
+    return float(np.vdot(inside, inside) / (np.vdot(sample, sample) or 1))
+
+
 def fit_subspace(points: Points, axes: Array) -> tuple[Subspace, Array, Array]:
     """The subspace of these axes, each centred node's coordinates in it, and each node's distance from it."""
     width, n_axes = axes.shape

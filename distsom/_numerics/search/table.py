@@ -10,9 +10,10 @@ from .. import Array
 from ..jit import frozen, kernel
 from ..records import record
 from ..rowwise import squared_length
-from ..simd import GROUP, LANES, SIDE
+from ..simd import GROUP, LANES
 
 ROUNDING = 2.0**-24
+_WIDEST_STRIP = 16  # Of any CPU, since a frame may be sent to another.
 LENGTH = 32_000  # Of a row or node in 16-bit integers. No cell overflows, and nor does a product of two in 32 bits.
 
 
@@ -56,8 +57,8 @@ class Tile(NamedTuple):
     minima: Array  # (slots, LANES)
     scratch: Array  # (LANES,)
     branches: Array  # (64,) of a tree: one for each lane, or those that are still to be visited
-    node: Array  # (3, LANES) the nearest so far, in order
-    squared: Array  # (3, LANES)
+    node: Array  # (ranks, LANES) the nearest so far, in order
+    squared: Array  # (ranks, LANES)
 
 
 class Points(NamedTuple):
@@ -77,16 +78,19 @@ def _centre(nodes: Array, center: Array, scale: float, scaled: Array, norms: Arr
         norms[node] = squared_length(scaled, node)
 
 
-def standardize(nodes: Array) -> Points:
-    center = nodes.mean(axis=0)
+def frame_around(center: Array, nodes: Array) -> Frame:
     spread = nodes.max(axis=0) - center, center - nodes.min(axis=0)
     scale = 2.0 ** -int(np.clip(np.frexp(np.max(spread) * 1.01)[1], -500, 500))
     # Rounding the centre to float32 must move it little, and no step on a float32 row may leave that type's range.
     is_single = 1e-15 < scale < 1e15 and np.abs(center).max() * scale < 1e5
-    center = np.concatenate([center.astype(np.float32) if is_single else center, np.zeros(SIDE)])
-    frame = Frame(frozen(center), scale, frozen(center if is_single else center[:0], np.float32))
+    center = np.concatenate([center.astype(np.float32) if is_single else center, np.zeros(_WIDEST_STRIP)])
+    return Frame(frozen(center), scale, frozen(center if is_single else center[:0], np.float32))
+
+
+def standardize(nodes: Array) -> Points:
+    frame = frame_around(nodes.mean(axis=0), nodes)
     points = Points(frozen(nodes), frame, np.empty(nodes.shape), np.empty(len(nodes)))
-    _centre(points.nodes, frame.center, scale, points.scaled, points.norms)
+    _centre(points.nodes, frame.center, frame.scale, points.scaled, points.norms)
     return points
 
 
@@ -119,6 +123,13 @@ def _offsets(points: Points, labels: Array, slack: float) -> Array:
     return frozen(np.where(labels < 0, np.inf, (1 - slack) * points.norms[labels]), np.float32)
 
 
+def bare_table(points: Points, labels: Array, slack: float) -> Table:
+    """One with no factors, for a plan that has its own."""
+    factors, units = (frozen(np.empty(shape), np.float32) for shape in ((len(labels), 0, GROUP), (0, GROUP)))
+    offsets = _offsets(points, labels, slack)
+    return Table(points.nodes, points.frame, slack, factors, units, offsets, frozen(labels), aligned(0, 0))
+
+
 def build_table(points: Points, labels: Array, short: Array | None = None, error: float = 0) -> Table:
     """With `short`, the first bounds use those few coordinates, and `error` is what finding them adds to the slack."""
     coordinates, width = points.scaled if short is None else short, points.scaled.shape[1]
@@ -127,9 +138,7 @@ def build_table(points: Points, labels: Array, short: Array | None = None, error
         whole = aligned(len(short), _padded(width))
         np.multiply(points.scaled, -2, out=whole[:, :width], casting="same_kind")
         whole[:, width:] = 0
-    factors, units = in_groups(coordinates, labels, -2.0), frozen(np.empty((0, GROUP)), np.float32)
-    offsets = _offsets(points, labels, slack)
-    return Table(points.nodes, points.frame, slack, factors, units, offsets, frozen(labels), whole)
+    return bare_table(points, labels, slack)._replace(factors=in_groups(coordinates, labels, -2.0), whole=whole)
 
 
 @kernel
@@ -171,7 +180,7 @@ def aligned(*shape: int) -> Array:
     return buffer[start : start + size].reshape(shape)
 
 
-def new_tile(table: Table, n_axes: int = 0) -> Tile:
+def new_tile(table: Table, n_axes: int = 0, n_ranks: int = 3) -> Tile:
     slots, width = len(table.factors), table.nodes.shape[1]
     lines = [_padded(width), width + LANES, n_axes + 2, table.factors.shape[1], 1, 1, 1, slots * GROUP, slots, 1]
     memory, ends = aligned(sum(lines), LANES), list(itertools.accumulate(lines))
@@ -192,6 +201,6 @@ def new_tile(table: Table, n_axes: int = 0) -> Tile:
         minima=minima,
         scratch=scratch[0],
         branches=np.zeros(64, np.int64),
-        node=np.zeros((3, LANES), np.int64),
-        squared=np.zeros((3, LANES)),
+        node=np.zeros((n_ranks, LANES), np.int64),
+        squared=np.zeros((n_ranks, LANES)),
     )

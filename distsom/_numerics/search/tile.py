@@ -50,11 +50,11 @@ INFINITY = np.float32(np.inf)
 # Pulling a far row in to this box brings it no farther from any node, and keeps squares finite.
 REACH = np.float32(1e15)
 NO_NODE = np.iinfo(np.int64).max
-_ZEROS = np.zeros(GROUP, np.float32)
+ZEROS = np.zeros(GROUP, np.float32)
 
 
 @helper
-def _in_frame(frame: Frame, cells: Vector, first: int, single: bool) -> Vector:
+def in_frame(frame: Frame, cells: Vector, first: int, single: bool) -> Vector:
     if single:
         return (narrow(cells) - load_strip(frame.single, first)) * splat_strip(np.float32(frame.scale))
     return narrow((widen(cells) - load_strip(frame.center, first)) * splat_strip(frame.scale))
@@ -67,9 +67,9 @@ def _centre_each(rows: Array, frame: Frame, tile: Tile, single: bool) -> None:
     for lane in range(LANES):
         start = tile.members[lane] * width
         for first in range(0, last, SIDE):
-            store(tile.whole, lane * stride + first, _in_frame(frame, load_strip(rows, start + first), first, single))
+            store(tile.whole, lane * stride + first, in_frame(frame, load_strip(rows, start + first), first, single))
         cells = load_first(rows, start + last, width - last)
-        store(tile.whole, lane * stride + last, _in_frame(frame, cells, last, single))
+        store(tile.whole, lane * stride + last, in_frame(frame, cells, last, single))
 
 
 @helper
@@ -136,7 +136,7 @@ def multiply(coordinates: Array, factors: Array, group: int, sums: tuple[Vector,
 def bound_group(table: Table, tile: Tile, coordinates: Array, group: int, slot: int) -> None:
     lowest, offsets = splat(INFINITY), splat_group(table.offsets, group * GROUP)
     if len(table.units):
-        width, sums = table.factors.shape[1], splat_group(_ZEROS, 0)
+        width, sums = table.factors.shape[1], splat_group(ZEROS, 0)
         for place in range(width):
             sums = dot_group(load(tile.pairs, place * LANES), table.factors, (group * width + place) * GROUP, sums)
         for k in range(GROUP):

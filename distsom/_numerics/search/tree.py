@@ -17,9 +17,10 @@ from .. import Array
 from ..jit import frozen, helper, kernel
 from ..simd import GROUP, LANES, Vector, fma, lanes_at_most, load, maximum, minimum, splat
 from . import tile as steps
+from .base import Ranks
 from .branches import Tree, grow_tree, remembered_order, sorted_by
 from .hints import Hints
-from .plans import FullPlan, Ranks, first_rows
+from .plans import FullPlan, first_rows
 from .subspace import NARROW, Subspace, fit_subspace, project
 from .table import Points, Table, Tile, build_table
 from .tile import INFINITY
@@ -127,6 +128,8 @@ def _search(
 
 
 class TreePlan(FullPlan):
+    most_ranks = 3
+
     def __init__(self, points: Points, axes: Array) -> None:
         self.space, inside, outside = fit_subspace(points, axes)
         self.tree, labels = grow_tree(inside, outside)
