@@ -123,7 +123,7 @@ def probing(path):
     X, model = np.load(path), KMeans(32_768, random_state=0).fit(path)
     some = X[:50_000]
     true = model.predict(some)
-    n_probes = next(n for n in range(2, 400, 2) if np.mean(model.assign(some, n_probes=n).cluster == true) >= 0.952)
+    n_probes = next(n for n in range(1, 400) if np.mean(model.assign(some, n_probes=n).cluster == true) >= 0.952)
     (seconds, found), (exact_seconds, exact) = in_turns(
         lambda: model.assign(X, n_probes=n_probes), lambda: model.assign(X)
     )

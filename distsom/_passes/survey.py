@@ -1,5 +1,7 @@
 """The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
 
+import math
+import mmap
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -142,7 +144,12 @@ class Draw:
     def __call__(self, block: Block) -> Drawn:
         every = Drawn(block.rows, block.weights, uniform(self.seed, block.start, len(block.rows)) / self.share)
         chosen = np.flatnonzero((every.keys < 1) & (every.weights > 0))
-        return every if len(chosen) == len(block.rows) else Drawn(*(field.take(chosen, axis=0) for field in every))
+        if len(chosen) == len(block.rows):
+            return every
+        shape, dtype = (len(chosen), block.rows.shape[1]), block.rows.dtype
+        # In pages of its own, or the allocator would hold on to the whole sample's memory after it has been freed.
+        rows = np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * dtype.itemsize + 1))
+        return Drawn(block.rows.take(chosen, axis=0, out=rows, mode="clip"), every.weights[chosen], every.keys[chosen])
 
 
 class FeatureSummary(NamedTuple):

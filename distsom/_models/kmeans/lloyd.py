@@ -67,11 +67,14 @@ class Lloyd:
         del centers
         while self._goes_on(now.history):
             if probes:
-                now = yield from self._long_step(now, self.job.quantizer(now.centers).probing(probes), error)
+                quantizer = self.job.quantizer(now.centers).probing(probes)
+                now = now._replace(centers=quantizer.nodes)  # So large a model is not held twice.
+                now = yield from self._long_step(now, quantizer, error)
             else:
                 quantizer = Quantizer.after(search, now.centers, self.job.setup.scaling, self.job.matching)
                 is_long, search = isinstance(self.start, StartOnSample), quantizer.search
                 now = yield from self._long_step(now, quantizer, error) if is_long else self._plain_step(now, quantizer)
+            del quantizer
             if self.saves_steps:
                 save(now.state)
         return now

@@ -22,8 +22,8 @@ from ..._passes import Job, Save, State
 from .minibatch import FIRST_BOLDNESS, MiniBatches, Schedule, Start, absorb_in_threads, batches_in, spaced_rows
 from .spread import SpreadSample
 
-# The share by which probing may raise the rows' squared error falls from epoch to epoch.
-_FIRST_EXCESS, _TIGHTENING, _LEAST_EXCESS = 0.04, 0.7, 0.004
+# The share by which probing may raise the rows' squared error falls as the centres settle.
+_FIRST_EXCESS, _LAST_EXCESS, _FEWEST_EPOCHS = 0.04, 0.005, 4
 _TRIED = 1024  # Rows on which that is measured.
 _FIRST_ROUNDS, _FEW_PROBES = 3, Probes(4)
 _FEW_BATCHES, _FEWEST_PER_CENTER = 4, 3  # Few rows for each centre still make so many steps, each with so many of them.
@@ -77,9 +77,10 @@ class _ManyCenters:
         node, score = map(np.concatenate, zip(*parts, strict=True))
         return node, np.maximum(score[:, 0].astype(np.float64) + rows.norms, 0)
 
-    def _probes(self, groups: Groups, n_epochs: int) -> Probes:
-        """For the work that follows so many epochs."""
-        return groups.enough_probes(self._codes(_TRIED), max(_FIRST_EXCESS * _TIGHTENING**n_epochs, _LEAST_EXCESS))
+    def _probes(self, groups: Groups, n_done: int, n_epochs: int) -> Probes:
+        """For the work that follows so many epochs. A fit that has very few of them does not get to the end."""
+        progress = n_done / max(n_epochs, _FEWEST_EPOCHS)
+        return groups.enough_probes(self._codes(_TRIED), _FIRST_EXCESS * (_LAST_EXCESS / _FIRST_EXCESS) ** progress)
 
     def _neighbours(self, groups: Groups) -> Array:
         own, neighbour = groups.labels[:-1], np.empty(len(groups.labels) - 1, np.int64)
@@ -102,15 +103,17 @@ class _ManyCenters:
     def epoch(self, now: _Moving, schedule: Schedule) -> _Moving:
         """It changes the arrays of `now` in place."""
         halves, middles, shelf = Halves(now.centers, now.means, now.masses), now.middles, self.sample.shelf
-        numbers = now.n_epochs + 1, schedule.n_steps // self.n_batches
+        n_epochs = schedule.n_steps // self.n_batches
         with self.job.progress.one_pass(
-            "kmeans-seed", self.n_batches * len(shelf), self.sample.n_rows, *numbers
+            "kmeans-seed", self.n_batches * len(shelf), self.sample.n_rows, now.n_epochs + 1, n_epochs
         ) as bar:
             for number in range(self.n_batches):
                 step = now.n_epochs * self.n_batches + number
                 groups, middles = regroup(self._nodes(halves.centers), middles)
                 if number == 0:  # Among random rows, the very nearest is hard to find and matters little.
-                    probes = _FEW_PROBES if step == 0 and schedule.boldness else self._probes(groups, now.n_epochs)
+                    probes = (
+                        _FEW_PROBES if step == 0 and schedule.boldness else self._probes(groups, now.n_epochs, n_epochs)
+                    )
                 batch, node = self.sample.match(number, groups, probes, bar)
                 schedule.fade(halves, step)
                 order = np.argsort(batch.keys, kind="stable")  # That sort merges runs.
@@ -122,7 +125,7 @@ class _ManyCenters:
     def end(self, now: _Moving, n_judged: int | None) -> Start:
         """The error is that of the first `n_judged` rows of the pool."""
         groups, _ = regroup(self._nodes(now.centers), now.middles)
-        probes, width = self._probes(groups, now.n_epochs), self.job.census.sample.fields[0].shape[1]
+        probes, width = self._probes(groups, now.n_epochs, now.n_epochs), self.job.census.sample.fields[0].shape[1]
         squared = self._search(groups, self._codes(n_judged), probes, 1)[1] / self.frame.scale**2
         squared = (squared / 2) ** 2 if self.job.matching.distance.ignores_scale else squared
         centers = now.centers[:, :width].astype(np.float64)

@@ -107,10 +107,9 @@ class StartOnWorkers(StartOnSample):
     n_read: int  # Rows, with those that have no weight.
 
     def _n_epochs(self, job: Job) -> int:
-        """They may meet about as many rows as the passes would."""
-        return min(
-            round((self.n_passes - 1) * _EPOCHS_PER_PASS * max(job.census.n_rows / self.sample_size, 1)), _MOST_EPOCHS
-        )
+        """They meet about as many rows as the passes would."""
+        samples_in_pass = max(job.census.n_rows / self.sample_size, 1)
+        return min(round((self.n_passes - 1) * _EPOCHS_PER_PASS * samples_in_pass), _MOST_EPOCHS)
 
     def _draws_again(self, job: Job) -> bool:
         return self.n_read > max(self.sample_size, 2 * job.census.n_rows)
