@@ -53,3 +53,12 @@ def require_memory(what: str, n_bytes: float, remedy: str) -> None:
                 f"{what} takes {format_bytes(int(n_bytes))}, and with its working copies "
                 f"{format_bytes(int(needed))}, but {place} has {format_bytes(int(available))}. {remedy}"
             )
+
+
+def require_memory_in_all(what: str, n_bytes: float, remedy: str) -> None:
+    """Refuse something that the workers are to hold between them. Those of a cluster may be yet to come."""
+    engine = current_engine()
+    if n_bytes > (available := engine.capacity().worker_memory * (engine.n_workers() or math.inf)):
+        raise InputError(
+            f"{what} takes {format_bytes(int(n_bytes))}, but the job has {format_bytes(int(available))}. {remedy}"
+        )

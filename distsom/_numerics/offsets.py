@@ -52,7 +52,7 @@ class Offsets(NamedTuple):
         used, shares = np.flatnonzero(counts), np.zeros(len(rows))
         shares[counted] = weights[counted] / counts[node[counted]]
         offsets, total = np.empty((len(used), rows.shape[1]), rows.dtype), np.zeros(rows.shape[1])
-        _mean_offsets(*map(frozen, (rows, shares, order, node, nodes)), total, offsets)
+        _mean_offsets(frozen(rows), frozen(shares), frozen(order), frozen(node), frozen(nodes), total, offsets)
         return cls(used, counts[used], offsets)
 
     def merged_with(self, other: "Offsets") -> "Offsets":

@@ -19,7 +19,7 @@ def first_copies(centers: Array, n_rows: int) -> Array:
     direction = np.random.default_rng(0).uniform(0.5, 1, centers.shape[1])
     order = np.argsort(along := centers @ direction)
     # Copies lie side by side along any direction. The second term is for the rounding of that product.
-    is_near = np.diff(along[order]) <= (tolerance + len(direction) * rounding_of_means(centers, 0)) @ direction
+    is_near = np.diff(along[order]) <= (tolerance + centers.shape[1] * rounding_of_means(centers, 0)) @ direction
     if not len(near := np.union1d(order[:-1][is_near], order[1:][is_near])):
         return first
     match = EuclideanSearch(centers[near]).nearest(centers[near], second=True)

@@ -1,5 +1,7 @@
 """Samples of rows that do not depend on how the rows are split into blocks."""
 
+import math
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ from . import Array
 from .jit import kernel
 
 _MOST_PIECES = 256
+_OWN_PAGES = 2**20  # Bytes. A process may have only so many mappings.
 
 
 @kernel
@@ -27,6 +30,14 @@ def uniform(seed: int, start: int, count: int) -> Array:
 
 def child_seed(seed: int, *purpose: int) -> int:
     return int(np.random.SeedSequence([seed, *purpose]).generate_state(1, np.uint64)[0])
+
+
+def zeros_for_sample(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """For one of many pieces. A large one gets pages of its own, or the allocator would keep them all when freed."""
+    n_bytes = math.prod(shape) * dtype.itemsize
+    if n_bytes < _OWN_PAGES:
+        return np.zeros(shape, dtype)
+    return np.ndarray(shape, dtype, mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY))
 
 
 class Sample(NamedTuple):

@@ -1,7 +1,5 @@
 """The first pass of a fit: it checks every row, and learns what the normalisation and the start need."""
 
-import math
-import mmap
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +11,7 @@ from .._data.columns import variables_of
 from .._errors import InputError
 from .._execution import Blocks
 from .._numerics import Array
-from .._numerics.sampling import Drawing, Sample, priority_keys, uniform
+from .._numerics.sampling import Drawing, Sample, priority_keys, uniform, zeros_for_sample
 from .._numerics.sums import Moments, Range, moments
 from .._quantizer import Normalization
 from .._quantizer.normalizations import PerRow, Profile, Units
@@ -146,9 +144,7 @@ class Draw:
         chosen = np.flatnonzero((every.keys < 1) & (every.weights > 0))
         if len(chosen) == len(block.rows):
             return every
-        shape, dtype = (len(chosen), block.rows.shape[1]), block.rows.dtype
-        # In pages of its own, or the allocator would hold on to the whole sample's memory after it has been freed.
-        rows = np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * dtype.itemsize + 1))
+        rows = zeros_for_sample((len(chosen), block.rows.shape[1]), block.rows.dtype)
         return Drawn(block.rows.take(chosen, axis=0, out=rows, mode="clip"), every.weights[chosen], every.keys[chosen])
 
 

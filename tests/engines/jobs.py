@@ -35,9 +35,10 @@ def small_map(folder, **options):
 
 
 def many_centers(data):
-    with as_if_many_centers(_MOST_PER_CENTER=100):
-        model = distsom.KMeans(40, n_passes=3, random_state=0).fit(data)
-    return bits([model, model.assign(data, top=2, n_probes=2).compute().to_numpy()])
+    with as_if_many_centers(_SAMPLE_BYTES=2**17, _FEWEST_IN_BYTES=(80, 80)):
+        other, model = (distsom.KMeans(40, n_passes=n, max_iter=1, random_state=0).fit(data) for n in (2, 4))
+    assert model.inertia_ < other.inertia_
+    return bits([other, model, model.assign(data, top=2, n_probes=2).compute().to_numpy()])
 
 
 def whole_job(folder, out):

@@ -21,7 +21,7 @@ X = X.astype("f4")
 
 
 def fit(rows=X, per_center=600, weights=None, checkpoint=None, **arguments):
-    with as_if_many_centers(_MOST_PER_CENTER=per_center):
+    with as_if_many_centers(_MOST_PER_CENTER=per_center, _SAMPLE_BYTES=per_center * 60 * 72):
         return KMeans(**{"n_clusters": 60, "random_state": 0} | arguments).fit(
             rows, None, weights, checkpoint=checkpoint
         )
@@ -42,7 +42,7 @@ def test_every_cluster_is_found_and_the_inertia_is_exact(order, arguments):
     np.testing.assert_array_equal(model.labels_, cdist(X[order], model.cluster_centers_).argmin(axis=1))
 
 
-@pytest.mark.parametrize("n_passes", [2, 3, "auto"])
+@pytest.mark.parametrize("n_passes", [2, 3, 4, "auto"])
 def test_the_rows_are_read_no_more_often_and_an_inexact_inertia_is_a_close_bound(n_passes):
     rows, reads = counting(X)
     with (
@@ -85,7 +85,7 @@ def test_a_sample_that_met_few_rows_with_weight_is_drawn_again():
 
 def test_clumps_too_tight_for_bytes_are_still_parted(rng):
     rows = X + 1e5 * rng.normal(size=(3, 40))[Y % 3]
-    assert fit(rows).inertia_ < 1.002 * BEST
+    assert fit(rows).inertia_ < 1.002 * BEST > fit(rows, 40).inertia_
 
 
 def test_a_far_population_that_the_sample_lacks_is_found():
@@ -101,7 +101,7 @@ def test_the_smallest_jobs(rows):
 
 
 def test_a_checkpoint_resumes_in_every_phase_to_the_same_bits(tmp_path):
-    arguments, save = {"per_center": 40, "n_init": 2, "n_passes": 4, "tol": 0}, CheckpointFile.save
+    arguments, save = {"per_center": 40, "n_init": 2, "n_passes": 5, "tol": 0}, CheckpointFile.save
 
     def save_and_stop(file, state):
         save(file, state)
@@ -112,10 +112,15 @@ def test_a_checkpoint_resumes_in_every_phase_to_the_same_bits(tmp_path):
         with suppress(Stopped):
             return fit(checkpoint=tmp_path / "state.npz", **arguments)
 
-    counted = mock.patch.object(many._ManyCenters, "epoch", autospec=True, side_effect=many._ManyCenters.epoch)
+    counted = mock.patch.object(many.ManyCenters, "_epoch", autospec=True, side_effect=many.ManyCenters._epoch)
     with mock.patch.object(CheckpointFile, "save", save_and_stop), counted as epochs:
         n_stops, model = next((number, model) for number in range(99) if (model := resumed()))
     assert n_stops == epochs.call_count + 3 > 6 and bits(model) == bits(fit(**arguments))
+
+
+def test_a_sample_that_cannot_fit_is_refused():
+    with distsom.connect(memory_limit=500_000), refused("The sample for 60 centres .* takes 703"):
+        fit()
 
 
 def test_each_phase_shows_progress(capsys):

@@ -34,7 +34,7 @@ def test_probing_every_group_gives_the_lowest_integer_scores(rng, n_nodes, width
     groups, _ = regroup(points, first_middles(points)[: 1 if n_nodes > 2000 else None])
     nodes = encode(points, unit_frame(points.shape[1]))
     scores = nodes.norms - 2 * rows.cells.astype(float) @ nodes.cells.T * rows.units[:, None] * nodes.units
-    found = groups.nearest(rows, Probes(groups.count), count)
+    found = groups.nearest(rows, Probes(groups.n_groups), count)
     expected, blur = np.sort(scores, axis=1)[:, :count], 2.0**-12 * np.abs(scores).max()
     np.testing.assert_allclose(np.take_along_axis(scores, found.node, axis=1), expected, atol=blur)
     np.testing.assert_allclose(found.score, expected, atol=blur)

@@ -7,7 +7,6 @@ import numpy as np
 from ..._data import Layout
 from ..._execution import Blocks
 from ..._execution.driver import DriverThreads
-from ..._execution.shelf import Shelf
 from ..._numerics import Array
 from ..._numerics.condense import condense
 from ..._numerics.sampling import draw_rows
@@ -15,11 +14,10 @@ from ..._numerics.sums import divide
 from ..._passes import Ask, Job, Passes, Save, State
 from ..._passes.budget import sample_rows
 from ..._passes.node_sums import NodeSums
-from ..._passes.survey import Draw
-from .many import best_start
+from .many import ManyCenters, batches_of, coded_pool
 from .minibatch import MiniBatches, Start
-from .spread import SpreadSample
-from .sums import FarRows, RowCount, as_points
+from .spread import Encoding, SampleSizes, SpreadSample
+from .sums import FarRows, as_points
 
 _ROUNDS, _FEWEST_PER_ROUND = 2, 256
 _SAMPLED_PER_CENTER, _FEWEST_SAMPLED = 600, 2**16
@@ -102,28 +100,49 @@ class StartOnSample:
 
 @dataclass(frozen=True)
 class StartOnWorkers(StartOnSample):
-    """With many centres. The survey has left the sample on the workers, unless most rows turned out to have no weight."""
+    """With many centres. `sample_size` is for the driver, which takes over if the rows do not suit bytes."""
 
+    sizes: SampleSizes
     n_read: int  # Rows, with those that have no weight.
 
-    def _n_epochs(self, job: Job) -> int:
-        """They meet about as many rows as the passes would."""
-        samples_in_pass = max(job.census.n_rows / self.sample_size, 1)
-        return min(round((self.n_passes - 1) * _EPOCHS_PER_PASS * samples_in_pass), _MOST_EPOCHS)
+    def _samples_in_pass(self, job: Job) -> float:
+        return max(job.census.n_rows / (self.sizes.in_bytes or self.sizes.as_read), 1)
 
-    def _draws_again(self, job: Job) -> bool:
-        return self.n_read > max(self.sample_size, 2 * job.census.n_rows)
+    def _survey_fell_short(self, job: Job) -> bool:
+        """It cannot know beforehand that most rows have no weight."""
+        return self.n_read > max(self.sizes.as_read, 2 * job.census.n_rows)
 
     def n_iterations(self, job: Job, max_iter: int) -> int:
         """On a sample that holds every row, the epochs have done the work of all but one."""
-        return max(max_iter - self._draws_again(job), 1) if self.n_read > self.sample_size else 1
+        n_spent = self._survey_fell_short(job) + bool(self.sizes.in_bytes)
+        n_left = self.n_passes - 2 - n_spent if self._samples_in_pass(job) > 1 else 1
+        return min(max_iter, max(n_left, 1))
+
+    def _first_sample(self, job: Job) -> Passes[SpreadSample]:
+        assert job.shelf is not None
+        sample = SpreadSample(job, job.shelf, round(min(self.sizes.as_read / self.n_read, 1) * job.census.n_rows))
+        return (yield from sample.drawn_anew(self.sizes.as_read)) if self._survey_fell_short(job) else sample
+
+    def _on_driver(self, job: Job, sample: SpreadSample) -> Passes[Start]:
+        """Where bytes are too coarse, an exact search can prune most of the centres."""
+        sample = (yield from sample.drawn_anew(self.sample_size)) if self.sizes.in_bytes else sample
+        rows, weights = sample.fetch(self.sample_size)
+        sample.shelf.clear()
+        with DriverThreads() as threads:
+            return MiniBatches(job, rows, weights, threads).best_start(
+                self.init, self.k, self.n_starts, self._n_epochs(job)
+            )
 
     def found(self, job: Job, saved: State, save: Save) -> Passes[Start]:
-        shelf, share = job.shelf, min(self.sample_size / self.n_read, 1)
-        assert shelf is not None
-        if self._draws_again(job):
-            shelf.clear()
-            share = min(self.sample_size / job.census.n_rows, 1)
-            yield Ask(RowCount(), shelf=(shelf := Shelf(Draw(job.seed(4), share))))
-        sample = SpreadSample(job, shelf, round(share * job.census.n_rows))
-        return best_start(sample, self.init, self.k, self.n_starts, self._n_epochs(job), saved, save)
+        sample = yield from self._first_sample(job)
+        if (pool := coded_pool(sample, self.sizes.pool, self.k)) is None:
+            return (yield from self._on_driver(job, sample))
+        encoding = Encoding(job.setup.scaling, job.matching.distance, pool[0])
+        if self.sizes.in_bytes:
+            sample = yield from sample.drawn_anew(self.sizes.in_bytes, encoding)
+        sample.get_ready(encoding, n_batches := batches_of(sample.n_rows, self.k))
+        # The epochs meet about as many rows as the passes would.
+        n_epochs = min(int((self.n_passes - 1) * _EPOCHS_PER_PASS * self._samples_in_pass(job)), _MOST_EPOCHS)
+        with DriverThreads() as threads:
+            many = ManyCenters(sample, *pool, n_batches, threads)
+            return many.best_start(self.init, self.k, self.n_starts, n_epochs, saved, save)

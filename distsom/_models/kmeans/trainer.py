@@ -16,7 +16,7 @@ from ..._quantizer import checked_points
 from .fitted import FittedClusters
 from .lloyd import Lloyd
 from .settings import KMeansSettings
-from .spread import has_many_centers, spread_rows
+from .spread import SampleSizes, has_many_centers
 from .starts import StartByPasses, StartOnSample, StartOnWorkers, minibatch_rows, n_candidates
 from .sums import Inertia
 
@@ -42,8 +42,9 @@ class BestOfRuns(Trainer):
         if self.passes is not None:
             size, n_points = minibatch_rows(blocks, k), 4 * k
         self.needs = SurveyNeeds(size, variance=settings.tol > 0, seeded_quartiles=True)
-        if is_many and self.passes is not None:
-            share = min(spread_rows(k, blocks) / n_rows, 1)
+        self.sizes = SampleSizes.of(k, blocks, self.passes > 2) if is_many and self.passes is not None else None
+        if self.sizes:
+            share = min(self.sizes.as_read / n_rows, 1)
             self.needs, n_points = SurveyNeeds(_VARIANCE_ROWS, seeded_quartiles=True, spread_share=share), k
         require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
         if n_rows < k:
@@ -64,10 +65,8 @@ class BestOfRuns(Trainer):
         if self.passes is None:
             return Lloyd(job, settings.max_iter, tolerance, StartByPasses(k, self.init, self.n_candidates, number))
         max_iter = min(settings.max_iter, max(self.passes - 1, 1))  # The last pass measures the inertia.
-        starts = k, self.init, settings.n_init, self.passes + 1
-        start = StartOnSample(*starts, self.needs.sample_size)
-        if self.needs.spread_share:
-            start = StartOnWorkers(*starts, spread_rows(k, self.blocks), self.blocks.n_rows or 0)
+        starts = k, self.init, settings.n_init, self.passes + 1, minibatch_rows(self.blocks, k)
+        start = StartOnWorkers(*starts, self.sizes, self.blocks.n_rows or 0) if self.sizes else StartOnSample(*starts)
         return Lloyd(job, max_iter, tolerance, start, saves_steps=self.passes > 1)  # A lone step's bound is not saved.
 
     def _one_run(self, job: Job, number: int, saved: State, save: Save) -> Passes[tuple[State, Array | None]]:

@@ -4,7 +4,7 @@ A vector is centred in a frame, stretched until its largest cell is 127, and rou
 laid out alike on every CPU, so they can be sent to any worker.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +57,8 @@ class Codes(NamedTuple):
     starts: Array  # -128 times the total of its integers, as the bits of an int32.
 
     @classmethod
-    def zeros(cls, count: int, width: int) -> "Codes":
-        return cls(np.zeros((count, padded_width(width) // 4), np.float32), *np.zeros((4, count), np.float32))
+    def zeros(cls, count: int, width: int, zeros: Callable[..., Array] = np.zeros) -> "Codes":
+        return cls(zeros((count, padded_width(width) // 4), np.dtype(np.float32)), *np.zeros((4, count), np.float32))
 
     @classmethod
     def joined(cls, parts: Sequence["Codes"]) -> "Codes":
@@ -67,6 +67,9 @@ class Codes(NamedTuple):
     @property
     def cells(self) -> Array:
         return self.words.view(np.int8)
+
+    def floats(self) -> Array:
+        return self.cells * self.units[:, None]
 
     def part(self, chosen: slice | Array) -> "Codes":
         return Codes(*(field[chosen] for field in self))

@@ -103,7 +103,7 @@ class EuclideanSearch(Search):
 
     def probing(self, probes: Probes) -> Search:
         index = self._table("index", lambda: Index.of(self.nodes))
-        return ProbingSearch(self, index, probes) if index and probes.count < index.groups.count else self
+        return ProbingSearch(self, index, probes) if index and probes.n_groups < index.groups.n_groups else self
 
     def recall(self, rows: Array, hints: Hints) -> Match:
         rows, out = frozen(rows), Ranks.empty(len(rows), 1)

@@ -120,10 +120,6 @@ def _best_of_all(rows: Codes, nodes: Codes, count: int) -> Found:
     return _best(rows, np.arange(n_rows, dtype=np.int32), np.array([0, n_rows]), nodes, np.array([0, n_nodes]), count)
 
 
-def n_groups(n_nodes: int) -> int:
-    return min(round(_GROUPS_PER_ROOT * math.sqrt(n_nodes)), n_nodes)
-
-
 def unit_frame(width: int) -> Frame:
     """For points that are in their frame already."""
     return frame_around(np.zeros(width), np.zeros((1, width)))
@@ -132,7 +128,7 @@ def unit_frame(width: int) -> Frame:
 class Probes(NamedTuple):
     """How far a row looks."""
 
-    count: int  # Of groups.
+    n_groups: int
     beyond: float = math.inf  # If it finds no node within this squared distance, it searches all of them.
 
     def scaled(self, factor: float) -> "Probes":
@@ -147,12 +143,12 @@ class Groups(NamedTuple):
     labels: Array  # The index of each, and then -1.
 
     @property
-    def count(self) -> int:
+    def n_groups(self) -> int:
         return len(self.ends) - 1
 
     def nearest(self, rows: Codes, probes: Probes, count: int = 1) -> Found:
-        n_probes = min(probes.count, self.count)
-        step = int(np.clip(_ROWS_PER_GROUP * self.count // n_probes, _FEWEST_ROWS, _MOST_ROWS))
+        n_probes = min(probes.n_groups, self.n_groups)
+        step = int(np.clip(_ROWS_PER_GROUP * self.n_groups // n_probes, _FEWEST_ROWS, _MOST_ROWS))
         parts = [self._of_few(rows.part(run), n_probes, count) for run in tiles(len(rows.units), 1, step)]
         node, score = map(np.concatenate, zip(*parts, strict=True))
         if len(far := np.flatnonzero(score[:, 0] + rows.norms > np.float64(probes.beyond))):
@@ -161,8 +157,8 @@ class Groups(NamedTuple):
 
     def _of_few(self, rows: Codes, n_probes: int, count: int) -> Found:
         probed = np.maximum(_best_of_all(rows, self.middles, n_probes).node.ravel(), 0)  # A row with NaN finds none.
-        members = sorted_by(probed, self.count, np.repeat(np.arange(len(rows.units), dtype=np.int32), n_probes))
-        return _best(rows, members, _ends(probed, self.count), self.nodes, self.ends, count)
+        members = sorted_by(probed, self.n_groups, np.repeat(np.arange(len(rows.units), dtype=np.int32), n_probes))
+        return _best(rows, members, _ends(probed, self.n_groups), self.nodes, self.ends, count)
 
     def enough_probes(self, rows: Codes, excess: float) -> Probes:
         """So many that the squared error of these rows is within a share of what all groups would give.
@@ -172,17 +168,18 @@ class Groups(NamedTuple):
         best = _best_of_all(rows, self.nodes, 1).score[:, 0].astype(np.float64)
         errors = np.maximum(best + rows.norms, 0)
         probes = Probes(_FEWEST_PROBES, float(max(_FAR * errors.mean(), np.quantile(errors, _NEAR_SHARE))))
-        while probes.count < self.count:
-            found = self.nearest(rows, Probes(probes.count)).score[:, 0]
+        while probes.n_groups < self.n_groups:
+            found = self.nearest(rows, Probes(probes.n_groups)).score[:, 0]
             is_near = found + rows.norms <= probes.beyond
             if (found - best)[is_near].sum() <= excess * errors.sum() and is_near.mean() >= _NEAR_SHARE**2:
                 break
-            probes = probes._replace(count=probes.count + max(probes.count // 4, 1))
+            probes = probes._replace(n_groups=probes.n_groups + max(probes.n_groups // 4, 1))
         return probes
 
 
 def first_middles(points: Array) -> Array:
-    return points[np.linspace(0, len(points) - 1, n_groups(len(points))).astype(int)]
+    count = min(round(_GROUPS_PER_ROOT * math.sqrt(len(points))), len(points))
+    return points[np.linspace(0, len(points) - 1, count).astype(int)]
 
 
 def regroup(points: Array, middles: Array, n_rounds: int = 1) -> tuple[Groups, Array]:
@@ -196,5 +193,7 @@ def regroup(points: Array, middles: Array, n_rounds: int = 1) -> tuple[Groups, A
         middles = divide(sums, counts, middles).astype(np.float32)
     # The groups keep the middles that chose their nodes, so a row that lies on a node finds it with one probe.
     labels, in_use = sorted_by(group, len(middles), np.arange(len(points), dtype=np.int32)), np.flatnonzero(counts)
-    own = (whole.part(np.append(chosen, np.zeros(SPARE, int))) for whole, chosen in ((coded, in_use), (codes, labels)))
-    return Groups(*own, np.unique(_ends(group, len(middles))), np.append(labels, -1)), middles
+    coded, codes = (
+        whole.part(np.append(chosen, np.zeros(SPARE, int))) for whole, chosen in ((coded, in_use), (codes, labels))
+    )
+    return Groups(coded, codes, np.unique(_ends(group, len(middles))), np.append(labels, -1)), middles

@@ -60,7 +60,7 @@ def bytes_will_do(points: Array, groups: Groups) -> bool:
     gaps = measured(rows[other >= 0], points[used], places) ** 2
     # The errors of two nodes, and the bits that a score gives up for its node's number.
     noise = (3 * codes.errors * np.sqrt(codes.norms / width) + codes.norms * 2.0**-13)[other >= 0]
-    return 2 * np.count_nonzero(noise < _NOISE * gaps) > len(gaps)
+    return 2 * int(np.count_nonzero(noise < _NOISE * gaps)) > len(gaps)
 
 
 class Index(NamedTuple):
