@@ -124,9 +124,9 @@ def test_a_sample_that_cannot_fit_is_refused():
 
 
 def test_each_phase_shows_progress(capsys):
-    fit(verbose=True, n_passes=3)
+    fit(verbose=True)
     tasks = [line.split()[0].rstrip(":") for line in capsys.readouterr().err.splitlines()]
-    phases = ["kmeans-sample", "kmeans-encode", "kmeans-seed", "kmeans-step", "kmeans-inertia"]
+    phases = ["kmeans-fetch", "kmeans-sample", "kmeans-encode", "kmeans-seed", "kmeans-step", "kmeans-inertia"]
     assert list(dict.fromkeys(tasks)) == ["survey", *phases]
 
 

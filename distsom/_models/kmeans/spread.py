@@ -121,9 +121,9 @@ class SpreadSample:
 
     def fetch(self, count: int) -> tuple[Array, Array]:
         """For the driver: about so many of its rows, in the form that the distance averages, and their weights."""
-        with self.job.progress.one_pass("kmeans-sample", len(self.shelf), None) as current:
+        with self.job.progress.one_pass("kmeans-fetch", len(self.shelf), None) as current:
             below = functools.partial(_with_keys_below, count / self.n_rows)
-            parts = self.shelf.map(below, "kmeans-sample", current)
+            parts = self.shelf.map(below, "kmeans-fetch", current)
         rows, weights, keys = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(keys)
         return self.job.matching.distance.starting_rows(self.job.setup.scaling(rows[order])), weights[order]
@@ -131,7 +131,7 @@ class SpreadSample:
     def get_ready(self, encoding: Encoding, n_batches: int) -> None:
         """Have all of it in bytes, and in parts that are each worth a task."""
         n_parts = int(np.clip(self.n_rows // n_batches // _FEWEST_IN_TASK, 1, current_engine().capacity().threads))
-        with self.job.progress.one_pass("kmeans-encode", len(self.shelf), self.n_rows) as current:
+        with self.job.progress.one_pass("kmeans-encode", len(self.shelf), None) as current:
             self.shelf.gather(encoding.of_pieces, "kmeans-encode", n_parts, current)
 
     def match(self, number: int, n_batches: int, groups: Groups, probes: Probes, current: Pass) -> tuple[Batch, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import Array
 from ..jit import frozen, helper, kernel
-from ..simd import SIDE, load_first, splat_strip, store, widen
+from ..simd import SIDE, fma, load_first, load_strip, splat_strip, store, total, widen
 from ..sums import divide, sum_by_node
 from .base import Match, Ranks, Search, match_by_tile, tiles
 from .euclidean import EuclideanSearch
@@ -17,22 +17,27 @@ from .hints import Hints
 @helper
 def _center(rows: Array, row: int) -> tuple[float, float]:
     """The first present cell, and the mean from there. Measuring from that cell makes a constant row exactly zero."""
-    first, total, present = 0.0, 0.0, 0
+    first, whole, present = 0.0, 0.0, 0
     for cell in rows[row]:
         if not np.isnan(cell):
             first = first if present else np.float64(cell)
-            total += cell - first
+            whole += cell - first
             present += 1
-    return first, total / present
+    return first, whole / present
 
 
 @helper
 def _squares(rows: Array, row: int, first: float, mean: float) -> tuple[float, int]:
     """The sum of the squared deviations of the present cells, and their number. Whole rows take a quicker loop."""
-    squared, present = 0.0, rows.shape[1]
-    for feature in range(rows.shape[1]):
+    squared, present, sums = 0.0, rows.shape[1], splat_strip(0.0)
+    last = rows.shape[1] // SIDE * SIDE
+    for feature in range(0, last, SIDE):
+        gaps = widen(load_strip(rows, row * rows.shape[1] + feature)) - splat_strip(first) - splat_strip(mean)
+        sums = fma(gaps, gaps, sums)
+    for feature in range(last, rows.shape[1]):
         gap = rows[row, feature] - first - mean
         squared += gap * gap
+    squared += total(sums)
     if np.isnan(squared):
         squared = 0.0
         for feature in range(rows.shape[1]):
