@@ -16,9 +16,7 @@ class Nearest:
 
     @classmethod
     def parse(cls, fitted: Fitted, top: int, n_probes: int | None) -> "Nearest":
-        own = cls(
-            check_count("top", top), None if n_probes is None else check_count("n_probes, if not None,", n_probes)
-        )
+        own = cls(check_count("top", top), None if n_probes is None else check_count("n_probes", n_probes))
         distance, n_nodes = fitted.quantizer.matching.distance, len(fitted.quantizer.nodes)
         if own != cls() and not fitted.has_nearest:
             raise InputError("top and n_probes apply to maps and k-means. A network's results use all its centres.")

@@ -136,6 +136,8 @@ def refuse_bad_cell(
             why = cells.spans[
                 np.searchsorted(np.cumsum([span.width for span in cells.spans]), place, "right")
             ].kind.why_empty
+            if len(cells) > 1 and advice and np.isnan(rows[row]).all():
+                why, advice = why or "so is the rest of its row", ', or pass missing="skip"'
             found = f"is empty (NaN){f': {why}' if why else ''}. Fill it{advice}"
         raise _bad_cell(cells, partition, row, place, f"{found}.")
 

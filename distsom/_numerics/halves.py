@@ -40,7 +40,7 @@ class Halves(NamedTuple):
 
 @helper
 def _half_for(masses: Array, cluster: int, is_right: bool, weight: float) -> int:
-    """The nearer one, unless the other has faded away. That would never get a row again, nor show what a split gains."""
+    """The nearer one, unless the other has faded away. That would get no row again, nor show what a split gains."""
     nearer = 2 * cluster + is_right
     return nearer ^ (masses[nearer ^ 1] < min(_FADED * weight, masses[nearer]))
 

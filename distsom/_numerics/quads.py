@@ -3,7 +3,7 @@
 Four such integers lie in each 32-bit lane. As in `pairs`, they and their sums borrow the type of a float32 vector.
 
 x86 multiplies unsigned bytes by signed ones. For VNNI a row's cells are raised by 128, and the sums start at -128 times
-the total of the node's cells. Without it, the signs of the row's cells pass to the node's. Every CPU gives the same sums.
+the total of the node's cells. Without it, the signs of the row's cells pass to the node's. All CPUs get equal sums.
 """
 
 from collections.abc import Callable

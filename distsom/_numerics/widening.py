@@ -6,16 +6,17 @@ from numpy.typing import DTypeLike
 from . import Array
 from .jit import frozen, kernel
 
-_REBIAS = np.float32(2.0**112)  # From the exponent of a float16 to that of a float32.
+_REBIAS = (127 - 15) << 23  # From the exponent of a float16 to that of a float32.
+_LEAST = np.float32(2.0**-24)
 
 
 @kernel
 def _from_halves(bits: Array, out: Array) -> None:
     for place in range(len(bits)):
-        half = np.uint32(bits[place])
-        moved = np.uint32((half & 0x8000) << 16 | (half & 0x7FFF) << 13)
-        not_finite = np.uint32(moved | 0x7F800000).view(np.float32)
-        out[place] = not_finite if half & 0x7C00 == 0x7C00 else moved.view(np.float32) * _REBIAS
+        sign, exponent, size = bits[place] & 0x8000, bits[place] & 0x7C00, bits[place] & 0x7FFF
+        usual = np.uint32((size << 13) + _REBIAS * (1 + (exponent == 0x7C00)))  # Twice that is infinity's, and NaN's.
+        subnormal = np.float32(np.float32(np.int32(size)) * _LEAST).view(np.uint32)
+        out[place] = np.uint32((usual if exponent else subnormal) | sign << 16).view(np.float32)
 
 
 def widened(cells: Array, dtype: DTypeLike) -> Array:

@@ -94,6 +94,20 @@ def test_a_far_population_that_the_sample_lacks_is_found():
     assert fit(rows, 20, n_clusters=70).assign(rows[:3]).distance.max() < 50
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [1e8, 1e20, 9.97e36])
+def test_a_few_huge_rows_leave_the_others_their_centres(size):
+    rows = X.copy()
+    rows[::1000] = size * X[::1000] / 20
+    model = fit(rows, n_clusters=100)
+    assert len(set(model.labels_)) == 100 and inertia(np.delete(X, np.s_[::1000], 0), model.cluster_centers_) < BEST
+
+
+def test_a_null_vector_is_best_skipped():
+    with refused('so is the rest of its row. Fill it, or pass missing="skip"'):
+        KMeans(2).fit(pd.DataFrame({"vector": [X[0], None, X[1]]}))
+
+
 @pytest.mark.filterwarnings("ignore:The rows have only")
 @pytest.mark.parametrize("rows", [X[:60], X[:61], X[np.arange(900) % 7], np.zeros((200, 3))])
 def test_the_smallest_jobs(rows):

@@ -148,9 +148,7 @@ def test_the_cosine_clusters_directions(n_passes, rng):
         rows / np.linalg.norm(rows, axis=1)[:, None],
     )
     np.testing.assert_allclose(model.transform(rows[:99]), distances, atol=1e-12)
-    np.testing.assert_allclose(
-        pd.DataFrame(units).groupby(model.predict(rows)).mean(), model.cluster_centers_, atol=0.01
-    )
+    np.testing.assert_allclose(pd.DataFrame(units).groupby(model.predict(rows)).mean(), model.prototypes(), atol=0.01)
     assert model.evaluate(rows, Y).purity > 0.75 and model.inertia_ == pytest.approx(-model.score(rows))
     with refused("distance must be one of 'euclidean', 'cosine'"):
         KMeans(distance="dtw").fit(X)

@@ -125,7 +125,7 @@ def test_batches_change_nothing_and_read_only_their_blocks(is_sorted, monkeypatc
     monkeypatch.setattr(quantiles, "_COARSE", quantiles._FINE)
     with mock.patch.object(series, "compute", wraps=series.compute) as passes:
         pd.testing.assert_frame_equal(SOM_.summarize(data, by="dose", statistics="median"), whole)
-    fewest = min(len(call.args[-1] or range(5)) for call in passes.call_args_list)
+    fewest = min(len(call.args[-2] or range(5)) for call in passes.call_args_list)
     assert passes.call_count > 5 and (fewest <= 2 if is_sorted else fewest > 2)
 
 

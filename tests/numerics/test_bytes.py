@@ -1,19 +1,25 @@
 """Rows in bytes, and the search that probes groups of nodes."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from llvmlite import binding, ir
 from scipy.spatial.distance import cdist
 
 from distsom._numerics import quads
+from distsom._numerics.compiler import FEATURES
 from distsom._numerics.offsets import Offsets
+from distsom._numerics.processors import LEVELS, Processor
 from distsom._numerics.search import EuclideanSearch, Probes
 from distsom._numerics.search.codes import encode
 from distsom._numerics.search.groups import first_middles, regroup, unit_frame
 from distsom._numerics.search.probing import ProbingSearch, framed
 from distsom._numerics.sums import sum_by_node
 from distsom._numerics.widening import widened
-from tests.support import blobs
+from tests.support import ROOT, blobs
 
 
 @pytest.mark.parametrize("width", [1, 15, 16, 70])
@@ -90,6 +96,16 @@ def test_each_kind_of_cpu_gets_its_instruction(triple, features, side, instructi
     builder.ret(quads.add_products(builder, quads.multiplier_for(features, side), *function.args))
     machine = binding.Target.from_triple(triple).create_target_machine(features=features)
     assert instruction in machine.emit_assembly(binding.parse_assembly(str(module)))
+
+
+@pytest.mark.parametrize("level", ["x86-64-v3", "x86-64-v4"])
+def test_cpus_without_vnni_get_the_same_scores(level):
+    """A CPU that lacks a level takes the code for no vector extensions."""
+    has_level = set(LEVELS[level].features.split(",")) <= set(FEATURES.split(","))
+    settings = (LEVELS[level] if has_level else Processor("generic", "")).environment
+    test = f"{__file__}::test_probing_every_group_gives_the_lowest_integer_scores"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
+    subprocess.run(command, env=os.environ | settings, cwd=ROOT, check=True)
 
 
 def test_offsets_give_the_sums_and_take_no_more_room_than_their_rows(rng):

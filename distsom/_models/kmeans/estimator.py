@@ -57,7 +57,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
         (clusters, features), in normalised units. Under the cosine they have unit length, and `prototypes()` gives
         the means, whose lengths are `mean_lengths_`.
     inertia_
-        The weighted sum of squared distances from the training rows to the final centres. It is a close upper
+        The weighted sum of squared distances from the training rows to the final centres. It is an upper
         bound with `n_passes=2`, and after few passes over a file with more than 8,192 centres.
     n_iter_, history_
         The number of iterations, and for each a dict of its `iteration`, starting `inertia` and `shift`.

@@ -134,7 +134,9 @@ class ManyCenters:
         )
 
     def best_start(self, init: str | Array, k: int, n_starts: int, n_epochs: int, saved: State, save: Save) -> Start:
-        schedule = Schedule(n_epochs * self.n_batches, self.n_batches, FIRST_BOLDNESS * isinstance(init, str))
+        schedule = Schedule(
+            n_epochs * self.n_batches, self.n_batches, FIRST_BOLDNESS * isinstance(init, str), self.weights.min()
+        )
         best, moving = None, saved.get("moving")
         if earlier := saved.get("best_start"):
             best = Start(earlier["centers"], earlier["error"], Probes(*earlier["probes"]))

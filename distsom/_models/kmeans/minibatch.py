@@ -75,15 +75,19 @@ class Schedule(NamedTuple):
     n_steps: int
     n_batches: int
     boldness: float
+    lightest: float  # The least weight of a row.
 
     def _progress(self, step: int) -> float:
         return step * (1 / max(self.n_steps - 1, 1))
 
-    def fade(self, halves: Halves, step: int) -> None:
+    def _kept(self, step: int) -> float:
         last = 1 / self.n_batches
-        halves.masses[:] *= 1 - min(
-            np.interp(self._progress(step), [0, 1], [max(_FIRST_FADING, last), last]), _MOST_FADING
-        )
+        return 1 - min(np.interp(self._progress(step), [0, 1], [max(_FIRST_FADING, last), last]), _MOST_FADING)
+
+    def fade(self, halves: Halves, step: int) -> None:
+        """A half that has had no row for over an epoch is empty. Far from all others, its trace would hold a centre."""
+        halves.masses[:] *= self._kept(step)
+        halves.masses[halves.masses < self.lightest * self._kept(step - self.n_batches) ** (self.n_batches + 1)] = 0
 
     def exchanges(self, step: int) -> bool:
         return self._progress(step) < _EXCHANGING and (step % 2 == 1 or self.n_steps < 32)
@@ -133,7 +137,7 @@ class MiniBatches:
         n_rows, halves = len(self.rows), Halves.at(centers)
         search_for, n_batches = search_series(self.job, self.rows, 32), batches_in(n_rows, len(centers))
         n_steps = max(n_epochs * n_batches, min(_CHEAP_STEPS, int(_CHEAP_WORK * n_batches / (n_rows * centers.size))))
-        schedule = Schedule(n_steps, n_batches, boldness)
+        schedule = Schedule(n_steps, n_batches, boldness, self.weights.min())
         hints: list[list[Hints]] = [[] for _ in range(n_batches)]
         for step in range(n_steps):
             search = search_for(halves.centers)

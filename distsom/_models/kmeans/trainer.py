@@ -103,7 +103,10 @@ class BestOfRuns(Trainer):
         if self.blocks.table.in_memory and labels is None:
             labels = yield Ask(EveryRow(), quantizer)
         if (distinct := len(np.unique(first_copies(centers, job.census.n_rows)))) < len(centers):
-            warn(f"The rows have only {distinct} distinct clusters, not {len(centers)}.", ConvergenceWarning)
+            warn(
+                f"The rows have only {distinct} distinct cluster{'s' * (distinct > 1)}, not {len(centers)}.",
+                ConvergenceWarning,
+            )
         fitted = FittedClusters(
             setup=job.setup, quantizer=quantizer, inertia=best["inertia_"], history=history, mean_lengths=lengths
         )

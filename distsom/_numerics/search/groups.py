@@ -1,7 +1,6 @@
 """Nodes in groups, of which a row looks into only the few nearest: an inverted file, in bytes.
 
-Nothing here is exact. But all of it is decided by integer products, so a row's result depends on neither the rows
-beside it nor the worker.
+Nothing here is exact. But a row's result does not depend on the rows beside it, nor on the shape of a tile.
 """
 
 import math
@@ -167,7 +166,8 @@ class Groups(NamedTuple):
         """
         best = _best_of_all(rows, self.nodes, 1).score[:, 0].astype(np.float64)
         errors = np.maximum(best + rows.norms, 0)
-        probes = Probes(_FEWEST_PROBES, float(max(_FAR * errors.mean(), np.quantile(errors, _NEAR_SHARE))))
+        errors = np.minimum(errors, np.quantile(errors, _NEAR_SHARE))  # A few outliers must not decide.
+        probes = Probes(_FEWEST_PROBES, float(max(_FAR * errors.mean(), errors.max())))
         while probes.n_groups < self.n_groups:
             found = self.nearest(rows, Probes(probes.n_groups)).score[:, 0]
             is_near = found + rows.norms <= probes.beyond

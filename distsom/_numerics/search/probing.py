@@ -1,4 +1,4 @@
-"""The search that is not exact: each row probes a few groups of nodes. The distance to the node that it finds is true."""
+"""The search that is not exact: a row probes a few groups of nodes, and is measured against the one that it finds."""
 
 from typing import NamedTuple
 
@@ -36,8 +36,11 @@ def _few(points: Array) -> Array:
 
 
 def median_frame(points: Array) -> Frame:
-    """A mean would follow a single far point, and the bytes of all others would be spent on that offset."""
-    return frame_around(np.median(_few(points), axis=0).astype(np.float64), points)
+    """It goes by a typical point. A single far one would move a mean, and shrink the others until they underflow."""
+    few = _few(points)
+    center = np.median(few, axis=0).astype(np.float64)
+    reaches = np.abs(few - center).max(axis=1)
+    return frame_around(center, few[reaches <= np.median(reaches[reaches > 0]) if reaches.any() else slice(1)])
 
 
 def framed(points: Array, frame: Frame) -> Array:
