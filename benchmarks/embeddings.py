@@ -1,6 +1,7 @@
 """k-means with many centres on real embeddings. distsom reads a file, and the peers have the rows in memory."""
 
 import functools
+import os
 import time
 from typing import NamedTuple
 from unittest import mock
@@ -176,6 +177,7 @@ def on_32_workers(path):
 
 
 def run(folder):
+    os.environ["DASK_LOGGING__DISTRIBUTED"] = "error"
     lines, tokens = folder / "lines.npy", folder / "tokens.npy"
     np.save(lines, workloads.lines())
     np.save(tokens, workloads.tokens())

@@ -142,7 +142,7 @@ class StartOnWorkers(StartOnSample):
             sample = yield from sample.drawn_anew(self.sizes.in_bytes, encoding)
         sample.get_ready(encoding, n_batches := batches_of(sample.n_rows, self.k))
         # The epochs meet about as many rows as the passes would.
-        n_epochs = min(int((self.n_passes - 1) * _EPOCHS_PER_PASS * self._samples_in_pass(job)), _MOST_EPOCHS)
+        n_epochs = min(round((self.n_passes - 1) * _EPOCHS_PER_PASS * self._samples_in_pass(job)), _MOST_EPOCHS)
         with DriverThreads() as threads:
             many = ManyCenters(sample, *pool, n_batches, threads)
             return many.best_start(self.init, self.k, self.n_starts, n_epochs, saved, save)

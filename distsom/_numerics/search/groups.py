@@ -24,7 +24,7 @@ from .tile import expect
 _RUN = 1024  # Nodes whose numbers fit in the last bits of a score.
 _NONE = np.float32(3e38)  # The score of no node.
 _ROWS_PER_GROUP, _FEWEST_ROWS, _MOST_ROWS = 512, 2**13, 2**16  # At a time: enough to fill lanes, and few for the cache.
-_FEWEST_PROBES = 4
+_FEWEST_PROBES = 2
 _FAR, _NEAR_SHARE = 2.5, 0.98  # A squared distance is far at so many times the mean, if that leaves this share near.
 _GROUPS_PER_ROOT = 2  # Times the square root of the number of nodes.
 
