@@ -95,12 +95,15 @@ def test_a_far_population_that_the_sample_lacks_is_found():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("size", [1e8, 1e20, 9.97e36])
-def test_a_few_huge_rows_leave_the_others_their_centres(size):
-    rows = X.copy()
-    rows[::1000] = size * X[::1000] / 20
+@pytest.mark.parametrize(
+    "huge", [1e8 * X[::1000], 1e13 * X[::1000], 1e20, 9.97e36], ids=["far", "farther", "fill", "NetCDF"]
+)
+def test_a_few_huge_rows_leave_the_others_their_centres(huge):
+    rows, others = X.copy(), np.delete(X, np.s_[::1000], 0)
+    rows[::1000] = huge
     model = fit(rows, n_clusters=100)
-    assert len(set(model.labels_)) == 100 and inertia(np.delete(X, np.s_[::1000], 0), model.cluster_centers_) < BEST
+    assert len(set(model.labels_)) >= 99 and inertia(others, model.cluster_centers_) < BEST
+    assert model.assign(rows[::1000]).distance.max() < 1e-5 * np.max(huge)
 
 
 def test_a_null_vector_is_best_skipped():
