@@ -91,9 +91,8 @@ class Lloyd:
         """Each empty cluster takes one of the farthest rows, unless that differs from its centre only by rounding."""
         sums, counts = found.sums.copy(), found.counts.copy()
         rows, (_, weights, donors) = as_points(self.job, far, centers), far.fields
-        apart = (np.abs(rows - centers[donors]) > rounding_of_means(centers, self.job.census.n_rows)[donors]).any(
-            axis=1
-        )
+        rounding = rounding_of_means(centers, self.job.census.n_rows)
+        apart = (np.abs(rows - centers[donors]) > rounding[donors]).any(axis=1)
         empty = np.flatnonzero(counts.max(axis=1) == 0)
         for cluster, row, weight, donor in zip(empty, rows[apart], weights[apart], donors[apart], strict=False):
             sums[cluster], counts[cluster] = weight * row.astype(np.float64), weight

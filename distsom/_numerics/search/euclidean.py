@@ -76,9 +76,8 @@ class EuclideanSearch(Search):
         if PAIRS_ARE_FAST and rows.shape[1] <= NARROW and works and least() > _INTEGER_WORK:
             twin = pruning[0].in_integers(self._points())
             works[twin] = work(twin)
-        if _NARROWEST_IN_BYTES <= rows.shape[1] <= WIDEST_IN_BYTES and least() > byte_plan.least_work(
-            *self.nodes.shape
-        ):
+        suits_bytes = _NARROWEST_IN_BYTES <= rows.shape[1] <= WIDEST_IN_BYTES
+        if suits_bytes and least() > byte_plan.least_work(*self.nodes.shape):
             in_bytes = self._table("bytes", lambda: byte_plan.BytePlan(self._points()))
             works[in_bytes] = work(in_bytes, 2 * LANES)
         if least() > self.nodes.size / (1 + PAIRS_ARE_FAST):  # Otherwise no full search can be cheaper.
