@@ -16,8 +16,10 @@ import pytest
 from click.testing import CliRunner
 
 import distsom
+from distsom._answers import duplicates
 from distsom._cli import cli
 from distsom._dataset.opening import dataset_of, request_of
+from distsom._execution import shuffle
 from distsom._execution.graphs import needs_other_tasks
 from distsom._models.kmeans import minibatch, spread
 from distsom._numerics.sparse import SparseRows
@@ -187,3 +189,13 @@ def write_certificate(folder):
     (folder / "tls.crt").write_text(made.tls_client_cert)
     (folder / "tls.key").write_text(made.tls_client_key)
     return str(folder / "tls.crt"), str(folder / "tls.key")
+
+
+@contextmanager
+def small_tasks(n_bytes=20_000, n_compared=200):
+    """In this block a few thousand rows are regrouped and split as billions would be."""
+    with (
+        mock.patch.object(shuffle, "_TASK_BYTES", n_bytes),
+        mock.patch.object(duplicates, "_MOST_COMPARED", n_compared),
+    ):
+        yield

@@ -7,9 +7,8 @@ from typing import Any
 
 from .._data import Block, Cells, Columns, Location, Request
 from .._data.block import plain_block
-from .._data.columns import PLACE, concatenate
+from .._data.columns import concatenate
 from .._data.notes import RESULTS
-from .._data.roles import carried_cells, joining_cells
 from .._data.writers.output import Output, OutputOntoRows, raw_format
 from .._data.writers.raw_rows import needing_codes
 from .._dataset import Data, Dataset, request_of
@@ -21,6 +20,7 @@ from .._numerics.threads import serial_blas
 from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
+from .carrying import also_keeping, beside_results, joining, kept_cells, places
 from .nearest import Nearest
 
 
@@ -48,30 +48,24 @@ def array_of(
 
 
 def identified_results(fitted: Fitted, nearest: Nearest, block: Block) -> Columns:
-    """The block's further columns, and then its results. A coordinate may be called "row" or "node" too."""
+    """The block's further columns, and then its results."""
     found = in_pieces(functools.partial(nearest.results, fitted), fitted, fitted.takes_sparse, block)
-    return {f"{name}_" if name in found else name: cells for name, cells in block.columns.items()} | found
+    return beside_results(block.columns, found)
 
 
-def _carrying(
+def with_results(
     fitted: Fitted, nearest: Nearest, data: Dataset, kept: dict[str, Cells], joining: dict[str, Cells]
 ) -> tuple[Blocks, Callable[[Block], Columns], RowCheck]:
-    """The blocks, what gives their results, and their check. A kept column that has a result's name gets another."""
+    """The blocks, what gives their results, and their check."""
     blocks = data.blocks(fitted.missing, weight=None, columns=joining, index=True)
     fitted = nearest.searching(fitted, blocks.layout)
     results = functools.partial(identified_results, fitted, nearest)
-    if kept:
-        taken = results(blocks.empty())
-        kept = {name: cells for name, cells in kept.items() if name not in joining or name == "id"}
-        renamed = {f"{name}_input" if name in taken else name: kept[name] for name in kept}
-        blocks = blocks.with_parts(columns=joining | renamed)
-    return blocks, results, RowCheck(fitted)
+    return also_keeping(blocks, kept, results), results, RowCheck(fitted)
 
 
 def frame_of(fitted: Fitted, nearest: Nearest, X: Data, keep: list[str]) -> FrameResult:
     data = matching_rows(fitted, X, request_of(carried=keep, carries_id=True))
-    kept, joining = carried_cells(data.table, keep), joining_cells(data.table, data.roles.get("id"))
-    blocks, results, check = _carrying(fitted, nearest, data, kept, joining)
+    blocks, results, check = with_results(fitted, nearest, data, kept_cells(data, keep), joining(data))
     return map_to_frame(blocks, results, f"{fitted.task_prefix}-assign", check)
 
 
@@ -88,15 +82,13 @@ def write_results(
     """`call` carries the columns that are to be kept."""
     own_format = raw_format(target, format, bands)
     data = matching_rows(fitted, with_places(X), replace(call, carries_id=own_format is None))
-    table = data.table
     if own_format is None:
         output = Output.of(target, ("parquet", "zarr", "csv", "nc", "tif"), data.inputs)
-        kept = carried_cells(table, call.carried, output.writer.vectors)
-        blocks, results, check = _carrying(fitted, nearest, data, kept, joining_cells(table, data.roles.get("id")))
+        kept = kept_cells(data, call.carried, output.writer.vectors)
+        blocks, results, check = with_results(fitted, nearest, data, kept, joining(data))
         map_to_file(blocks, results, output, RESULTS, verbose, check)
         return
     data.inputs.check_output(target)
-    output = OutputOntoRows.onto(target, own_format, table, needing_codes(fitted.labels()))
-    places = {PLACE: Cells.named(table, [PLACE])} if table.filters_rows else {}
-    blocks, results, check = _carrying(fitted, nearest, data, carried_cells(table, call.carried, "split"), places)
+    output = OutputOntoRows.onto(target, own_format, data.table, needing_codes(fitted.labels()))
+    blocks, results, check = with_results(fitted, nearest, data, kept_cells(data, call.carried, "split"), places(data))
     map_to_file(blocks, output.as_numbers(results, blocks.empty(), bands), output, RESULTS, verbose, check)

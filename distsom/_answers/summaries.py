@@ -50,14 +50,14 @@ def resolve_by(table: Table, names: Names | None) -> tuple[list[By], dict[str, C
     return by, columns
 
 
-def levels_of(fitted: Fitted, level: str | None) -> tuple[str, Array, Array]:
+def levels_of(fitted: Fitted, level: str | None, argument: str = "level") -> tuple[str, Array, Array]:
     """The level's name, its values, and each node's place among those."""
     choices, every = fitted.levels, np.arange(len(fitted.quantizer.nodes))
-    check_choice("level", level := level or choices[0], choices)
+    check_choice(argument, level := level or choices[0], choices)
     if level != "group":
         return level, every, every
     if fitted.groups is None:
-        raise InputError('level="group" needs groups. Call cluster_nodes, or run `distsom group`.')
+        raise InputError(f'{argument}="group" needs groups. Call cluster_nodes, or run `distsom group`.')
     places, groups = pd.factorize(fitted.groups.ravel(), sort=True, use_na_sentinel=False)
     return level, np.asarray(groups), places
 

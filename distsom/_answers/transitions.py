@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data.columns import PLACE
 from .._dataset import Data, Names, request_of
 from .._dataset.dataset import with_places
 from .._errors import InputError, listing
@@ -101,7 +100,7 @@ class StepCounts(Statistic):
     def chunk(self, rows: Rows) -> _Steps:
         block, node = rows.block, np.where(rows.weights > 0, rows.node, -1)
         codes, keys = keys_of(self.by, block.columns, len(rows))
-        place = block.columns.get(PLACE, np.arange(block.start, block.start + len(rows)))
+        place = block.row_numbers
         own = _Visits(self.timeline.track_of(block), self.timeline.time_of(block), place, codes, node, rows.weights)
         own = own.by_track() if self.timeline.tracks else own
         if self.by:

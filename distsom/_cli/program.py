@@ -16,6 +16,7 @@ from .compile import compile_kernels
 from .demo import demo
 from .explore import explore
 from .fit import fit
+from .rows import duplicates, sample
 from .sweep import sweep
 from .use import convert, evaluate, info, predict, report
 
@@ -55,6 +56,8 @@ class _Commands(click.Group):
         calibrate,
         evaluate,
         predict,
+        sample,
+        duplicates,
         summarize,
         report,
         convert,

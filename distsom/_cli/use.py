@@ -39,7 +39,8 @@ def evaluate(invocation: Invocation, model: str, data: Sequence[str], as_json: b
 @output("A .parquet, .zarr or .csv path, or a folder/ for many Parquet files. For a field .nc, and for a scene .tif.")
 @click.option("--format", type=click.Choice(["fcs"]), help="Write a folder of copies with the results as channels.")
 @names_option("--bands", "For .tif: the results to write, such as probability.")
-@names_option("--keep", "Further columns to put beside the results.")
+@names_option("--keep", "Further columns to put beside the results, or '*' for all.")
+@click.option("--partition-by", help="cluster, node or group: write a folder of Parquet files for each.")
 @click.option("--top", type=int, default=1, help="Give each row so many of its nearest centres or nodes.")
 @click.option("--n-probes", type=int, help="Search only so many groups of centres. By default the search is exact.")
 @with_data
@@ -49,6 +50,7 @@ def predict(invocation: Invocation, model: str, data: Sequence[str], output: str
     \b
     Examples:
       distsom predict som.npz events/ -o nodes.parquet --id event_id
+      distsom predict kmeans.npz vectors/ -o by-cluster/ --partition-by cluster --keep '*'
       distsom predict som.npz fcs/ -o labelled/ --format fcs
       distsom predict som.npz scene.tif -o classes.tif
     """

@@ -16,7 +16,7 @@ from .._numerics.search.base import tiles
 from .._numerics.sparse import SparseRows, as_matrix
 from .._numerics.widening import widened
 from .cells import Cells
-from .columns import Columns
+from .columns import PLACE, Columns
 from .table import Partition, rows_per_block
 from .values import as_numbers, first_non_number
 
@@ -53,6 +53,17 @@ class Block:
             partition=self.partition.from_row(run.start),
             n_skipped=0 if run.start else self.n_skipped,
         )
+
+    def rows_at(self, places: Array) -> "Block":
+        """Some of its rows, with all that they have. Without an index of their own, they get their numbers for one."""
+        index = pd.Index(self.row_numbers[places]) if self.index is None else self.index[places]
+        columns = {name: cells[places] for name, cells in self.columns.items() if name != PLACE}
+        return replace(self.part(places), columns=columns, index=index)
+
+    @property
+    def row_numbers(self) -> Array:
+        """Those among the raw rows, if the block has the column `PLACE`."""
+        return np.asarray(self.columns[PLACE]) if PLACE in self.columns else self.start + np.arange(len(self.weights))
 
     def __sizeof__(self) -> int:
         """A Dask worker counts its memory by this."""

@@ -14,12 +14,18 @@ KEY = "distsom"  # In Parquet's metadata, and among the attributes of a Zarr gro
 # An object store cannot move a folder in one step. So there, output says which object is written last.
 PARQUET_MARKER, ZARR_MARKER = "_SUCCESS", "zarr.json"
 MARKER_KEY = "distsom_marker"  # Among the attributes of each Zarr array, since the group's own are the marker.
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"  # In the name of a folder, for a missing value.
 OutputKind = Literal["converted data", "results"]
 _GUESSES = ("not numeric", "row index", "empty")
 
 
 def part_name(number: int) -> str:
     return f"part-{number:08d}.parquet"
+
+
+def where_marked(folder: Location, marker: str | None) -> tuple[Location, str | None]:
+    """The folder that a file's marker lies in, and its name."""
+    return (folder.parent, marker[3:]) if marker and marker.startswith("../") else (folder, marker)
 
 
 def check_finished(folder: Location, marker: str | None) -> None:
@@ -39,7 +45,7 @@ class Notes:
     kind: OutputKind | None = None  # None stands for another program's file.
     complete: bool = False  # Whether it has checksums and every chunk. The first release's output has neither.
     n_parts: int | None = None  # The number of files in a folder of Parquet.
-    marker: str | None = None  # The file beside them without which that folder is unfinished.
+    marker: str | None = None  # The file without which that folder is unfinished: beside them, or after `../` above.
     columns: Sequence[str] = ()  # The order of the arrays of a Zarr group.
     named: bool = True
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from .location import Location, PathLike, StorageOptions
 from .recipe import Recipe
 from .table import Perform, Scan
 
+EVERY_COLUMN = "*"  # Among the columns to carry.
 TEXT_OPTIONS = ("separator", "decimal", "header", "words", "encoding", "scratch")
 
 
@@ -67,7 +68,7 @@ class Request:
     @property
     def wanted(self) -> Sequence[str] | None:
         """Every column that the job names, if it names its features."""
-        features = self.features or self.model_features
+        features = None if EVERY_COLUMN in self.carried else self.features or self.model_features
         with_role = [name for names in self.all_roles.values() for name in names]
         return features and [*features, *self.needed, *with_role, *self.carried]
 

@@ -14,6 +14,7 @@ from .location import Location, writing
 from .replacing import FileKind, check_may_replace, shield, take_over
 from .scratch import OWNER, StandIn, is_running, new_owner
 
+_OPEN = "_writing"  # A hidden folder has a file of this name while workers may write into it.
 # The first release named no owner.
 _HIDDEN_TWIN = re.compile(rf"\.(?P<target>.+)\.(?:{OWNER}|[0-9a-f]{{8}})\.partial", re.DOTALL)
 
@@ -82,6 +83,35 @@ def beside(target: Location) -> Iterator[Location]:
         yield stage
     finally:
         with suppress(OSError):
+            stage.remove()
+
+
+@contextmanager
+def folder_beside(target: Location) -> Iterator[Location]:
+    """A hidden folder beside the target, which workers may write into until `close_to_workers`."""
+    with beside(target) as stage:
+        with writing(target):
+            if stage.local:
+                stage.fs.makedirs(stage.path)
+                shield(stage, target)
+            stage.fs.pipe_file((stage / _OPEN).path, b"")
+        yield stage
+
+
+def close_to_workers(stage: Location) -> None:
+    (stage / _OPEN).remove()
+
+
+@contextmanager
+def writing_into(stage: Location) -> Iterator[None]:
+    """On a worker, for a folder that `folder_beside` has made."""
+    if not (stage / _OPEN).exists():
+        raise InputError(f"A worker cannot see the folder of {stage}. Write to storage that all workers share.")
+    try:
+        with writing(stage):
+            yield
+    finally:
+        if not (stage / _OPEN).exists():  # The write was given up meanwhile, and this task has outlived it.
             stage.remove()
 
 

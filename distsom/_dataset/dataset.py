@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .._data import Cells, Inputs, Layout, Location, MissingCells, PathLike, Request, StorageOptions, Table
 from .._data.columns import ARRAY
 from .._data.readers.objects import from_object
+from .._data.request import EVERY_COLUMN
 from .._data.roles import NOT_NUMERIC, Reason, twin_cells, why_no_feature
 from .._data.steps.files import Sheet
 from .._errors import InputError, listing, warn
@@ -58,6 +59,7 @@ class Dataset:
         self, source: Table, request: Request, sheet: Sheet | None = None, scans: dict[Hashable, Any] | None = None
     ) -> None:
         """`source` is what a reader gave. This resolves the request, once, into a table and the roles of its cells."""
+        request = request.carrying(source.visible) if EVERY_COLUMN in request.carried else request
         self.source, self.request, self._sheet = source, request, sheet
         self._scans = {} if scans is None else scans  # So that no later request repeats this one's passes.
         self.table, features, roles = prepared_table(source, replace(request, scan=self._scan_once), sheet)

@@ -72,7 +72,7 @@ def _flat(cells: Values) -> Values:
     return pd.arrays.ArrowExtensionArray(as_arrow(cells)) if cells.ndim == 2 else cells
 
 
-def _frame(function: Callable[[Block], Columns], block: Block) -> pd.DataFrame:
+def as_frame(function: Callable[[Block], Columns], block: Block) -> pd.DataFrame:
     index = pd.RangeIndex(block.start, block.start + len(block.rows)) if block.index is None else block.index
     # pandas would choose a type for objects by their values, and so differently in an empty block.
     series = {
@@ -80,6 +80,11 @@ def _frame(function: Callable[[Block], Columns], block: Block) -> pd.DataFrame:
         for name, cells in function(block).items()
     }
     return pd.DataFrame(series).set_axis(index)
+
+
+def row_bytes(empty: Columns) -> int:
+    """About those of one row of results."""
+    return sum(cells.dtype.itemsize * cells.shape[1] if cells.ndim == 2 else 8 for cells in empty.values())
 
 
 def _numbered_from(start: int, frame: pd.DataFrame) -> pd.DataFrame:
@@ -100,13 +105,13 @@ def map_to_frame(
     blocks: Blocks, function: Callable[[Block], Columns], task_name: str, check: "RowCheck"
 ) -> FrameResult:
     """The index is that of an input frame, or else it counts the rows."""
-    framed = functools.partial(_frame, function)
+    framed = functools.partial(as_frame, function)
     if blocks.table.in_memory:
         return pd.concat(_map_now(blocks, framed, check, task_name))
     from dask.dataframe import from_graph
 
-    empty = _frame(function, blocks.empty())
-    blocks = blocks.for_results_of(8 * empty.shape[1])
+    empty = as_frame(function, blocks.empty())
+    blocks = blocks.for_results_of(row_bytes(function(blocks.empty())))
     graph, tasks = blocks.mapping(functools.partial(_lazily, framed, check), unique_name(task_name))
     if blocks.n_rows is None and blocks.table.empty_index is None:
         tasks, counting = _numbered_through(tasks, task_name)
@@ -153,7 +158,7 @@ def map_to_file(
     output.check_free(notes)
     require_shared(output.target)
     empty = function(blocks.empty())
-    blocks = blocks.for_results_of(8 * len(empty))
+    blocks = blocks.for_results_of(row_bytes(empty))
     blocks = blocks.of_equal_length() if output.writer.needs_equal_blocks else blocks
     if blocks.n_rows == 0:
         raise InputError(f"{blocks.table.name} has no rows.")

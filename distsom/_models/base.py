@@ -17,6 +17,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from .._answers.nearest import Nearest
+from .._answers.partitions import write_partitions
 from .._answers.per_row import frame_of, write_results
 from .._data import Location, MissingCells, PathLike, Request, StorageOptions
 from .._data.readers import is_path
@@ -271,7 +272,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         return run(passes, blocks, is_verbose(self))
 
     def assign(self, X: Data, *, keep: Names | None = None, top: int = 1, n_probes: int | None = None) -> FrameResult:
-        """A frame of each row's `id`, if the data has one, and its results. `keep` names further columns to add.
+        """A frame of each row's `id`, if the data has one, and its results. `keep` names further columns, or is "*".
 
         With `top=2` or more, k-means adds `cluster_2`, `distance_2` and so on, and a map `node_2`. With `n_probes`, a
         row searches only so many groups of centres, which is quicker and may miss the nearest.
@@ -296,6 +297,7 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         keep: Names | None = None,
         top: int = 1,
         n_probes: int | None = None,
+        partition_by: str | None = None,
         format: str | None = None,
         bands: Names | None = None,
         storage_options: StorageOptions = None,
@@ -303,12 +305,18 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         """Write the columns of `assign` for each row, in order, to `.parquet`, `.zarr`, `.csv` or a folder/.
 
         A field's results may go to `.nc`, and a scene's to `.tif`, where `bands` names those that are wanted. With
-        `format="fcs"`, `path` is a folder for copies of the FCS files, with the results as further channels.
+        `format="fcs"`, `path` is a folder for copies of the FCS files, with the results as further channels. With
+        `partition_by="cluster"`, "node" or "group", it gets Parquet files in a folder for each, such as `cluster=17/`.
         """
         fitted, target = self._fitted(), Location.of(path, storage_options)
         call = request_of(carried=as_names(keep), storage_options=storage_options)
         nearest, bands = Nearest.parse(fitted, top, n_probes), None if bands is None else as_names(bands)
-        write_results(fitted, nearest, X, target, call, format, bands, is_verbose(self))
+        if partition_by is None:
+            write_results(fitted, nearest, X, target, call, format, bands, is_verbose(self))
+        elif format is not None or bands is not None:
+            raise InputError("partition_by writes Parquet files, so it takes neither format nor bands.")
+        else:
+            write_partitions(fitted, nearest, X, target, call, partition_by, is_verbose(self))
 
     def save(self, path: PathLike, *, lossy: bool = False, storage_options: StorageOptions = None) -> None:
         """Write the model to one `.npz` file, locally or at an fsspec URL, whole or not at all.

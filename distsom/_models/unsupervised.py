@@ -7,19 +7,21 @@ import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from .._answers.duplicates import write_duplicates
 from .._answers.per_row import array_of
+from .._answers.samples import Only, Sampling, sample_frame, write_sample
 from .._answers.summaries import outlier_limits, summarize
 from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
-from .._data import PathLike, StorageOptions
+from .._data import Location, PathLike, StorageOptions
 from .._data.readers import is_path
-from .._dataset import Data, Names, dataset_of, request_of
+from .._dataset import Data, Names, as_names, dataset_of, request_of
 from .._execution import ArrayResult
 from .._numerics import Array
 from .._passes import matching_rows
 from .._passes.recall import open_for
 from .._passes.results import Transitions
-from .base import FittedValue, Model, is_verbose, unsupervised
+from .base import FittedValue, Model, RandomState, draw_seed, is_verbose, unsupervised
 from .starts import earlier_model
 
 if TYPE_CHECKING:
@@ -78,6 +80,60 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         features. Statistics are "mean", "std", "min", "max", "median" and percentiles such as "q90".
         """
         return summarize(self._fitted(), X, by, level, values, statistics, is_verbose(self))
+
+    def sample(
+        self,
+        X: Data,
+        n: int,
+        *,
+        by: Names | None = None,
+        only: Only = None,
+        pick: str = "random",
+        keep: Names | None = "*",
+        random_state: RandomState = None,
+    ) -> pd.DataFrame:
+        """`n` rows for each value of `by`, or all where there are fewer, with their results and in the data's order.
+
+        `by` names any columns, and "cluster", "node" or "group". By default it is the cluster, or a map's group if it
+        has groups, or else its node. `only` lists those to draw from. `pick` is "random", which follows the weights,
+        "nearest" or "farthest".
+        """
+        given = n, by, only, pick, keep, draw_seed(random_state)
+        return sample_frame(Sampling.parse(self._fitted(), *given, is_verbose(self)), X)
+
+    def sample_to(
+        self,
+        X: Data,
+        path: PathLike,
+        n: int,
+        *,
+        by: Names | None = None,
+        only: Only = None,
+        pick: str = "random",
+        keep: Names | None = "*",
+        random_state: RandomState = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        """Have the workers write the rows of `sample` to `.parquet`, `.csv` or a folder/."""
+        given, target = (n, by, only, pick, keep, draw_seed(random_state)), Location.of(path, storage_options)
+        write_sample(Sampling.parse(self._fitted(), *given, is_verbose(self)), X, target, storage_options)
+
+    def duplicates_to(
+        self,
+        X: Data,
+        path: PathLike,
+        *,
+        within: float,
+        keep: Names | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        """For each row, in order, write `duplicate_of` and `distance` to `.parquet`, `.csv` or a folder/.
+
+        That is the first earlier row that is found `within` this distance, by its id or else its number from 0. Both
+        are null for a row that has none. The distance is the model's, and a few pairs may be missed.
+        """
+        call = request_of(carried=as_names(keep), storage_options=storage_options)
+        write_duplicates(self._fitted(), X, Location.of(path, storage_options), call, within, is_verbose(self))
 
     def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
         """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""

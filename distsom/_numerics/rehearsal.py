@@ -16,6 +16,7 @@ from .halves import Halves, absorb, by_cluster, exchange
 from .jit import KERNELS, USUAL_ARE_DONE, frozen, rehearsing_process
 from .linkage import ward_groups
 from .logicle import logicle
+from .near_pairs import first_within
 from .normalize import shift_and_scale
 from .offsets import Offsets
 from .processors import LEVELS
@@ -87,6 +88,7 @@ def _others(rows: Array) -> None:
     ends = np.zeros((len(_NODES), rows.shape[1], 1))
     count_in_bins(rows, _WEIGHTS, _NODE, Brackets(ends, ends + 1, ends, ends == 0), 4, False)
     logicle(rows)
+    first_within(rows, rows, _NODE, 0.1, on_sphere=True)
     for search in (BoxSearch(_NODES, "manhattan"), WarpingSearch(_NODES, None), CrossCorrelationSearch(_NODES)):
         search.tally(rows, _WEIGHTS, Hints())
         search.distances(rows)

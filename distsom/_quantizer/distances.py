@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from .._errors import InputError, check_choice, check_count
 from .._numerics import Array
+from .._numerics.near_pairs import Pairs, first_within, first_within_by
 from .._numerics.search import DriftingSearch, EuclideanSearch, Search
 from .._numerics.search.angular import CorrelationSearch, CosineSearch, directions
 from .._numerics.search.boxes import BoxSearch
@@ -43,6 +46,14 @@ class Distance(ABC):
         """A sample of rows in the form in which nodes should start among them."""
         return rows
 
+    def first_within(self, rows: Array, others: Array, ends: Array, within: float) -> Pairs:
+        """For each complete row, the first of the others before its end that lies within a distance."""
+        return first_within_by(self.search, rows, others, ends, within, noise=1e-14 * self.ignores_scale)
+
+    def as_length(self, distances: Array | float) -> Array | float:
+        """In the form for which the triangle inequality holds, or nearly."""
+        return np.sqrt(2 * distances) if self.ignores_scale else distances
+
     def working_bytes(self, n_features: int) -> int:
         """What a thread needs for training beside the model, where that grows faster than the features."""
         return 0
@@ -56,6 +67,9 @@ class Euclidean(Distance):
 
     def sparse_search(self, nodes: Array) -> Search:
         return SparseSearch(nodes)
+
+    def first_within(self, rows: Array, others: Array, ends: Array, within: float) -> Pairs:
+        return first_within(rows, others, ends, within)
 
     def search_with_gaps(self, nodes: Array) -> Search:
         return MissingSearch(self.search(nodes), BoxSearch(nodes, self.name))
@@ -89,6 +103,9 @@ class Cosine(Distance):
 
     def starting_rows(self, rows: Array) -> Array:
         return directions(rows)
+
+    def first_within(self, rows: Array, others: Array, ends: Array, within: float) -> Pairs:
+        return first_within(rows, others, ends, within, on_sphere=True)
 
 
 class Correlation(Distance):

@@ -12,4 +12,8 @@ def inputs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def on_one_thread(inputs, tmp_path_factory):
     with distsom.connect(n_workers=1):
-        return {"whole job": jobs.whole_job(inputs, tmp_path_factory.mktemp("out")), "map": jobs.small_map(inputs)}
+        return {
+            "whole job": jobs.whole_job(inputs, tmp_path_factory.mktemp("out")),
+            "map": jobs.small_map(inputs),
+            "rows": jobs.back_to_rows(inputs, tmp_path_factory.mktemp("rows")),
+        }

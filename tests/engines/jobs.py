@@ -13,11 +13,12 @@ import pytest
 import zarr
 
 import distsom
+from distsom._answers import partitions
 from distsom._data.table import even_partitions
 from distsom._dataset.opening import request_of
 from distsom._models.kmeans import starts
 from distsom._passes.statistic import compute
-from tests.support import Bracketing, as_if_many_centers, bits, blobs, blocks_of, refused, tree
+from tests.support import Bracketing, as_if_many_centers, bits, blobs, blocks_of, refused, small_tasks, tree
 
 
 def write_inputs(folder):
@@ -43,6 +44,17 @@ def many_centers(data):
     ):
         other, model = (distsom.KMeans(40, n_passes=n, max_iter=1, random_state=0).fit(data) for n in (2, 4))
     return bits([other, model, model.assign(data, top=2, n_probes=2).compute().to_numpy()])
+
+
+def back_to_rows(folder, out):
+    """The files of partitions, a sample and duplicates."""
+    data = distsom.open_dataset(folder / "data.parquet", id="key", label="kind", where="x0 > 2")
+    som = distsom.SOM((2, 10), n_epochs=1).fit(data)
+    with small_tasks(2**17, n_compared=2000):
+        som.predict_to(data, out / "nodes", partition_by="node", keep="*")
+        som.sample_to(data, out / "sample.parquet", 3, by=["node", "kind"], random_state=0)
+        som.duplicates_to(data, out / "duplicates.parquet", within=1.2)
+    return {str(path.relative_to(out)): path.read_bytes() for path in sorted(out.rglob("*.parquet"))}
 
 
 def whole_job(folder, out):
@@ -149,6 +161,23 @@ def on_the_warning_of_no_worker(action):
         warnings.showwarning = show
         yield
     assert given
+
+
+def check_rows_after_a_worker_dies_among_its_files(folder, scratch):
+    """The first worker to write a partition dies of it, so that its task runs again."""
+    model, driver, write = distsom.SOM((2, 2)).fit(folder / "halves.npy"), os.getpid(), partitions._write_part
+
+    def deadly_write(*arguments):
+        write(*arguments)
+        if os.getpid() != driver and not (scratch / "died").exists():
+            (scratch / "died").touch()
+            os.kill(os.getpid(), 9)
+
+    with mock.patch.object(partitions, "_write_part", deadly_write):
+        model.predict_to(folder / "halves.npy", scratch / "out", partition_by="node")
+    assert (scratch / "died").exists()
+    found = pd.read_parquet(scratch / "out")
+    assert sorted(found.distance) == sorted(model.assign(folder / "halves.npy").distance.compute())
 
 
 def deadly(X, marker):

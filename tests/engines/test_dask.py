@@ -33,6 +33,7 @@ def client(cluster):
 
 def test_several_workers_give_the_same_bits(client, inputs, on_one_thread, tmp_path):
     assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
+    assert jobs.back_to_rows(inputs, tmp_path / "rows") == on_one_thread["rows"]
     jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
     jobs.check_runs_of_blocks(inputs)
 
@@ -66,7 +67,7 @@ class TestWhereEachTaskTakesAWholeWorker:
         assert len(counts) == 4 and len({key[:2] for key in counts}) == 2
         assert sum(count for (pid, *_), count in counts.items() if pid == slow) < 100
 
-    def test_a_worker_dies_in_a_run(self, client, inputs, tmp_path):
+    def test_a_worker_dies_in_a_run(self, client, inputs, tmp_path, tmp_path_factory):
         class Deadly(Bracketing):
             def chunk(self, rows):
                 if rows.block.start == 100 and not (tmp_path / "died").exists():
@@ -75,6 +76,7 @@ class TestWhereEachTaskTakesAWholeWorker:
                 return super().chunk(rows)
 
         assert distsom.aggregate(jobs.in_many_blocks(inputs), Deadly()) == tree(0, 333)
+        jobs.check_rows_after_a_worker_dies_among_its_files(inputs, tmp_path_factory.mktemp("rows"))
 
 
 def test_ten_times_the_blocks_are_no_more_tasks(client, cluster, inputs):

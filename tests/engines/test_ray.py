@@ -68,6 +68,7 @@ class TestOnTwoNodes:
             yield
 
     def test_the_same_bits(self, joined, inputs, on_one_thread, tmp_path):
+        assert jobs.back_to_rows(inputs, tmp_path / "rows") == on_one_thread["rows"]
         assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
         jobs.check_a_rewritten_store_gives_the_new_answer(tmp_path / "again.zarr")
         jobs.check_an_error_arrives_once(inputs, tmp_path)

@@ -8,7 +8,7 @@ import pytest
 import zarr
 
 import distsom
-from tests.support import bits, blobs, rows_of, run
+from tests.support import bits, blobs, rows_of, run, small_tasks
 from tests.web import relaying
 
 
@@ -23,12 +23,19 @@ def frame(s3):
 
 
 @pytest.mark.parametrize("engine", ["threads", "dask", "ray"])
-def test_a_fit_reads_from_and_writes_to_the_bucket(s3, frame, engine):
+def test_a_fit_reads_from_and_writes_to_the_bucket(s3, frame, engine, tmp_path):
     out, som = f"s3://bucket/{engine}", distsom.SOM((4, 4), n_epochs=3)
     with distsom.connect(engine, n_workers=2):
         som.fit("s3://bucket/rows.zarr", checkpoint=f"{out}/run.ckpt").save(f"{out}/som.npz")
         for source, target in (("rows/*.parquet", "nodes.zarr"), ("rows.zarr", "nodes.parquet"), ("rows/", "nodes/")):
             som.predict_to(f"s3://bucket/{source}", f"{out}/{target}")
+        with small_tasks(2**18, n_compared=2000):
+            som.predict_to("s3://bucket/rows/", f"{out}/by-node/", partition_by="node", keep="*")
+            som.duplicates_to("s3://bucket/rows/", f"{out}/duplicates/", within=0.1)
+    som.duplicates_to(frame, tmp_path / "duplicates.parquet", within=0.1)
+    pd.testing.assert_frame_equal(*map(pd.read_parquet, (f"{out}/duplicates/", tmp_path / "duplicates.parquet")))
+    assert pd.read_parquet(f"{out}/by-node/").sort_values("id").node.tolist() == som.predict(frame).tolist()
+    assert len(rows_of(distsom.open_dataset(f"{out}/by-node/", features="x0"))) == len(frame)
     assert bits(distsom.load_model(f"{out}/som.npz")) == bits(
         distsom.SOM((4, 4), n_epochs=3).fit("s3://bucket/rows.zarr")
     )

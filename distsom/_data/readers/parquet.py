@@ -75,7 +75,7 @@ def read_footer(file: Location, root: str = "") -> Footer:
     below = (file.path if file.local else without_query(file.path))[len(root) :]
     pairs = [unquote(folder).split("=", 1) for folder in below.split("/")[:-1] if "=" in folder]
     keys: dict[str, object] = {
-        key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs if key not in types
+        key: None if value == notes.HIVE_NULL else value for key, value in pairs if key not in types
     }
     return Footer(stamp, types, groups, keys, own, index, schema)
 
@@ -91,8 +91,10 @@ def _check_no_part_is_lost(at: Location, footers: list[Footer]) -> None:
     found = {footer.file.path for footer in footers}
     ours = {footer.file.parent.path: footer for footer in footers if footer.file.name.startswith("part-")}
     is_pattern = is_glob(at)
+    marked = (notes.where_marked(footer.file.parent, footer.notes.marker) for footer in ours.values())
+    for folder, marker in {folder.path: (folder, marker) for folder, marker in marked if marker}.values():
+        notes.check_finished(folder, marker)
     for footer in ours.values():
-        notes.check_finished(footer.file.parent, footer.notes.marker)
         parts = (footer.file.parent / notes.part_name(number) for number in range(footer.notes.n_parts or 0))
         absent = (part for part in parts if part.path not in found)
         if lost := [part.name for part in absent if not is_pattern or matches_glob(part, at)]:

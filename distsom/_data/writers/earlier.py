@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._errors import InputError, listing
 from ..location import Location
-from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, part_name, quote_name
+from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, quote_name
 from ..readers.fcs import RESULTS_KEYWORD
 from ..readers.parquet import read_footer
 from ..replacing import FileKind, check_is_not_protected
@@ -42,11 +42,10 @@ def _zarr_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind | N
 
 
 def _part_kind(folder: Location, path: str) -> OutputKind | None:
-    number = re.fullmatch(r"part-(\d{8})\.parquet", path)
-    if not number:
+    if not re.fullmatch(r"((cluster|node|group)=[^/]*/)?part-\d{8}\.parquet", path):
         return None
     try:
-        footer = read_footer(folder / part_name(int(number[1])))
+        footer = read_footer(folder / path)
     except InputError:
         return None
     return footer.notes.kind

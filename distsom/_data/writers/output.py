@@ -13,8 +13,8 @@ from ..columns import PLACE, Columns
 from ..inputs import Inputs
 from ..location import Location, writing
 from ..notes import Notes
-from ..replacing import GEOTIFF_FILE, NETCDF_FILE, check_may_replace, shield
-from ..staging import beside
+from ..replacing import GEOTIFF_FILE, NETCDF_FILE, check_may_replace
+from ..staging import close_to_workers, folder_beside, writing_into
 from ..table import Table
 from .base import Writer
 from .csv import CsvFile
@@ -28,7 +28,6 @@ from .zarr import ZarrGroup
 
 WRITERS: dict[str, type[Writer]] = {"parquet": ParquetFile, "zarr": ZarrGroup, "csv": CsvFile, "/": ParquetFolder}
 
-_MARKER = "_writing"
 # For each format, what refuses data that it cannot take, and what writes it.
 _FORMATS = {"fcs": (copies_of, write_fcs), "tif": (scene_of, write_geotiff), "nc": (grid_of, write_netcdf)}
 _SUFFIXES = {".tif": "tif", ".tiff": "tif", ".nc": "nc"}
@@ -66,15 +65,11 @@ class Output:
         `empty` is a block of no rows. `starts` has the first row of each block, and then the number of rows.
         """
         self.check_free(notes)
-        with beside(self.target) as stage:
+        with folder_beside(self.target) as stage:
             with writing(self.target):
-                if stage.local:
-                    stage.fs.makedirs(stage.path)
-                    shield(stage, self.target)
-                stage.fs.pipe_file((stage / _MARKER).path, b"")
                 writer = self.writer(stage, notes, empty, starts)
             yield functools.partial(_write_block, writer)
-            (stage / _MARKER).remove()
+            close_to_workers(stage)
             self.check_free(notes)  # Hours may have passed.
             self.finish(writer)
 
@@ -83,15 +78,8 @@ class Output:
 
 
 def _write_block(writer: Writer, number: int, columns: Columns) -> None:
-    stage = writer.stage
-    if not (stage / _MARKER).exists():
-        raise InputError(f"A worker cannot see the folder of {stage}. Write to storage that all workers share.")
-    try:
-        with writing(stage):
-            writer.write(number, columns)
-    finally:
-        if not (stage / _MARKER).exists():  # The write was given up meanwhile, and this task has outlived it.
-            stage.remove()
+    with writing_into(writer.stage):
+        writer.write(number, columns)
 
 
 def raw_format(target: Location, given: str | None, bands: Sequence[str] | None) -> str | None:

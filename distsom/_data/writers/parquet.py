@@ -1,7 +1,6 @@
 """Parquet output, with a checksum on every page."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import IO
 
@@ -16,15 +15,28 @@ from ..staging import written_whole
 from .base import Writer, as_arrow_table
 
 
-def _parquet_writer(file: IO[bytes], schema: pa.Schema) -> pq.ParquetWriter:
-    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
-    return pq.ParquetWriter(file, schema, use_dictionary=repeating, write_page_checksum=True)
+def write_parquet(file: IO[bytes] | pa.NativeFile, row_groups: Iterable[pa.Table]) -> None:
+    """There is at least one, and it gives the schema."""
+    rows = next(groups := iter(row_groups))
+    flat = [field for field in rows.schema if not pa.types.is_nested(field.type)]
+    options = {
+        "use_dictionary": [field.name for field in flat if not pa.types.is_floating(field.type)],
+        "write_statistics": [field.name for field in flat],
+    }
+    with pq.ParquetWriter(file, rows.schema, write_page_checksum=True, **options) as writer:
+        while rows is not None:
+            writer.write_table(rows if rows.schema == writer.schema else rows.cast(writer.schema), max(len(rows), 1))
+            rows = next(groups, None)
 
 
 def _write_part(part: Location, columns: Columns, notes: Notes) -> None:
-    table = as_arrow_table(columns, notes)
-    with part.open("wb") as file, _parquet_writer(file, table.schema) as writer:
-        writer.write_table(table, max(table.num_rows, 1))
+    with part.open("wb") as file:
+        write_parquet(file, [as_arrow_table(columns, notes)])
+
+
+def _read_part(part: Location) -> pa.Table:
+    with part.open() as file:
+        return pq.ParquetFile(file, page_checksum_verification=True).read()
 
 
 class ParquetFolder(Writer):
@@ -51,10 +63,5 @@ class ParquetFile(Writer):
         _write_part(self.stage / part_name(number), columns, self.notes)
 
     def finish(self, target: Location) -> None:
-        with written_whole(target, PARQUET_FILE) as file, ExitStack() as closing:
-            writer = None
-            for number in range(self.n_blocks):
-                with (self.stage / part_name(number)).open() as part:
-                    table = pq.ParquetFile(part, page_checksum_verification=True).read()
-                writer = writer or closing.enter_context(_parquet_writer(file, table.schema))
-                writer.write_table(table.cast(writer.schema), max(table.num_rows, 1))
+        with written_whole(target, PARQUET_FILE) as file:
+            write_parquet(file, (_read_part(self.stage / part_name(number)) for number in range(self.n_blocks)))

@@ -45,8 +45,7 @@ class AsNumbers:
 
     def __call__(self, block: Block) -> Columns:
         found = self.results(block)
-        places = found[PLACE] if PLACE in found else block.start + np.arange(len(block.rows))
-        return {name: self._numbers(name, found[name]) for name in self.names} | {PLACE: places}
+        return {name: self._numbers(name, found[name]) for name in self.names} | {PLACE: block.row_numbers}
 
 
 def needing_codes(labels: Mapping[str, Array | None]) -> dict[str, Array]:

@@ -1,0 +1,87 @@
+"""`partition_by`: the results of rows in a folder for each cluster, node or group."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._data import Block, Columns, Location, Request
+from .._data.staging import writing_into
+from .._data.table import Read
+from .._data.writers.base import as_arrow_table
+from .._data.writers.hive import HiveWriter, check_hive_output, written_as_hive
+from .._data.writers.spills import KEY, Spills
+from .._dataset import Data
+from .._dataset.dataset import with_places
+from .._errors import InputError
+from .._execution.per_row import row_bytes
+from .._execution.shuffle import Bucket, Limit, buckets_of, edges_of, shuffle_beside
+from .._numerics import Array
+from .._passes import matching_rows
+from .._passes.row_check import RowCheck
+from .._quantizer import Fitted
+from .carrying import joining, kept_cells
+from .nearest import Nearest
+from .per_row import with_results
+from .summaries import levels_of
+
+_TASKS_PER_FILE = 8  # A file holds up to as many bytes as so many tasks do.
+
+
+def _spill_block(
+    results: Callable[[Block], Columns],
+    names: tuple[str, str],
+    key_of_node: Array,
+    spill: Callable[..., Array],
+    check: RowCheck,
+    _: int,
+    block: Block,
+) -> tuple[Array, Array]:
+    """`names` are those of the column of nodes, and of the one that the folders stand for."""
+    columns = results(block)
+    columns[KEY] = key_of_node[columns[names[0]]]
+    del columns[names[1]]
+    return spill(as_arrow_table(columns)), check.of_block(block)
+
+
+def _write_several(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[object]) -> None:
+    with writing_into(writer.stage):
+        writer.write_each((values[key - bucket.keys.start], rows) for key, rows in spills.each_key(bucket.segments))
+
+
+def _write_part(
+    writer: HiveWriter, spills: Spills, pieces: list[Array], value: object, number: int, n_parts: int
+) -> None:
+    with writing_into(writer.stage):
+        writer.write_part(value, number, n_parts, (spills.read(piece).drop_columns(KEY) for piece in pieces))
+
+
+def _writes(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[object], limit: Limit) -> list[Read[None]]:
+    """A bucket of a single key may have any size. It goes into files piece by piece."""
+    if len(bucket.keys) > 1:
+        return [Read(_write_several, writer, spills, bucket, values[bucket.keys.start : bucket.keys.stop])]
+    files, value = Limit(_TASKS_PER_FILE * limit.n_bytes).pieces(bucket.segments), values[bucket.keys.start]
+    return [Read(_write_part, writer, spills, limit.pieces(own), value, i, len(files)) for i, own in enumerate(files)]
+
+
+def write_partitions(
+    fitted: Fitted, nearest: Nearest, X: Data, target: Location, call: Request, level: str, verbose: bool
+) -> None:
+    if not fitted.has_nearest:
+        raise InputError("partition_by applies to maps and k-means. A network's rows have no cluster.")
+    level, named, key_of_node = levels_of(fitted, level, "partition_by")
+    values = [*named.tolist(), -1 if named.dtype.kind in "iuf" else None]  # The last is for rows without a node.
+    data = matching_rows(fitted, with_places(X), replace(call, carries_id=True))
+    check_hive_output(target, data.inputs)
+    blocks, results, check = with_results(fitted, nearest, data, kept_cells(data, call.carried), joining(data))
+    blocks = blocks.for_results_of(row_bytes(results(blocks.empty())))
+    edges, limit = edges_of(range(len(values)), blocks.n_blocks), Limit.usual()
+
+    with written_as_hive(target, level) as writer, shuffle_beside(target, verbose) as shuffle:
+        keys = (fitted.levels[0], level), np.append(key_of_node, len(named))
+        spill = functools.partial(shuffle.spills.write, edges=edges)
+        spilled = shuffle.of_blocks(blocks, functools.partial(_spill_block, results, *keys, spill, check), check)
+        buckets = shuffle.narrowed(buckets_of(spilled, edges), limit)
+        shuffle.perform_each("write-parts", [_writes(writer, shuffle.spills, own, values, limit) for own in buckets])
+        blocks.check_unchanged()

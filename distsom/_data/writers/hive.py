@@ -1,0 +1,73 @@
+"""Parquet files in a folder for each value of one column, named as Hive does: `cluster=17/part-00000000.parquet`."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from urllib.parse import quote
+
+import pandas as pd
+import pyarrow as pa
+
+from ..._errors import InputError
+from ..inputs import Inputs
+from ..location import Location, writing
+from ..notes import HIVE_NULL, KEY, PARQUET_MARKER, RESULTS, part_name
+from ..staging import close_to_workers, folder_beside, move_into_place
+from .earlier import check_replaceable
+from .parquet import write_parquet
+
+_OTHER_FORMATS = (".csv", ".zarr", ".nc", ".tif", ".tiff", ".fcs")
+
+
+@dataclass(frozen=True)
+class HiveWriter:
+    """It goes to the workers."""
+
+    stage: Location
+    column: str
+
+    def _folder(self, value: object) -> str:
+        path = f"{self.stage.path}/{self.column}={HIVE_NULL if pd.isna(value) else quote(str(value), safe='')}"
+        if self.stage.local:
+            with suppress(FileExistsError):
+                os.mkdir(path)
+        return path
+
+    def _metadata(self, n_parts: int) -> dict[str, str]:
+        notes = replace(RESULTS, n_parts=n_parts, marker=None if self.stage.local else f"../{PARQUET_MARKER}")
+        return {KEY: json.dumps(notes.encode())}
+
+    def write_part(self, value: object, number: int, n_parts: int, pieces: Iterable[pa.Table]) -> None:
+        """One of the `n_parts` files of a value, with a row group for each piece."""
+        metadata = self._metadata(n_parts)
+        with self.stage.fs.open(f"{self._folder(value)}/{part_name(number)}", "wb") as file:
+            write_parquet(file, (piece.replace_schema_metadata(metadata) for piece in pieces))
+
+    def write_each(self, found: Iterable[tuple[object, pa.Table]]) -> None:
+        """The one file of each of several values. They are made in memory, so that a store can take them at once."""
+        metadata, files = self._metadata(1), []
+        for value, rows in found:
+            write_parquet(file := pa.BufferOutputStream(), [rows.replace_schema_metadata(metadata)])
+            files.append((value, file.getvalue().to_pybytes()))
+        self.stage.fs.pipe({f"{self._folder(value)}/{part_name(0)}": content for value, content in files})
+
+
+def check_hive_output(target: Location, inputs: Inputs) -> None:
+    if target.suffix in _OTHER_FORMATS:
+        raise InputError(f"partition_by writes folders of Parquet files, not {target}. Name a folder.")
+    inputs.check_output(target)
+    check_replaceable(target, RESULTS.kind)
+
+
+@contextmanager
+def written_as_hive(target: Location, column: str) -> Iterator[HiveWriter]:
+    with folder_beside(target) as stage:
+        if marker := None if stage.local else PARQUET_MARKER:
+            with writing(target):
+                stage.fs.pipe_file((stage / marker).path, b"")
+        yield HiveWriter(stage, column)
+        close_to_workers(stage)
+        check_replaceable(target, RESULTS.kind)  # Hours may have passed.
+        move_into_place(stage, target, marker)
