@@ -70,17 +70,21 @@ def _unit(rows):
     return np.random.default_rng(0).permutation(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
-def lines(n_rows=500_000):
-    """Lines of a dictionary with four words or more, each as the mean of its tokens' vectors from WordLlama."""
+def dictionary_lines():
+    """The first 500,000 with four words or more."""
+    text = gzip.decompress(DICTIONARY.read_bytes()).decode("latin-1")
+    return [line.strip() for line in text.splitlines() if len(line.split()) >= 4][:500_000]
+
+
+def lines():
+    """Lines of a dictionary, each as the mean of its tokens' vectors from WordLlama."""
     from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
     package = Path(importlib.util.find_spec("wordllama").origin).parent
     [table] = load_file(package / "weights" / "l2_supercat_256.safetensors").values()
     tokenizer = Tokenizer.from_file(str(package / "tokenizers" / "l2_supercat_tokenizer_config.json"))
-    text = gzip.decompress(DICTIONARY.read_bytes()).decode("latin-1")
-    chosen = [line.strip() for line in text.splitlines() if len(line.split()) >= 4][:n_rows]
-    tokens = [found.ids for found in tokenizer.encode_batch_fast(chosen, add_special_tokens=False)]
+    tokens = [found.ids for found in tokenizer.encode_batch_fast(dictionary_lines(), add_special_tokens=False)]
     ends, flat = np.cumsum([0, *map(len, tokens)]), np.concatenate(tokens)
     counts = sparse.csr_array((np.ones(len(flat), np.float32), flat, ends), (len(tokens), len(table)))
     return _unit(counts @ table.astype(np.float32))

@@ -16,6 +16,7 @@ BLOCK = re.compile(r"(<!-- needs a cluster -->\n)?```(\w*)\n(.*?)```", re.DOTALL
 EXAMPLES = {
     "climate_field": r"El Niño.* 1983 .* 1998 .*\nLa Niña.* 1989 .* 2011",
     "dask_and_ray": "The same bits: True",
+    "embed_docstrings": r"\d,\d{3} rows",
     "first_map": r"purity +0\.9",
     "larger_than_memory": "n_samples +531,720",
     "moving_over": r"accuracy 0\.9(.|\n)*from blocks: True",
