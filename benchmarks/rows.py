@@ -30,6 +30,11 @@ def write_lines(path, X, texts, n_copies=1):
     return path
 
 
+def shuffled(texts):
+    """As their vectors are."""
+    return [texts[place] for place in np.random.default_rng(0).permutation(len(texts))]
+
+
 def fitted(path, k):
     data = distsom.open_dataset(path, features="vector", id="id")
     return distsom.KMeans(k, distance="cosine", random_state=0).fit(data)
@@ -122,10 +127,9 @@ def contents(folder):
 
 
 def with_a_killed_worker(name, model, path, out):
-    run_job(name, model, path, out)
-    expected = contents(out)
     with distsom.connect("dask", n_workers=2):
-        seconds, processes = run_job(name, model, path, out), distributed.default_client().run(os.getpid)
+        seconds = min(run_job(name, model, path, out) for _ in range(2))
+        expected, processes = contents(out), distributed.default_client().run(os.getpid)
         (killer := threading.Timer(seconds / 3, os.kill, (min(processes.values()), signal.SIGKILL))).start()
         run_job(name, model, path, out)
         assert not killer.is_alive()
@@ -135,7 +139,7 @@ def with_a_killed_worker(name, model, path, out):
 
 def run(folder):
     os.environ["DASK_LOGGING__DISTRIBUTED"] = "critical"
-    X, texts, out = workloads.lines(), workloads.dictionary_lines(), folder / "out"
+    X, texts, out = workloads.lines(), shuffled(workloads.dictionary_lines()), folder / "out"
     lines = write_lines(folder / "lines", X, texts)
     model = fitted(lines, 256)
     yield from partitioning(model, lines, out)

@@ -19,6 +19,7 @@ from .earlier import check_replaceable
 from .parquet import write_parquet
 
 _OTHER_FORMATS = (".csv", ".zarr", ".nc", ".tif", ".tiff", ".fcs")
+_SMALL_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,17 @@ class HiveWriter:
             write_parquet(file, (piece.replace_schema_metadata(metadata) for piece in pieces))
 
     def write_each(self, found: Iterable[tuple[object, pa.Table]]) -> None:
-        """The one file of each of several values. They are made in memory, so that a store can take them at once."""
+        """The one file of each of several values.
+
+        Small ones are made in memory first. Then threads seldom wait for each other, and a store takes all at once.
+        """
         metadata, files = self._metadata(1), []
         for value, rows in found:
-            write_parquet(file := pa.BufferOutputStream(), [rows.replace_schema_metadata(metadata)])
-            files.append((value, file.getvalue().to_pybytes()))
+            if self.stage.local and rows.nbytes > _SMALL_BYTES:
+                self.write_part(value, 0, 1, [rows])
+            else:
+                write_parquet(file := pa.BufferOutputStream(), [rows.replace_schema_metadata(metadata)])
+                files.append((value, file.getvalue().to_pybytes()))
         self.stage.fs.pipe({f"{self._folder(value)}/{part_name(0)}": content for value, content in files})
 
 
