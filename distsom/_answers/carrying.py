@@ -1,9 +1,11 @@
 """The columns that go along with the results of rows: what joins them back to their rows, and those to `keep`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from .._data import Block, Cells, Columns
 from .._data.columns import ARRAY, PLACE
+from .._data.notes import RESULTS, Notes
 from .._data.request import EVERY_COLUMN
 from .._data.roles import Vectors, carried_cells, joining_cells
 from .._dataset import Dataset
@@ -26,6 +28,17 @@ def joining(data: Dataset) -> dict[str, Cells]:
 def places(data: Dataset) -> dict[str, Cells]:
     """The column from which a block knows its `row_numbers`, where some rows are left out."""
     return {PLACE: Cells.named(data.table, [PLACE])} if data.table.filters_rows else {}
+
+
+def numbered(results: Callable[[Block], Columns], block: Block) -> Columns:
+    """For rows that leave their order, and have nothing else by which to join them back to their source."""
+    return {"source_row": block.row_numbers} | results(block)
+
+
+def notes_for(keep: Sequence[str], columns: Iterable[str], kept: Collection[str]) -> Notes:
+    """A copy of all columns has the features of its source, and so none of the results is one."""
+    added = [name for name in columns if name not in kept] if EVERY_COLUMN in keep else []
+    return replace(RESULTS, excluded=dict.fromkeys(added, "a result"))
 
 
 def beside_results(columns: Columns, results: Columns) -> Columns:

@@ -4,6 +4,7 @@ A cell that is too large to compare all its pairs is split in the same way, with
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -31,20 +32,37 @@ def _in_order(*parts: pa.Table) -> pa.Table:
     return rows.take(np.unique(rows[NUMBER].to_numpy(), return_index=True)[1])
 
 
+class Way(IntEnum):
+    """How a large cell is split. In each, equal rows stay together."""
+
+    AROUND_ROWS = 0  # Each row goes to its nearest landmark and, near a border, to the second too.
+    BY_DIRECTION = 1  # The same with points in random directions, for rows that all landmarks are about as far from.
+    WITHOUT_OVERLAP = 2  # Only to the nearest of those.
+
+
 class Landmarks(NamedTuple):
     """Rows of a large cell, in their order."""
 
     rows: pa.Table
     heads: pa.Table  # Those, and for each the first row of the cell that is near it.
+    way: Way
 
     @classmethod
-    def of(cls, rows: pa.Table, found: "list[tuple[Array, pa.Table]]") -> "Landmarks":
+    def of(cls, rows: pa.Table, found: "list[tuple[Array, pa.Table]]", way: Way) -> "Landmarks":
         """From what `earlier_than` has found in each piece of the cell."""
         is_open, heads = np.ones(len(rows), bool), [rows]
         for places, earlier in found:
             heads.append(earlier.take(places[is_open & (places >= 0)]))
             is_open &= places < 0
-        return cls(rows, _in_order(*heads))
+        return cls(rows, _in_order(*heads), way)
+
+    def in_random_directions(self) -> Array:
+        """Points at one distance from the landmarks' middle, so that none draws more rows than another."""
+        points = vectors(self.rows).astype(np.float64)
+        middle = np.median(points, axis=0)
+        radius = np.median(np.linalg.norm(points - middle, axis=1)) or 1.0
+        steps = np.random.default_rng([self.way, *self.rows[NUMBER].to_pylist()]).standard_normal(points.shape)
+        return middle + radius * steps / np.linalg.norm(steps, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -122,4 +140,7 @@ class CellSearch:
         is_later = rows[NUMBER].to_numpy() > landmarks.rows[NUMBER].to_numpy()[ranks.node[0]]
         is_copy = is_later & (cells == points[ranks.node[0]]).all(axis=1)
         pairs = self._spill_pairs([self._pairs(rows, landmarks.heads)])
+        if landmarks.way is not Way.AROUND_ROWS:
+            count = 1 if landmarks.way is Way.WITHOUT_OVERLAP else len(ranks.node)
+            ranks = self.distance.search(landmarks.in_random_directions()).ranked(cells, count)
         return pairs, self.into_cells(rows, ranks, ~is_copy, np.arange(len(points) + 1))

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from .._data import Block, Cells, Columns, Location, Request
 from .._data.columns import PLACE
-from .._data.notes import RESULTS
 from .._data.table import Read
 from .._data.writers.base import as_arrow, as_arrow_table
 from .._data.writers.output import Output
@@ -26,11 +25,12 @@ from .._numerics import Array
 from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
-from .carrying import also_keeping, beside_results, joining, kept_cells, places
-from .duplicate_cells import BLOCK, N_CELLS, NUMBER, VECTOR, CellSearch, Landmarks
+from .carrying import also_keeping, beside_results, joining, kept_cells, notes_for, places
+from .duplicate_cells import BLOCK, N_CELLS, NUMBER, VECTOR, CellSearch, Landmarks, Way
 
 _MOST_COMPARED = 2**15  # Rows of a cell. The time for each row grows up to this size, and no further.
-_LARGEST_PART = 1 / 3  # Of a cell that was split. A larger part has rows that landmarks cannot tell apart.
+# The ways to split a cell, each with the largest share of it that a part should have. A larger part tries the next way.
+_LARGEST_PARTS = {Way.AROUND_ROWS: 1 / 3, Way.BY_DIRECTION: 1 / 3, Way.WITHOUT_OVERLAP: 0.9}
 _ROW = "\0number"  # Beside the columns that are carried along, which may have any other name.
 _Result = TypeVar("_Result")
 
@@ -52,13 +52,17 @@ def _spill_block(
     rows, block_numbers = Rows(block, fitted.quantizer), np.full(len(block.rows), number)
     own = as_arrow_table({**_carried(block), _ROW: block.row_numbers, KEY: block_numbers})
     table = as_arrow_table({BLOCK: block_numbers, NUMBER: block.row_numbers, VECTOR: rows.normalized})
-    table = table.append_column("id", own["id"]) if has_id else table
+    if has_id:
+        if (is_null := own["id"].is_null(nan_is_null=True).to_numpy()).any():
+            where = block.partition.where(int(is_null.argmax()))
+            raise InputError(f"{where}: the id is empty, so duplicate_of could not name this row. Fill it.")
+        table = table.append_column("id", own["id"])
     cells = search.into_cells(table, rows.ranked(min(N_CELLS, edges[-1])), block.weights > 0, edges)
     return (cells, search.spills.write(own, np.array([number, number + 1]))), check.of_block(block, rows.known_match)
 
 
 def _split(
-    shuffle: Shuffle, search: CellSearch, cells: list[Bucket], limit: Limit
+    shuffle: Shuffle, search: CellSearch, cells: list[Bucket], ways: list[Way], limit: Limit
 ) -> tuple[list[Array], list[list[Bucket]]]:
     """The segments of the pairs that are found on the way, and each cell's smaller ones."""
     counts = [MOST_BUCKETS // (1 + (limit.shares(cell.segments).sum() < 2)) for cell in cells]
@@ -71,30 +75,38 @@ def _split(
         reads = [[Read(method, own, piece) for piece in parts] for own, parts in zip(given, pieces, strict=True)]
         return shuffle.perform_each("split-cells", reads)
 
-    landmarks = list(map(Landmarks.of, drawn, on_each_piece(search.earlier_than, drawn)))
+    landmarks = list(map(Landmarks.of, drawn, on_each_piece(search.earlier_than, drawn), ways))
     found = on_each_piece(search.split, landmarks)
     parts = [buckets_of([own for _, own in each], np.arange(MOST_BUCKETS + 1)) for each in found]
     return [pairs for each in found for pairs, _ in each], parts
 
 
+def _next_way(way: Way, share: float) -> Way | None:
+    """For a part that has this share of a cell which was split in this way."""
+    if share <= _LARGEST_PARTS[way]:
+        return Way.AROUND_ROWS
+    return None if way is Way.WITHOUT_OVERLAP else Way(way + 1)
+
+
 def _find_pairs(shuffle: Shuffle, search: CellSearch, buckets: list[Bucket]) -> list[Array]:
     """The segments of all pairs that are found."""
     limit, pairs = Limit.usual(search.most_rows), []
-    cells = [(bucket, True) for bucket in shuffle.narrowed(buckets, limit)]  # Each with whether it may be split.
+    cells: list[tuple[Bucket, Way | None]] = [(own, Way.AROUND_ROWS) for own in shuffle.narrowed(buckets, limit)]
     while cells:
-        to_split, to_compare = [], []
-        for cell, may_split in cells:
-            if may_split and limit.shares(cell.segments).sum() > 1:
+        to_split, ways, to_compare = [], [], []
+        for cell, way in cells:
+            if way is not None and limit.shares(cell.segments).sum() > 1:
                 to_split.append(cell)
+                ways.append(way)
             else:
                 to_compare += limit.pieces(cell.segments)
         pairs += shuffle.perform("find-pairs", [Read(search.compare, piece) for piece in to_compare])
-        on_the_way, parts = _split(shuffle, search, to_split, limit)
+        on_the_way, parts = _split(shuffle, search, to_split, ways, limit)
         shuffle.let_go([cell for cell, _ in cells], [])
         pairs += on_the_way
         cells = [
-            (part, part.n_rows <= _LARGEST_PART * whole.n_rows)
-            for whole, own in zip(to_split, parts, strict=True)
+            (part, _next_way(way, part.n_rows / whole.n_rows))
+            for whole, way, own in zip(to_split, ways, parts, strict=True)
             for part in own
         ]
     return pairs
@@ -133,12 +145,13 @@ def write_duplicates(fitted: Fitted, X: Data, target: Location, call: Request, w
     output = Output.of(target, ("parquet", "csv"), data.inputs)
     has_id = bool(data.roles.get("id"))
     results = functools.partial(_without_pairs, has_id)
-    blocks = _blocks(fitted, data, kept_cells(data, call.carried, output.writer.vectors), results)
+    blocks = _blocks(fitted, data, kept := kept_cells(data, call.carried, output.writer.vectors), results)
     empty, check = results(blocks.empty()), RowCheck(fitted)
     edges = edges_of(range(len(fitted.quantizer.nodes)), N_CELLS * blocks.n_blocks)
     block_edges = edges_of(range(blocks.n_blocks), blocks.n_blocks)
 
-    with output.written(RESULTS, empty, blocks.starts) as write, shuffle_beside(target, verbose) as shuffle:
+    notes = notes_for(call.carried, empty, kept)
+    with output.written(notes, empty, blocks.starts) as write, shuffle_beside(target, verbose) as shuffle:
         search = CellSearch(fitted.quantizer.matching.distance, within, shuffle.spills, block_edges, _MOST_COMPARED)
         spill = functools.partial(_spill_block, fitted, search, edges, check, has_id)
         cells, waiting = zip(*shuffle.of_blocks(blocks, spill, check), strict=True)

@@ -10,7 +10,7 @@ from .._data import Block, Columns, Location, Request
 from .._data.staging import writing_into
 from .._data.table import Read
 from .._data.writers.base import as_arrow_table
-from .._data.writers.hive import HiveWriter, check_hive_output, written_as_hive
+from .._data.writers.hive import HiveWriter, check_hive_output, folder_values, written_as_hive
 from .._data.writers.spills import KEY, Spills
 from .._dataset import Data
 from .._dataset.dataset import with_places
@@ -21,7 +21,7 @@ from .._numerics import Array
 from .._passes import matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
-from .carrying import joining, kept_cells
+from .carrying import joining, kept_cells, notes_for, numbered
 from .nearest import Nearest
 from .per_row import with_results
 from .summaries import levels_of
@@ -45,19 +45,17 @@ def _spill_block(
     return spill(as_arrow_table(columns)), check.of_block(block)
 
 
-def _write_several(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[object]) -> None:
+def _write_several(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[str]) -> None:
     with writing_into(writer.stage):
         writer.write_each((values[key - bucket.keys.start], rows) for key, rows in spills.each_key(bucket.segments))
 
 
-def _write_part(
-    writer: HiveWriter, spills: Spills, pieces: list[Array], value: object, number: int, n_parts: int
-) -> None:
+def _write_part(writer: HiveWriter, spills: Spills, pieces: list[Array], value: str, number: int, n_parts: int) -> None:
     with writing_into(writer.stage):
         writer.write_part(value, number, n_parts, (spills.read(piece).drop_columns(KEY) for piece in pieces))
 
 
-def _writes(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[object], limit: Limit) -> list[Read[None]]:
+def _writes(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[str], limit: Limit) -> list[Read[None]]:
     """A bucket of a single key may have any size. It goes into files piece by piece."""
     if len(bucket.keys) > 1:
         return [Read(_write_several, writer, spills, bucket, values[bucket.keys.start : bucket.keys.stop])]
@@ -70,16 +68,20 @@ def write_partitions(
 ) -> None:
     if not fitted.has_nearest:
         raise InputError("partition_by applies to maps and k-means. A network's rows have no cluster.")
-    level, named, key_of_node = levels_of(fitted, level, "partition_by")
-    values = [*named.tolist(), -1 if named.dtype.kind in "iuf" else None]  # The last is for rows without a node.
+    level, named, place_of_node = levels_of(fitted, level, "partition_by")
+    place_of_name, values = folder_values([*named.tolist(), None])  # The last is for rows without a node.
     data = matching_rows(fitted, with_places(X), replace(call, carries_id=True))
     check_hive_output(target, data.inputs)
-    blocks, results, check = with_results(fitted, nearest, data, kept_cells(data, call.carried), joining(data))
-    blocks = blocks.for_results_of(row_bytes(results(blocks.empty())))
+    kept = kept_cells(data, call.carried)
+    blocks, results, check = with_results(fitted, nearest, data, kept, joining(data))
+    if not joining(data):
+        blocks, results = blocks.counted(), functools.partial(numbered, results)
+    blocks = blocks.for_results_of(row_bytes(empty := results(blocks.empty())))
     edges, limit = edges_of(range(len(values)), blocks.n_blocks), Limit.usual()
 
-    with written_as_hive(target, level) as writer, shuffle_beside(target, verbose) as shuffle:
-        keys = (fitted.levels[0], level), np.append(key_of_node, len(named))
+    notes = notes_for(call.carried, empty, kept)
+    with written_as_hive(target, level, notes) as writer, shuffle_beside(target, verbose) as shuffle:
+        keys = (fitted.levels[0], level), place_of_name[np.append(place_of_node, -1)]
         spill = functools.partial(shuffle.spills.write, edges=edges)
         spilled = shuffle.of_blocks(blocks, functools.partial(_spill_block, results, *keys, spill, check), check)
         buckets = shuffle.narrowed(buckets_of(spilled, edges), limit)

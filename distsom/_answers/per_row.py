@@ -20,7 +20,7 @@ from .._numerics.threads import serial_blas
 from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
-from .carrying import also_keeping, beside_results, joining, kept_cells, places
+from .carrying import also_keeping, beside_results, joining, kept_cells, notes_for, places
 from .nearest import Nearest
 
 
@@ -86,7 +86,7 @@ def write_results(
         output = Output.of(target, ("parquet", "zarr", "csv", "nc", "tif"), data.inputs)
         kept = kept_cells(data, call.carried, output.writer.vectors)
         blocks, results, check = with_results(fitted, nearest, data, kept, joining(data))
-        map_to_file(blocks, results, output, RESULTS, verbose, check)
+        map_to_file(blocks, results, output, notes_for(call.carried, results(blocks.empty()), kept), verbose, check)
         return
     data.inputs.check_output(target)
     output = OutputOntoRows.onto(target, own_format, data.table, needing_codes(fitted.labels()))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._data import Block, Columns, Location, StorageOptions
 from .._data.cells import absent_names
+from .._data.columns import PLACE
 from .._data.notes import RESULTS
 from .._data.roles import Vectors
 from .._data.staging import check_writable
@@ -24,7 +25,7 @@ from .._numerics import Array
 from .._passes import checked_pass, matching_rows, run
 from .._passes.picking import PICKS, Picking
 from .._quantizer import Fitted
-from .carrying import joining, kept_cells, places
+from .carrying import joining, kept_cells, notes_for, numbered, places
 from .nearest import Nearest
 from .per_row import with_results
 from .summaries import columns_of_by, levels_of, resolve_by
@@ -35,6 +36,10 @@ _PICKING_BYTES = 250  # For each row of the sample: 24, the copies in a merge, a
 
 def _of_picked(results: Callable[[Block], Columns], numbers: Array, block: Block) -> Columns:
     return results(_picked(numbers, block))
+
+
+def _without_places(results: Callable[[Block], Columns], block: Block) -> Columns:
+    return {name: cells for name, cells in results(block).items() if name != PLACE}
 
 
 def _picked(numbers: Array, block: Block) -> Block:
@@ -113,7 +118,7 @@ class Sampling:
         blocks = blocks if places(data) else blocks.counted()
         first = blocks.with_parts(weight=data.roles.get("weight"), columns=by_columns | places(data), index=False)
         [numbers] = run(checked_pass(self.fitted, picking), first, self.verbose)
-        return blocks, results, numbers
+        return blocks, functools.partial(_without_places, results), numbers
 
 
 def _usual_level(fitted: Fitted) -> str:
@@ -136,4 +141,6 @@ def write_sample(sampling: Sampling, X: Data, target: Location, storage_options:
     check_writable(target)
     require_shared(target)
     blocks, results, numbers = sampling.fetching(data, output.writer.vectors)
-    map_to_file(blocks, functools.partial(_of_picked, results, numbers), output, RESULTS, sampling.verbose)
+    results = results if joining(data) else functools.partial(numbered, results)
+    notes = notes_for(sampling.keep, results(blocks.empty()), kept_cells(data, sampling.keep, output.writer.vectors))
+    map_to_file(blocks, functools.partial(_of_picked, results, numbers), output, notes, sampling.verbose)

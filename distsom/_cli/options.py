@@ -42,7 +42,7 @@ def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> str 
 _ASSIGNMENT = re.compile(r"\s*(?:`([^`]+)`|([^=<>!]*[^=<>!\s]))\s*=(?!=)\s*(.*)", re.DOTALL)
 
 
-def _all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+def all_names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
     return [name for row in csv.reader(texts, skipinitialspace=True) for name in row] or None
 
 
@@ -50,7 +50,7 @@ _CODE = re.compile(r"(.*[^=<>!])=([-+]?[\d.]+(?:e[-+]?\d+)?)", re.DOTALL | re.IG
 
 
 def _missing_values(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> object:
-    given = _all_names(ctx, param, texts) or []
+    given = all_names(ctx, param, texts) or []
     codes = [found for text in given if (found := _CODE.fullmatch(text))]
     if codes and len(codes) < len(given):
         raise click.BadParameter("give either values for all columns, or numbers by column.")
@@ -98,14 +98,14 @@ _DATA: Flags = {
         "callback": _assignments,
         "help": 'An expression for all measured columns, such as "arcsinh(x / 5)", or, repeatable, "name=log(x)".',
     },
-    "categorical": {"multiple": True, "callback": _all_names, "help": "Columns to use as one 0/1 feature per level."},
+    "categorical": {"multiple": True, "callback": all_names, "help": "Columns to use as one 0/1 feature per level."},
     "prepared_alike": {"is_flag": True, "help": "Say that the model's own rows were so rescaled by hand."},
     "separator": {"help": "For text: the character between cells."},
     "decimal": {"help": "For text: the decimal mark."},
     "header": {"help": "For text: whether the first row names the columns."},
     "words": {
         "multiple": True,
-        "callback": _all_names,
+        "callback": all_names,
         "help": "For text: comma-separated spellings of a missing cell, such as NA, that are words here.",
     },
     "encoding": {"help": "For text and labels that are not UTF-8."},
@@ -223,7 +223,7 @@ def reads_data(command: Command) -> Command:
 
 
 def names_option(flag: str, description: str) -> Decorator:
-    return click.option(flag, multiple=True, callback=_all_names, help=description)
+    return click.option(flag, multiple=True, callback=all_names, help=description)
 
 
 def output(description: str) -> Decorator:

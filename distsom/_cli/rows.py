@@ -7,9 +7,13 @@ import click
 
 from .._errors import InputError
 from .._urls import safe_url
-from .options import Invocation, given, names_option, output, with_data
+from .options import Invocation, all_names, given, names_option, output, with_data
 
 _OUTPUT = output("A .parquet or .csv path, or a folder/ for many Parquet files.")
+
+
+def _names_or_none(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+    return (all_names(ctx, param, texts) or []) if texts else None
 
 
 def _load_clusters(invocation: Invocation, path: str) -> Any:
@@ -22,7 +26,12 @@ def _load_clusters(invocation: Invocation, path: str) -> Any:
 @click.argument("model")
 @_OUTPUT
 @click.option("-n", "--n", type=int, required=True, help="Rows for each value of --by.")
-@names_option("--by", "Columns, and cluster, node or group.  [default: the cluster, group or node]")
+@click.option(
+    "--by",
+    multiple=True,
+    callback=_names_or_none,
+    help="Columns, and cluster, node or group. '' is none.  [default: the cluster, group or node]",
+)
 @names_option("--only", "The clusters, groups or nodes to draw from.")
 @click.option("--pick", type=click.Choice(["random", "nearest", "farthest"]), help="[default: random]")
 @names_option("--keep", "The columns to put beside the results.  [default: all]")

@@ -56,8 +56,9 @@ class Block:
 
     def rows_at(self, places: Array) -> "Block":
         """Some of its rows, with all that they have. Without an index of their own, they get their numbers for one."""
-        index = pd.Index(self.row_numbers[places]) if self.index is None else self.index[places]
-        columns = {name: cells[places] for name, cells in self.columns.items() if name != PLACE}
+        numbers = self.row_numbers[places]
+        index = pd.Index(numbers) if self.index is None else self.index[places]
+        columns = {name: cells[places] for name, cells in self.columns.items()} | {PLACE: numbers}
         return replace(self.part(places), columns=columns, index=index)
 
     @property

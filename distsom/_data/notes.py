@@ -14,7 +14,6 @@ KEY = "distsom"  # In Parquet's metadata, and among the attributes of a Zarr gro
 # An object store cannot move a folder in one step. So there, output says which object is written last.
 PARQUET_MARKER, ZARR_MARKER = "_SUCCESS", "zarr.json"
 MARKER_KEY = "distsom_marker"  # Among the attributes of each Zarr array, since the group's own are the marker.
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"  # In the name of a folder, for a missing value.
 OutputKind = Literal["converted data", "results"]
 _GUESSES = ("not numeric", "row index", "empty")
 
@@ -79,11 +78,12 @@ class Notes:
         optional = {
             name: getattr(self, name) for name in ("n_parts", "columns", "feature_names", "marker", "has_blanks")
         }
+        stored |= {"aside": self.excluded} if self.excluded else {}
         stored |= {"recipe": self.recipe.encode()} if self.recipe else {}
         return stored | {key: value for key, value in optional.items() if value}
 
     def applied(self, name: str, column: Column) -> Column:
-        """The column, set aside if it was no feature in the data that was converted."""
+        """The column, set aside if it was no feature in the data that it came from."""
         reason = self.excluded.get(name)
         return column._replace(excluded=reason, guessed=reason in _GUESSES) if reason else column
 

@@ -156,3 +156,19 @@ def test_sparse_rows_are_refused(tmp_path):
     X = sparse.csr_array(blobs()[0])
     with refused("needs dense rows"):
         distsom.KMeans(2).fit(X).duplicates_to(X, tmp_path / "out.csv", within=1)
+
+
+@pytest.mark.parametrize(("distance", "within"), [("euclidean", 0), ("euclidean", 0.5), ("cosine", 0.1)])
+def test_copies_are_found_among_rows_that_are_all_equally_far_apart(distance, within, rng, tmp_path):
+    tags = np.zeros((1500, 300), "f4")
+    tags[np.arange(len(tags))[:, None], rng.integers(300, size=(len(tags), 3))] = 1
+    X = np.tile(np.unique(tags, axis=0), (2, 1))
+    with small_tasks(2**26, n_compared=500):
+        earlier, _ = found_by(distsom.KMeans(2, distance=distance, random_state=0).fit(X), X, tmp_path, within)
+    np.testing.assert_array_equal(earlier[len(X) // 2 :], np.arange(len(X) // 2))
+
+
+def test_an_empty_id_is_refused(tmp_path):
+    frame = pd.DataFrame({"name": ["a", None, "c"], "x": [5.0, 1.0, 1.0]})
+    with refused("row 2: the id is empty"):
+        distsom.KMeans(2).fit(distsom.open_dataset(frame, id="name")).duplicates_to(frame, tmp_path / "o.csv", within=0)

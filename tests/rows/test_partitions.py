@@ -90,7 +90,7 @@ def test_a_failure_leaves_the_earlier_output_and_success_replaces_it(kmeans, som
     som.predict_to(file, tmp_path / "out", partition_by="group")
     before, folder = files(tmp_path), HiveWriter._folder
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(HiveWriter, "_folder", lambda self, value: 1 / (value - 17) and folder(self, value))
+        patch.setattr(HiveWriter, "_folder", lambda self, value: 1 / (int(value) - 17) and folder(self, value))
         kmeans.predict_to(file, tmp_path / "out", partition_by="cluster")
     assert files(tmp_path) == before
     kmeans.predict_to(file, tmp_path / "out", partition_by="cluster")
@@ -163,3 +163,31 @@ def test_a_star_keeps_every_column_of_text_as_it_is_spelt(in_tmp):
     assert flat.column_names == ["id", "zip", "x", "cluster_input", "note", "cluster", "distance"]
     assert found.select(flat.column_names).to_pylist() == flat.to_pylist()
     assert (flat["zip"].to_pylist(), flat["x"].to_pylist()) == (["007", "010", "020"], [1.5, 2, 9])
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+@pytest.mark.parametrize("groups", [[-1, 0, 1, 1], ["a", None, "b/c", "-1"], ["a", "b", "c", "d"]])
+def test_no_group_shares_a_file_with_the_rows_that_have_no_node(groups, tmp_path):
+    X = blobs()[0]
+    X[:5, 0] = np.nan
+    som = distsom.SOM((2, 2), missing="skip").fit(X)
+    som.node_groups_ = np.reshape(groups, (2, 2))
+    som.predict_to(X, tmp_path, partition_by="group")
+    expected = ["-1" if pd.isna(group) else str(group) for group in som.assign(X).group]
+    for frame in (pd.read_parquet(tmp_path), dd.read_parquet(tmp_path).compute()):
+        assert frame.sort_values("source_row").group.astype(str).tolist() == expected
+    som.node_groups_ = np.array([["b", "B"], ["c", "c"]])
+    with refused("differ only in case"):
+        som.predict_to(X, tmp_path, partition_by="group")
+
+
+def test_a_copy_of_all_columns_has_the_features_of_its_source(in_tmp):
+    X = blobs()[0]
+    model = distsom.KMeans(3).fit(X)
+    model.predict_to(X, "flat.parquet", keep="*")
+    model.predict_to(X, "parts", keep="*", partition_by="cluster")
+    model.sample_to(X, "sample.parquet", len(X))
+    model.duplicates_to(X, "marked.parquet", within=0, keep="*")
+    for path in in_tmp.iterdir():
+        np.testing.assert_array_equal(np.sort(rows_of(path), axis=0), np.sort(X, axis=0))
+    assert pd.read_parquet("sample.parquet").source_row.tolist() == list(range(len(X)))

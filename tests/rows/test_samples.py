@@ -100,5 +100,7 @@ def test_the_command(kmeans, file, in_tmp):
     expected = kmeans.sample(file, 2, by=["kind", "day.month"], random_state=4)
     assert pd.read_csv("s.csv").id.tolist() == expected.id.tolist()
     assert len(expected) == 2 * 5 * 12
+    run("sample", "m.npz", file, "-n", 2, "--by", "", "-o", "s.parquet")
+    assert len(pd.read_parquet("s.parquet")) == 2
     run("sample", "m.npz", file, "-n", 1, "--only", "2,3", "--pick", "nearest", "-o", "s.parquet")
     assert sorted(pd.read_parquet("s.parquet").cluster) == [2, 3]

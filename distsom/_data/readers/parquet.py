@@ -75,7 +75,7 @@ def read_footer(file: Location, root: str = "") -> Footer:
     below = (file.path if file.local else without_query(file.path))[len(root) :]
     pairs = [unquote(folder).split("=", 1) for folder in below.split("/")[:-1] if "=" in folder]
     keys: dict[str, object] = {
-        key: None if value == notes.HIVE_NULL else value for key, value in pairs if key not in types
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs if key not in types
     }
     return Footer(stamp, types, groups, keys, own, index, schema)
 

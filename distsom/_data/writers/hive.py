@@ -2,23 +2,25 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..._errors import InputError
+from ..._errors import InputError, listing
+from ..._numerics import Array
 from ..inputs import Inputs
 from ..location import Location, writing
-from ..notes import HIVE_NULL, KEY, PARQUET_MARKER, RESULTS, part_name
+from ..notes import KEY, PARQUET_MARKER, RESULTS, Notes, part_name
 from ..staging import close_to_workers, folder_beside, move_into_place
 from .earlier import check_replaceable
 from .parquet import write_parquet
 
-_OTHER_FORMATS = (".csv", ".zarr", ".nc", ".tif", ".tiff", ".fcs")
+_OTHER_FORMATS = (".csv", ".zarr", ".nc", ".tif", ".tiff", ".fcs", ".tsv", ".txt", ".gz", ".h5", ".npy")
 _SMALL_BYTES = 2**20
 
 
@@ -28,25 +30,26 @@ class HiveWriter:
 
     stage: Location
     column: str
+    notes: Notes
 
-    def _folder(self, value: object) -> str:
-        path = f"{self.stage.path}/{self.column}={HIVE_NULL if pd.isna(value) else quote(str(value), safe='')}"
+    def _folder(self, value: str) -> str:
+        path = f"{self.stage.path}/{self.column}={quote(value, safe='')}"
         if self.stage.local:
             with suppress(FileExistsError):
                 os.mkdir(path)
         return path
 
     def _metadata(self, n_parts: int) -> dict[str, str]:
-        notes = replace(RESULTS, n_parts=n_parts, marker=None if self.stage.local else f"../{PARQUET_MARKER}")
+        notes = replace(self.notes, n_parts=n_parts, marker=None if self.stage.local else f"../{PARQUET_MARKER}")
         return {KEY: json.dumps(notes.encode())}
 
-    def write_part(self, value: object, number: int, n_parts: int, pieces: Iterable[pa.Table]) -> None:
+    def write_part(self, value: str, number: int, n_parts: int, pieces: Iterable[pa.Table]) -> None:
         """One of the `n_parts` files of a value, with a row group for each piece."""
         metadata = self._metadata(n_parts)
         with self.stage.fs.open(f"{self._folder(value)}/{part_name(number)}", "wb") as file:
             write_parquet(file, (piece.replace_schema_metadata(metadata) for piece in pieces))
 
-    def write_each(self, found: Iterable[tuple[object, pa.Table]]) -> None:
+    def write_each(self, found: Iterable[tuple[str, pa.Table]]) -> None:
         """The one file of each of several values.
 
         Small ones are made in memory first. Then threads seldom wait for each other, and a store takes all at once.
@@ -61,6 +64,18 @@ class HiveWriter:
         self.stage.fs.pipe({f"{self._folder(value)}/{part_name(0)}": content for value, content in files})
 
 
+def folder_values(values: Sequence[object]) -> tuple[Array, list[str]]:
+    """The place of each value among the distinct names of their folders, and those names.
+
+    A missing value is -1, since pandas and Dask cannot read Hive's own name for one.
+    """
+    spelt = ["-1" if pd.isna(value) else str(value) for value in values]
+    places, names = pd.factorize(np.array(spelt, object))
+    if (is_twin := pd.Index([name.lower() for name in names]).duplicated(keep=False)).any():
+        raise InputError(f"{listing(names[is_twin])} differ only in case, so on some disks they would share a folder.")
+    return places, list(names)
+
+
 def check_hive_output(target: Location, inputs: Inputs) -> None:
     if target.suffix in _OTHER_FORMATS:
         raise InputError(f"partition_by writes folders of Parquet files, not {target}. Name a folder.")
@@ -69,12 +84,12 @@ def check_hive_output(target: Location, inputs: Inputs) -> None:
 
 
 @contextmanager
-def written_as_hive(target: Location, column: str) -> Iterator[HiveWriter]:
+def written_as_hive(target: Location, column: str, notes: Notes) -> Iterator[HiveWriter]:
     with folder_beside(target) as stage:
         if marker := None if stage.local else PARQUET_MARKER:
             with writing(target):
                 stage.fs.pipe_file((stage / marker).path, b"")
-        yield HiveWriter(stage, column)
+        yield HiveWriter(stage, column, notes)
         close_to_workers(stage)
         check_replaceable(target, RESULTS.kind)  # Hours may have passed.
         move_into_place(stage, target, marker)
