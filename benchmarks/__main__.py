@@ -16,7 +16,7 @@ USUAL = [
     "som", "kmeans", "passes", "rbf", "distances", "latency", "startup", "reading", "scaling", "limits", "summaries",
     "cluster", "scale",
 ]  # fmt: skip
-ON_REQUEST = ["published", "billion", "formats", "embeddings", "rows"]
+ON_REQUEST = ["published", "billion", "formats", "embeddings", "rows", "predicting"]
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 
@@ -25,7 +25,9 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 @click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Public data.")
 @click.option("--scratch", help="Where to write stores, which are removed afterwards.")
 def main(names, data, scratch):
-    """With no NAMES, all but `published` (which needs --data), `embeddings`, `rows`, `billion` and `formats`."""
+    """With no NAMES, all but `embeddings`, `rows`, `billion`, `formats`, and two that need --data:
+    `published` and `predicting`.
+    """
     names = names or USUAL + ["published"] * bool(data)
     if data:
         os.environ["DISTSOM_BENCH_DATA"] = str(data.resolve())

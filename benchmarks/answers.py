@@ -15,6 +15,7 @@ from benchmarks.workloads import idx_images
 from distsom import SOM, RBFClassifier, RBFRegressor, SOMClassifier, SOMRegressor
 
 FLOWSOM = {"mouse-gated": (10, 0.92, 0.97), "samusik": (40, 0.64, 0.66)}  # Groups, and the F1 and ARI of flowsom 0.2.2.
+PLAIN = {"basis": "gaussian", "metric": "euclidean"}
 UNGATED = ["Unlabeled", "unassigned"]
 COLOURS = {f"{a}{b}": f"mag_{a}_lsst - mag_{b}_lsst" for a, b in zip("ugriz", "grizy", strict=True)}
 
@@ -64,11 +65,12 @@ def redshifts(folder):
     known, new = (((frame - known.mean()) / known.std()).fillna(0) for frame in (known, new))
     peer = nmad(KNeighborsRegressor(10).fit(known, train.redshift).predict(new), test.redshift)
     yield Figure(
-        "DC2, 30 × 30: NMAD", nmad(model.predict(test), test.redshift), f"10 nearest neighbours {peer:.3f}", most=0.037
+        "DC2, 30 × 30: NMAD", nmad(model.predict(test), test.redshift), f"10 nearest neighbours {peer:.3f}", most=0.025
     )
 
 
 def automatic_widths(folder):
+    """Those of plain networks."""
     galaxies = dc2(folder / "sky", "training")
     spam, cells = (
         np.loadtxt(folder / "spambase.csv", delimiter=","),
@@ -83,7 +85,7 @@ def automatic_widths(folder):
         held = np.random.default_rng(0).random(len(X)) < 0.3
         for k in (100, 500):
             models = [
-                RBFRegressor(k, width_scaling=w, normalization="zscore", random_state=0)
+                RBFRegressor(k, width_scaling=w, normalization="zscore", random_state=0, **PLAIN)
                 for w in ("auto", 1, 2, 3, 4, 6, 8, 16)
             ]
             auto, *grid = (model.fit(X[~held], y[~held]).score(X[held], y[held]) for model in models)
@@ -99,7 +101,7 @@ def automatic_widths(folder):
             )
     train, test = idx_images(folder / "mnist", "train"), idx_images(folder / "mnist", "t10k")
     for k in (1000, 4000):
-        model = RBFClassifier(k, width_scaling="auto", n_passes=6, random_state=0).fit(*train)
+        model = RBFClassifier(k, width_scaling="auto", n_passes=6, random_state=0, **PLAIN).fit(*train)
         yield Figure(
             f"MNIST, {k:,} centres, auto: % error",
             100 * (1 - model.score(*test)),

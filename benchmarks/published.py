@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks.answers import automatic_widths, gates, label_layers, redshifts
+from benchmarks.answers import PLAIN, automatic_widths, gates, label_layers
 from benchmarks.measure import Figure
 from benchmarks.preparing import raw_files
 from benchmarks.workloads import FASHION, idx_images
@@ -13,7 +13,7 @@ from distsom import SOM, KMeans, RBFClassifier
 def rbf_on_mnist(folder):
     train, (X, y) = idx_images(folder, "train"), idx_images(folder, "t10k")
     for seed in range(3):
-        chances = RBFClassifier(1000, random_state=seed).fit(*train).predict_proba(X)
+        chances = RBFClassifier(1000, width_scaling=2, random_state=seed, **PLAIN).fit(*train).predict_proba(X)
         accuracy, confidence = np.mean(chances.argmax(axis=1) == y), chances.max(axis=1).mean()
         yield Figure(
             f"MNIST, 1000 RBF centres, seed {seed}: % error", 100 * (1 - accuracy), most=3.6, is_check=seed > 0
@@ -49,6 +49,5 @@ def run(folder):
     yield from rbf_on_mnist(folder / "mnist")
     yield from gates(folder / "cytometry")
     yield from raw_files(folder)
-    yield from redshifts(folder / "sky")
     yield from automatic_widths(folder)
     yield from label_layers()

@@ -15,7 +15,9 @@ def run(folder):
     centers = np.random.default_rng(0).permutation(np.unique(X, axis=0))[:512]
 
     def ours():
-        return RBFRegressor(centers=centers, ridge=1e-6).fit(X, y)
+        return RBFRegressor(centers=centers, width_scaling=2, ridge=1e-6, basis="gaussian", metric="euclidean").fit(
+            X, y
+        )
 
     def peer():
         return Ridge(alpha=1e-6).fit(rbf_kernel(X, centers, gamma=1), y)

@@ -17,7 +17,9 @@ if _typing.TYPE_CHECKING:
     from ._passes.results import (
         ClassificationQuality,
         ClusterQuality,
+        MapClassificationQuality,
         MapQuality,
+        MapRegressionQuality,
         NodeStatistics,
         RegressionQuality,
         Transitions,
@@ -28,9 +30,9 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "Exploration",
-    "InputError", "KMeans", "MapQuality", "NodeStatistics", "RBFClassifier", "RBFNetwork", "RBFRegressor",
-    "RegressionQuality", "SOMClassifier", "SOMRegressor", "Statistic", "Transitions", "aggregate", "connect", "explore",
-    "load_model", "open_dataset", "plot", "sweep", "write_report",
+    "InputError", "KMeans", "MapClassificationQuality", "MapQuality", "MapRegressionQuality", "NodeStatistics",
+    "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier", "SOMRegressor", "Statistic",
+    "Transitions", "aggregate", "connect", "explore", "load_model", "open_dataset", "plot", "sweep", "write_report",
 ]  # fmt: skip
 
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
@@ -44,7 +46,8 @@ _HOMES = {
     "_models.som.amber": "Classification",
     "_models.sweep": "sweep",
     "_passes.statistic": "Statistic",
-    "_passes.results": "ClassificationQuality ClusterQuality MapQuality NodeStatistics RegressionQuality Transitions",
+    "_passes.results": "ClassificationQuality ClusterQuality MapClassificationQuality MapQuality MapRegressionQuality "
+    "NodeStatistics RegressionQuality Transitions",
     "_explore": "Exploration explore",
     "_report": "write_report",
 }

@@ -18,7 +18,7 @@ ORDER = [
     "SOMClassifier", "SOMRegressor", "sweep", "Classification", "load_model", "write_report", "aggregate",
     "Statistic", "InputError",
     "MapQuality", "NodeStatistics", "Transitions", "ClusterQuality",
-    "ClassificationQuality", "RegressionQuality",
+    "ClassificationQuality", "RegressionQuality", "MapClassificationQuality", "MapRegressionQuality",
 ]  # fmt: skip
 
 

@@ -68,10 +68,12 @@ def write_galaxies(count=30_000):
     galaxies.drop(columns="redshift").to_parquet("catalogue.parquet", index=False)
     galaxies[:4000].to_parquet("spectra.parquet", index=False)
     galaxies[4000:5000].to_parquet("held-out.parquet", index=False)
+    others = galaxies[5000:15_000]  # A second survey of spectra passes over most red galaxies, and all the reddest.
+    others[rng.uniform(-0.1, 0.75, len(others)) > others.i - others.z].to_parquet("selected.parquet", index=False)
 
 
 write_study()
 write_ocean()
 write_scene()
 write_galaxies()
-print("Wrote fcs/, samples.csv, ocean/, scene.tif, catalogue.parquet, spectra.parquet and held-out.parquet")
+print("Wrote fcs/, samples.csv, ocean/, scene.tif, catalogue.parquet, and three files of spectra")

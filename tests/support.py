@@ -30,6 +30,7 @@ SAMPLES = ROOT / "tests" / "samples"
 BIN = Path(sys.executable).parent
 DISTANCES = ["euclidean", "manhattan", "chebyshev", "cosine", "correlation", "dtw", "cross_correlation"]
 NORMALIZATIONS = ["none", "zscore", "robust", "01scale", "zscore_sample", "robust_sample", "minmax_sample", "l2"]
+PLAIN = {"basis": "gaussian", "metric": "euclidean", "width_scaling": 2.0}  # An RBF network that does not tune itself.
 ODD_TEXTS = ["<b>x</b>", "</script>", "a $_{ b", "温度"]
 
 

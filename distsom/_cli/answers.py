@@ -13,6 +13,7 @@ from .options import Invocation, given, names_option, output, reads_data, table_
 
 METHODS = click.Choice(["ward", "average", "kmeans"])
 TASKS = click.Choice(["classification", "regression"])
+NODE_MODEL_HELP = "For values: median, linear, or auto for the one that scores better.  [default: auto]"
 TASK_HELP = "[default: regression for fractions; classification for text, and for few or common whole numbers]"
 
 
@@ -91,8 +92,9 @@ def group(
 @click.argument("model")
 @output("The model file to write.")
 @click.option("--task", type=TASKS, help=TASK_HELP)
+@click.option("--node-model", help=NODE_MODEL_HELP)
 @with_data
-def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: str, task: str | None) -> None:
+def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:
     """Make a map predict the label of some rows.
 
     \b
@@ -102,5 +104,5 @@ def calibrate(invocation: Invocation, model: str, data: Sequence[str], output: s
     som = _load_map(invocation, model)
     invocation.check_output(output, model, *data, is_model=True)
     with invocation.open(data, som) as dataset:
-        som.calibrate(dataset, task=task).set_params(verbose=False).save(output)
+        som.calibrate(dataset, **given(options)).set_params(verbose=False).save(output)
     invocation.say(f"Saved {safe_url(output)}")

@@ -10,7 +10,7 @@ import click
 import distsom
 
 from .._urls import safe_url
-from .answers import METHODS, TASK_HELP, TASKS
+from .answers import METHODS, NODE_MODEL_HELP, TASK_HELP, TASKS
 from .options import MODEL_SUFFIXES, NORMALIZATIONS, Command, Flags, Invocation, flags, given, output, sides, with_data
 
 _MAY_BE_FILES, _SUFFIXES = ("init", "centers", "feature_weights"), (".npy", *MODEL_SUFFIXES)
@@ -19,7 +19,7 @@ _Model = TypeVar("_Model", bound="distsom.SOM | distsom.KMeans | distsom.RBFClas
 
 
 def _number_or_word(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
-    kind = int if param.name in ("n_init", "n_passes") else float
+    kind = int if param.name in ("n_init", "n_passes", "n_centers") else float
     try:
         return None if text is None else kind(text)
     except ValueError:
@@ -90,6 +90,7 @@ _AFTER_A_MAP: Flags = {
     "method": {"type": METHODS, "help": "How to group them.  [default: ward]"},
     "task": {"type": TASKS, "help": "Make the nodes predict the label."},
     "label_weight": {"type": float, "help": "How much the label shapes such a map.  [default: 0]"},
+    "node_model": {"help": NODE_MODEL_HELP},
 }
 _OUTLIERS: Flags = {
     "outliers": {
@@ -110,12 +111,14 @@ KMEANS_FLAGS: Flags = {
 _RBF: Flags = {
     "normalization": {"help": f"{NORMALIZATIONS}  [default: auto]"},
     "task": {"type": TASKS, "help": TASK_HELP},
-    "n_centers": {"type": int, "help": "The number of basis functions.  [default: 100]"},
+    "n_centers": {"callback": _number_or_word, "help": "The number of basis functions, or auto.  [default: auto]"},
     "width_scaling": {
         "callback": _number_or_word,
-        "help": "Their width, in distances to the nearest centre, or auto.  [default: 2]",
+        "help": "Their width, in distances to the nearest centre, or auto.  [default: auto]",
     },
     "ridge": {"callback": _number_or_word, "help": "The penalty, or auto.  [default: auto]"},
+    "basis": {"help": "laplace, gaussian or auto.  [default: auto]"},
+    "metric": {"help": "euclidean, learnt or auto.  [default: auto]"},
     "centers": {"help": "kmeans, random, a .npy of centres, or a model file.  [default: kmeans]"},
 }
 
@@ -198,8 +201,12 @@ def som(
     def choose(dataset: "distsom.Dataset") -> "type[distsom.SOM]":
         return distsom.SOMClassifier if (task or _task(dataset)) == "classification" else distsom.SOMRegressor
 
+    if options["node_model"] and task == "classification":
+        raise click.UsageError("--node-model applies to values, not to classes.")
+    task = "regression" if options["node_model"] else task
     predicts = task or options["label_weight"] is not None
-    _fit(invocation, data, output, options, choose if predicts else distsom.SOM, group, distsom.SOMClassifier)
+    stand_in = distsom.SOMRegressor if task == "regression" else distsom.SOMClassifier
+    _fit(invocation, data, output, options, choose if predicts else distsom.SOM, group, stand_in)
 
 
 @_command(KMEANS_FLAGS | _OUTLIERS)

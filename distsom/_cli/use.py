@@ -153,6 +153,12 @@ def info(invocation: Invocation, path: Sequence[str], as_json: bool) -> None:
         click.echo(f"{name + ':':17} {_line(value)}")
 
 
+_NOT_LISTED = (
+    "n_features_in_", "feature_names_in_", "history_", "sigmas_", "basis_", "metric_", "feature_importances_",
+    "feature_means_", "marked_features_", "center_marks_", "projection_",
+)  # fmt: skip
+
+
 def _model_facts(path: str) -> dict[str, object]:
     """Large arrays appear by their shapes."""
     import numpy as np
@@ -169,10 +175,13 @@ def _model_facts(path: str) -> dict[str, object]:
             name: shown(value) if np.ndim(value) > 1 else value for name, value in fitted.setup.arguments.items()
         },
     }
-    extras = {"recipe": fitted.setup.recipe.arguments(), "roles": fitted.setup.roles}
+    extras = {"chosen": fitted.chosen(), "recipe": fitted.setup.recipe.arguments(), "roles": fitted.setup.roles}
     facts |= {name: value for name, value in extras.items() if value}
-    for name, value in fitted.attributes().items():
-        if name not in ("n_features_in_", "feature_names_in_", "history_", "sigmas_"):
+    if (shares := (attributes := fitted.attributes()).get("feature_importances_")) is not None:
+        order = np.argsort(-shares, kind="stable")
+        facts["importances"] = {fitted.names[place]: round(float(shares[place]), 4) for place in order}
+    for name, value in attributes.items():
+        if name not in _NOT_LISTED:
             facts |= {f"{name}shape": np.shape(value)} if np.ndim(value) > 1 else {name.rstrip("_"): value}
     return facts
 

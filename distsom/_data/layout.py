@@ -47,7 +47,7 @@ class Layout:
     columns: Mapping[str, Cells] = field(default_factory=dict)
     index: bool = False
     learns_labels: bool = False  # Then a row with no feature at all is skipped.
-    unlabelled: Literal["refuse", "keep", "skip"] = "refuse"  # What becomes of a row that lacks a label.
+    unlabelled: Literal["refuse", "keep"] = "refuse"  # What becomes of a row that lacks a label.
     stays_narrow: bool = False  # Whether its reads give a `NarrowBlock`.
 
     def __post_init__(self) -> None:

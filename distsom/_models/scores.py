@@ -8,6 +8,8 @@ from scipy import sparse
 
 from .._numerics import Array
 from .._numerics.histogram import Histogram
+from .._numerics.quantiles import sorted_quantiles
+from .._numerics.sampling import Drawing, uniform
 from .._numerics.search.base import tiles
 from .._numerics.sums import Moments, divide, moments
 from .._passes import Rows, Statistic
@@ -17,6 +19,7 @@ from .._passes.statistic import NoRows
 
 _EPSILON = np.finfo(np.float64).eps
 _MOST_PLOTTED = 16  # The number of targets whose residuals are kept.
+_SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 2**21
 
 
 class ClassScores(Statistic):
@@ -75,23 +78,30 @@ class TargetSums(NamedTuple):
     squared: Array
     absolute: Array
     residuals: tuple[Histogram, ...]
+    sample: Drawing  # Of prediction − truth, and the weights.
+
+
+def _medians(values: Array, weights: Array) -> Array:
+    return sorted_quantiles(values, weights, np.array([len(values)]), np.array([0.5]), averaged=True)[0, :, 0]
 
 
 class TargetScores(Statistic):
     task_name = "score-predictions"
 
-    def __init__(self, outputs: Callable[[Rows], Array]) -> None:
-        self.outputs = outputs
+    def __init__(self, outputs: Callable[[Rows], Array], n_targets: int) -> None:
+        self.outputs, self.n_sampled = outputs, min(_SAMPLED_ROWS, _SAMPLED_CELLS // n_targets + 1)
+        self.partial_bytes = 8 * self.n_sampled * (n_targets + 2)
 
     def chunk(self, rows: Rows) -> TargetSums:
         assert rows.labels is not None
-        used = np.flatnonzero(rows.weights) if rows.block.n_skipped or rows.block.has_blanks else slice(None)
+        used = slice(None) if rows.weights.all() else np.flatnonzero(rows.weights)
         outputs, weights, labels = self.outputs(rows.subset(used)), rows.weights[used], rows.labels[used]
         errors = labels - outputs
         pairs = zip(outputs.T[:_MOST_PLOTTED], errors.T, strict=False)
         residuals = tuple(Histogram.of(output, error, weights) for output, error in pairs)
         truth = moments(labels, weights)
-        return TargetSums(len(rows), truth, weights @ errors**2, weights @ np.abs(errors), residuals)
+        sample = Drawing.of(self.n_sampled, uniform(0, rows.block.start, len(rows))[used], -errors, weights)
+        return TargetSums(len(rows), truth, weights @ errors**2, weights @ np.abs(errors), residuals, sample)
 
     def finalize(self, total: TargetSums) -> RegressionQuality:
         weight, spread = total.truth.weight[0, 0], total.truth.deviations[0]
@@ -99,13 +109,20 @@ class TargetScores(Statistic):
             raise NoRows
         mse, mae = total.squared / weight, total.absolute / weight
         r2 = 1 - divide(total.squared, spread, total.squared > 0)  # A constant target scores 1 or 0.
+        errors, weights = total.sample.finished().fields
+        bias = _medians(errors, weights)
+        nmad = 1.4826 * _medians(np.abs(errors - bias), weights)
         return RegressionQuality(
             n_samples=total.n_rows,
             mse=float(mse.mean()),
             mae=float(mae.mean()),
             r2=float(r2.mean()),
+            bias=float(bias.mean()),
+            nmad=float(nmad.mean()),
             mse_per_target=mse,
             mae_per_target=mae,
             r2_per_target=r2,
+            bias_per_target=bias,
+            nmad_per_target=nmad,
             _residuals=total.residuals,
         )

@@ -8,7 +8,7 @@ from .._dataset import Data, Dataset
 from .._errors import InputError
 from .._execution import Blocks
 from .._numerics import Array
-from .._passes import Passes, Rows, Statistic, checked_pass
+from .._passes import Rows, Statistic
 from .._passes.results import ClassificationQuality, RegressionQuality
 from .._quantizer import Fitted
 from .base import FittedValue, Model
@@ -43,27 +43,22 @@ def _in_fitted_order(data: Dataset, count: int, target_names: Array | None) -> C
     return targets
 
 
-def judging_predictions(
-    fitted: Fitted, predictor: Predictor, data: Dataset, **parts: Any
-) -> tuple[Blocks, Passes[Any]]:
+def scoring(fitted: Fitted, predictor: Predictor, data: Dataset, **parts: Any) -> tuple[Blocks, Statistic]:
     blocks = labelled_rows(fitted.setup.model, data, fitted.missing, predictor.classes is not None, **parts)
-    scores: Statistic = TargetScores(predictor.outputs)
-    if predictor.classes is None:
-        blocks = blocks.with_parts(targets=_in_fitted_order(data, predictor.n_outputs, predictor.target_names))
-    else:
-        scores = ClassScores(predictor.outputs, predictor.classes, bool(blocks.layout.weight))
-
-    def passes() -> Passes[Any]:
-        return (yield from checked_pass(fitted, scores))[0]
-
-    return blocks, passes()
+    if predictor.classes is not None:
+        return blocks, ClassScores(predictor.outputs, predictor.classes, bool(blocks.layout.weight))
+    targets = _in_fitted_order(data, predictor.n_outputs, predictor.target_names)
+    return blocks.with_parts(targets=targets), TargetScores(predictor.outputs, predictor.n_outputs)
 
 
 class Supervised(Model[FittedValue]):
     def evaluate(
         self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None
     ) -> ClassificationQuality | RegressionQuality:
-        """Compare the predictions with the labels or targets, in one pass. A map skips the rows that have none."""
+        """Compare the predictions with the labels or targets, in one pass.
+
+        A map skips the rows that have none there, and its result also has all the figures of a `MapQuality`.
+        """
         return self._quality(X, y, sample_weight)
 
     def score(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> float:

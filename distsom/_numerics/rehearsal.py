@@ -12,11 +12,13 @@ import numpy as np
 from . import Array, cache, sums
 from .basis import Basis
 from .checksum import row_checksum
+from .grid import Grid
 from .halves import Halves, absorb, by_cluster, exchange
 from .jit import KERNELS, USUAL_ARE_DONE, frozen, rehearsing_process
 from .linkage import ward_groups
 from .logicle import logicle
 from .near_pairs import first_within
+from .node_lines import LineFitting
 from .normalize import shift_and_scale
 from .offsets import Offsets
 from .processors import LEVELS
@@ -88,6 +90,7 @@ def _others(rows: Array) -> None:
     ends = np.zeros((len(_NODES), rows.shape[1], 1))
     count_in_bins(rows, _WEIGHTS, _NODE, Brackets(ends, ends + 1, ends, ends == 0), 4, False)
     logicle(rows)
+    LineFitting.suiting(Grid((1, len(_NODES))), _NODES, rows, _NODE, 1).sums(rows, _NODE, rows[:, :1], rows[:, :1])
     first_within(rows, rows, _NODE, 0.1, on_sphere=True)
     for search in (BoxSearch(_NODES, "manhattan"), WarpingSearch(_NODES, None), CrossCorrelationSearch(_NODES)):
         search.tally(rows, _WEIGHTS, Hints())

@@ -11,19 +11,23 @@ from .search.base import tiles
 
 
 class Gram(NamedTuple):
-    """With D = [Φ, 1] and weighted rows: DᵀD, DᵀY and the sum of Y²."""
+    """With the design D and weighted rows: DᵀD, DᵀY and the sum of Y²."""
 
     design: Array
     cross: Array
     squares: float
 
+    def merged_with(self, other: "Gram") -> "Gram":
+        return Gram(self.design + other.design, self.cross + other.cross, self.squares + other.squares)
+
 
 class _Solver:
     """Applies the inverse of a symmetric matrix plus a ridge, or its pseudo-inverse if it is singular."""
 
-    def __init__(self, matrix: Array, ridge: float) -> None:
-        system = matrix.copy()
-        system[np.diag_indices_from(system)] += ridge
+    def __init__(self, matrix: Array, ridge: float, penalty: Array | None = None, noise: float = 0) -> None:
+        """A `penalty` may be nearly singular itself, so then the `noise` of the matrix is added too."""
+        system = matrix.copy() if penalty is None else matrix + ridge * penalty
+        system[np.diag_indices_from(system)] += ridge if penalty is None else noise
         try:
             self.factor, self.inverse = linalg.cho_factor(system, check_finite=False), None
             singular = linalg.lapack.dpocon(self.factor[0], linalg.norm(system, 1))[0] < np.finfo(float).eps
@@ -48,16 +52,17 @@ def solve_penalizing_bias(gram: Gram, ridge: float) -> Array:
 class FreeBiasRidge:
     """The bias takes the means, so the penalty falls on a problem in centred Φ and Y."""
 
-    def __init__(self, gram: Gram, ridge: float | None, n_rows: int) -> None:
+    def __init__(self, gram: Gram, ridge: float | None, n_rows: int, penalty: Array | None = None) -> None:
+        """Without a `penalty` it is the squared weights. Only then can the ridge be None, to have it chosen."""
         self.total = gram.design[-1, -1]
         self.mean, target_mean = gram.design[-1, :-1] / self.total, gram.cross[-1] / self.total
         matrix = gram.design[:-1, :-1] - np.outer(self.total * self.mean, self.mean)
         cross = gram.cross[:-1] - np.outer(self.total * self.mean, target_mean)
+        noise = np.trace(gram.design) * 1e-14
         if ridge is None:
             squares = gram.squares - self.total * target_mean @ target_mean
-            noise = np.trace(gram.design) * 1e-14
             ridge = _cross_validated_ridge(matrix, cross, squares, max(self.total, n_rows), noise)
-        self.ridge, self._solve = ridge, _Solver(matrix, ridge)
+        self.ridge, self._solve = ridge, _Solver(matrix, ridge, penalty, noise)
         slopes = self._solve(cross)
         self.weights = np.vstack([slopes, target_mean - self.mean @ slopes])
 
@@ -87,7 +92,7 @@ def _cross_validated_ridge(matrix: Array, cross: Array, squares: float, n: float
     return float(ridges[scores.argmin(), 0])
 
 
-def softmax_temperature(scores: Array, truth: Array, weights: Array) -> float:
+def softmax_temperature(scores: Array, truth: Array, weights: Array, precision: float = 1e-9) -> float:
     """The T of least log loss for softmax(scores / T).
 
     As in Platt's method, each row doubts its label by 1 / (n + 2), which keeps T finite on separable data.
@@ -101,4 +106,4 @@ def softmax_temperature(scores: Array, truth: Array, weights: Array) -> float:
         totals = [np.exp(sharpness * (scores[run] - highest[run, None])).sum(axis=1) for run in runs]
         return weights @ (np.log(np.concatenate(totals)) + sharpness * (highest - expected))
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": 1e-9}).x))
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": precision}).x))

@@ -43,12 +43,12 @@ def _skewness(cells: Array) -> float:
     return float(abs(np.mean(gaps * gaps * gaps)) / np.mean(gaps * gaps) ** 1.5)
 
 
-def straightening_knees(rows: Array) -> Array:
+def straightening_knees(rows: Array, least_skewness: float = _VERY_SKEWED) -> Array:
     """For each column that arcsinh(x / knee) makes far less skewed, the median size of its cells but 0. Else 0."""
     knees = np.zeros(rows.shape[1])
     for place, column in enumerate(rows.T):
         cells = column[~np.isnan(column)].astype(np.float64)
-        if len(np.unique(cells)) > _FEWEST_VALUES and (before := _skewness(cells)) > _VERY_SKEWED:
+        if len(np.unique(cells)) > _FEWEST_VALUES and (before := _skewness(cells)) > least_skewness:
             knee = np.median(np.abs(cells[cells != 0]))
             # In a column that is mostly noise about 0, a few values some way above it are the signal.
             is_noise = min(np.mean(cells < 0), np.mean(cells > 0)) > 0.1 and np.abs(cells).max() < _LONG_TAIL * knee

@@ -1,6 +1,6 @@
 """Classes, and how often each occurs with each node. A row of weight 0 has no class."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from scipy import sparse, special
 from .._data.columns import MAX_CLASSES
 from .._errors import InputError
 from .._numerics import Array
+from .._numerics.agreement import adjusted_rand_index, by_group
 from .rows import Rows
 from .statistic import Statistic
 
@@ -90,16 +91,17 @@ class LabelCounts(NamedTuple):
         commonest = np.asarray(self.counts.argmax(axis=1)).ravel()
         return np.where(self.counts.sum(axis=1) > 0, self.classes.astype(object)[commonest], np.array(None))
 
-    def agreement(self) -> tuple[float | None, float | None]:
-        """Purity and normalised mutual information, or None if no row has a label."""
+    def agreement(self, groups: Array | None = None) -> dict[str, Any]:
+        """`purity`, `nmi` and `ari`, which are None if no row has a label. The last is that of the groups, if any."""
         total = self.counts.sum()
         if not total > 0:
-            return None, None
+            return dict.fromkeys(("purity", "nmi", "ari"))
         shares = self.counts / total
         by_node, by_class, joint = (special.entr(p).sum() for p in (shares.sum(1), shares.sum(0), shares.data))
         entropy = (by_node + by_class) / 2
         nmi = max(by_node + by_class - joint, 0) / entropy if entropy > 1e-14 else 1.0
-        return float(self.counts.max(axis=1).sum() / total), float(nmi)
+        ari = adjusted_rand_index(self.counts if groups is None else by_group(self.counts, groups))
+        return {"purity": float(self.counts.max(axis=1).sum() / total), "nmi": float(nmi), "ari": ari}
 
 
 class ClassesByNode(Statistic):

@@ -84,8 +84,9 @@ class MapQuality(Result):
     explained_variance
         1 − the squared Euclidean distances to the nodes over those to the mean. None where nodes are only shapes:
         under "cosine", "correlation" and "cross_correlation".
-    purity, nmi
-        How well the nodes agree with the labels. None without labels, or with labels that are no classes.
+    purity, nmi, ari
+        How well the nodes agree with the labels. `ari`, the adjusted Rand index, is that of the groups if the map has
+        any. None without labels, or with labels that are no classes.
     hits
         Rows per node; their weight, if they have weights.
     quantization_error_map, topographic_error_map
@@ -103,6 +104,7 @@ class MapQuality(Result):
     explained_variance: float | None = None
     purity: float | None
     nmi: float | None
+    ari: float | None = None
     hits: Array
     quantization_error_map: Array
     topographic_error_map: Array
@@ -168,7 +170,7 @@ class ClusterQuality(Result):
         1 − the squared Euclidean distances to the centres over those to the mean.
     davies_bouldin, calinski_harabasz
         As in scikit-learn, about the means of these rows. NaN with fewer than two clusters in use.
-    purity, nmi
+    purity, nmi, ari
         How well the clusters agree with the labels. None without labels, or with labels that are no classes.
     sizes
         Rows per cluster; their weight, if they have weights.
@@ -181,6 +183,7 @@ class ClusterQuality(Result):
     calinski_harabasz: float
     purity: float | None
     nmi: float | None
+    ari: float | None = None
     sizes: Array
     inertia_per_cluster: Array
 
@@ -254,7 +257,10 @@ class RegressionQuality(Result):
         The rows read.
     mse, mae, r2
         Means over the targets.
-    mse_per_target, mae_per_target, r2_per_target
+    bias, nmad
+        The median of prediction − truth, and 1.4826 times the median distance from that. Both are means over the
+        targets, and come from a sample where there are over 100,000 rows.
+    mse_per_target, mae_per_target, r2_per_target, bias_per_target, nmad_per_target
         For each target.
     """
 
@@ -262,10 +268,24 @@ class RegressionQuality(Result):
     mse: float
     mae: float
     r2: float
+    bias: float | None = None
+    nmad: float | None = None
     mse_per_target: Array
     mae_per_target: Array
     r2_per_target: Array
+    bias_per_target: Array | None = None
+    nmad_per_target: Array | None = None
     _residuals: tuple[Histogram, ...] = field(default=())
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MapClassificationQuality(MapQuality, ClassificationQuality):
+    """What `SOMClassifier.evaluate` returns: a `ClassificationQuality` that is also a `MapQuality`."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MapRegressionQuality(MapQuality, RegressionQuality):
+    """What `SOMRegressor.evaluate` returns: a `RegressionQuality` that is also a `MapQuality`."""
 
 
 def residual_histograms(quality: RegressionQuality) -> tuple[Histogram, ...]:

@@ -89,7 +89,9 @@ class Rows:
 
     def subset(self, chosen: slice | Array) -> "Rows":
         """Some of the rows, without the further columns. There may be none."""
-        return Rows(self.block.part(chosen), self._quantizer)
+        some = Rows(self.block.part(chosen), self._quantizer)
+        some.known_match = self.known_match and Match(*(field[chosen] for field in self.known_match))
+        return some
 
     @property
     def quantizer(self) -> Quantizer:

@@ -87,3 +87,18 @@ def run(job: Passes[_Result], blocks: Blocks, verbose: bool) -> _Result:
 def once(statistic: Statistic, quantizer: Quantizer | None = None) -> Passes[Any]:
     """The job of a single pass."""
     return (yield Ask(statistic, quantizer))
+
+
+def alongside(job: Passes[_Result], statistic: Statistic, quantizer: Quantizer) -> Passes[tuple[_Result, Any]]:
+    """A job's result, and that of a statistic which shares the job's first pass. Both are under this quantizer."""
+    try:
+        ask = next(job)
+    except StopIteration as end:
+        return end.value, (yield Ask(statistic, quantizer))
+    result, found = yield ask._replace(statistic=Together(ask.statistic, statistic), only=None)
+    while True:
+        try:
+            ask = job.send(result)
+        except StopIteration as end:
+            return end.value, found
+        result = yield ask

@@ -158,8 +158,8 @@ def training(
     _warn_of_one_column(job, names, _n_checked(blocks))
     fitted, labels = yield from trainer.train(job, saved, checkpoint.save if checkpoint else lambda state: None)
     blocks.check_unchanged()
-    rows, weights = job.sample(_n_checked(blocks))
-    weight, distance, _ = distance_totals(*fitted.quantizer.search.nearest(rows)[:2], weights)
+    rows, weights = replace(job, setup=fitted.setup).sample(_n_checked(blocks))
+    weight, distance, _ = distance_totals(*fitted.training_distances(rows)[:2], weights)
     setup = replace(
         fitted.setup, usual_distance=distance / weight, training_rows=(blocks.n_rows or 0, census.counts.fingerprint)
     )

@@ -76,7 +76,6 @@ class Setup:
 class Fitted(ABC):
     levels: ClassVar[tuple[str, ...]] = ("cluster",)  # What a row of a summary may stand for, the default first.
     task_prefix: ClassVar[str]
-    takes_sparse: ClassVar[bool] = True  # Whether its results need only a row's nearest node.
     has_nearest: ClassVar[bool] = True  # Whether a row's nearest node is among its results.
     setup: Setup
     feature_names: Sequence[str] | None = None
@@ -110,6 +109,11 @@ class Fitted(ABC):
 
     def __str__(self) -> str:
         return f"a fitted {self.setup.model} of {len(self.quantizer.nodes):,} nodes"
+
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether its results need only a row's nearest node."""
+        return self.has_nearest
 
     @property
     def n_features(self) -> int:
@@ -153,6 +157,19 @@ class Fitted(ABC):
         """How new labels are read. A model whose classes are text takes `7` for the text, not the number."""
         classes = self.labels().get("prediction")
         return "text" if classes is not None and isinstance(classes[0], str) else "own"
+
+    def chosen(self) -> Attributes:
+        """For each argument that was "auto", what the fit has made of it."""
+        found = {"normalization": self.setup.normalization.description(self.names), **self._choices()}
+        given = self.setup.arguments
+        return {name: value for name, value in found.items() if value and str(given.get(name)) == "auto"}
+
+    def _choices(self) -> Attributes:
+        return {}
+
+    def training_distances(self, rows: Array) -> Match:
+        """For normalised training rows: how far from a node such rows usually lie."""
+        return self.quantizer.search.nearest(rows)
 
     @functools.cached_property
     def usual_distance(self) -> float:

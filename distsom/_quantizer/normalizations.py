@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from .._data.columns import variables_of
-from .._errors import check_choice
+from .._errors import check_choice, listing
 from .._numerics import Array
 from .._numerics.normalize import column_quartiles, row_quartiles, shift_and_scale, usable_scale
 from .._numerics.scales import NEARLY_EQUAL, ROUGHLY_EQUAL, is_on_one_scale, straighten, straightening_knees
@@ -51,6 +51,9 @@ class Normalization:
 
     def __call__(self, rows: Array) -> Array:
         return rows
+
+    def description(self, names: Sequence[str]) -> str:
+        return self.name
 
     def variance(self, raw: Array) -> Array:
         """Each column's variance after this, from that before it. A per-row kind must be given it as it is after."""
@@ -136,6 +139,10 @@ class Straightened(ZScore):
 
     def straightened(self, rows: Array) -> Array:
         return straighten(dense(rows), self.knees)
+
+    def description(self, names: Sequence[str]) -> str:
+        bent = [names[place] for place in np.flatnonzero(self.knees)]
+        return "zscore" + f", after straightening {listing(bent)}" * bool(bent)
 
     def variance(self, raw: Array) -> Array:
         return np.where(self.knees > 0, 1.0, super().variance(raw))

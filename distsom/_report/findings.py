@@ -128,7 +128,7 @@ def find(model: Model[Any], data: Dataset, by: Names | None, verbose: bool) -> F
         found["values"], measured = found["values"].moments, found.pop("measured").moments
         if measured.mean[:, 1].any():
             found |= {"measured": Moments(*(field[:, :1] for field in measured)), "labels": None}
-            quality = replace(quality, purity=None, nmi=None)
+            quality = replace(quality, purity=None, nmi=None, ari=None)
     if isinstance(fitted, FittedMap) and fitted.calibration and data.roles.get("label"):
         blocks, passes = judging(model, data)
         found["scores"] = run(passes, blocks, verbose)

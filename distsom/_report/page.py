@@ -34,7 +34,7 @@ REPORT_FILE = FileKind("a distsom report", _is_report)
 
 
 def _closing_sections(fitted: Fitted, data: Dataset, found: Findings) -> list[Section]:
-    figures = wording.metrics(found.quality) + (wording.metrics(found.scores)[1:] if found.scores else [])
+    figures = wording.metrics(found.quality, found.scores)
     metrics = dict(zip(("figure", "value", "how to read it"), zip(*figures, strict=True), strict=True))
     settings = wording.settings(fitted)
     left_out = [f"{name} ({reason})" for name, reason in data.left_out.items()]

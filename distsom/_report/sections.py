@@ -1,6 +1,6 @@
 """What each kind of report shows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from .. import plot
 from .._dataset import Dataset
 from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
+from .._drawing.common import name_ticks
 from .._drawing.fields import draw_fields
 from .._drawing.stars import MOST_WEDGES
 from .._drawing.tables import MOST_NAMED
@@ -148,7 +149,7 @@ def _predictions(quality: Result | None, targets: Array | None) -> list[Section]
     _, edges, weights = residual_histograms(quality)[0].dense()
     draw = _histogram((edges[1:] + edges[:-1]) / 2, "truth − prediction", "rows", weights.sum(axis=0))
     sketches.append(Sketch(f"Errors of {targets[0]}", "Long tails are rows that fit badly.", draw))
-    scores = {name: getattr(quality, f"{name}_per_target") for name in ("mse", "mae", "r2")}
+    scores = {name: getattr(quality, f"{name}_per_target") for name in ("mse", "mae", "r2", "bias", "nmad")}
     table = shown_table("Targets", {"target": texts(targets), **scores})
     return [Section("Predictions", _only(min(len(targets), _MOST_TARGETS), len(targets), "targets"), [table], sketches)]
 
@@ -240,7 +241,26 @@ def of_kmeans(model: KMeans, data: Dataset, found: Findings, image_shape: ImageS
     return [*patterns, *parts, *_samples(fitted, found), Section("Pictures", sketches=sketches)]
 
 
+def _importances(names: Sequence[str], shares: Array) -> Section:
+    order = np.argsort(-shares, kind="stable")[:MOST_NAMED]
+    named = [names[place] for place in order]
+
+    def draw(ax: Axes) -> None:
+        ax.barh(np.arange(len(order)), shares[order])
+        name_ticks(ax.yaxis, named, fontsize="small")
+        ax.set(xlabel="importance", ylim=(len(order) - 0.5, -0.5))
+
+    caption = "Each feature's share in how much the predictions change. Features that go together share their part."
+    caption += _only(len(order), len(names), "features, most important first")
+    table = shown_table("Importances", {"feature": named, "importance": shares[order]})
+    return Section("What matters", "", [table], [Sketch("Importances", caption, draw, _tall(len(order)))])
+
+
 def of_network(model: RBF, found: Findings, image_shape: ImageShape) -> list[Section]:
+    fitted = fitted_value(model)
+    predictions, centers = _predictions(found.quality, fitted.target_names), _centers(model, image_shape)
+    if fitted.tuning:
+        pictures = [Section("The network", sketches=[centers])] * bool(image_shape)
+        return [*predictions, _importances(fitted.names, fitted.tuning.importances), *pictures]
     widths = Sketch("Widths", "Wide bases lie where centres are sparse.", _histogram(model.sigmas_, "sigma", "centres"))
-    network = Section("The network", sketches=[_centers(model, image_shape), widths])
-    return [*_predictions(found.quality, fitted_value(model).target_names), network]
+    return [*predictions, Section("The network", sketches=[centers, widths])]

@@ -15,7 +15,7 @@ from .._quantizer.normalizations import PerColumn
 from .findings import Findings
 
 _READINGS = {
-    "n_samples": ("Rows", "All were read; none of these figures comes from a sample."),
+    "n_samples": ("Rows", "All were read. A figure comes from a sample only where it says so."),
     "n_unassigned": ("Rows without a node", "Rows with no value at all. The other figures leave them out."),
     "quantization_error": ("Quantization error", "The mean distance from a row to its node. Lower is a closer fit."),
     "topographic_error": (
@@ -29,6 +29,7 @@ _READINGS = {
     "calinski_harabasz": ("Calinski–Harabasz", "Variance between clusters over that within. Higher is more distinct."),
     "purity": ("Purity", "The share of rows with the commonest label of their node or cluster. More nodes raise it."),
     "nmi": ("NMI", "How much the nodes or clusters and the labels say about each other, from 0 to 1."),
+    "ari": ("Adjusted Rand index", "How well the clusters, groups or else nodes match the labels. Chance gives 0."),
     "accuracy": ("Accuracy", "The share of rows classed rightly. On the training rows it is too hopeful."),
     "balanced_accuracy": ("Balanced accuracy", "The mean recall of the classes, so that rare ones count as much."),
     "precision_macro": ("Precision", "Of the rows given a class, the share that have it, averaged over classes."),
@@ -37,6 +38,8 @@ _READINGS = {
     "log_loss": ("Log loss", "The quality of the probabilities. Lower is better, and confident mistakes cost most."),
     "mse": ("Mean squared error", "In the target's units, squared. Large errors dominate it."),
     "mae": ("Mean absolute error", "The typical error, in the target's units."),
+    "bias": ("Bias", "The median of prediction − truth. Over 100,000 rows, it is that of a sample."),
+    "nmad": ("NMAD", "The spread of the errors about that. Unlike a standard deviation, it ignores a few wild ones."),
     "r2": ("R²", "The share of the target's variance that is explained: 1 is perfect, and 0 no better than its mean."),
 }
 
@@ -70,11 +73,7 @@ def settings(fitted: Fitted) -> dict[str, str]:
         used["shape"] = " × ".join(map(str, fitted.grid.shape))
         if fitted.history:
             used |= {"sigma_start": fitted.history[0]["sigma"], "sigma_end": fitted.history[-1]["sigma"]}
-    if isinstance(fitted, FittedNetwork):
-        chosen = {"ridge": fitted.ridge, "width_scaling": fitted.width_scaling}
-        used |= {
-            name: f"{number(value)} (auto)" for name, value in chosen.items() if used.get(name) == "auto" and value
-        }
+    used |= {name: f"{number(value)} (auto)" for name, value in fitted.chosen().items()}
     if used.get("distance") != "dtw":
         used.pop("dtw_band", None)
     if used.get("random_state") is not None:
@@ -161,8 +160,8 @@ def opening(fitted: Fitted, found: Findings, source: str) -> list[str]:
     return [_what_was_fitted(fitted), _which_rows(fitted, found, source), verdict]
 
 
-def metrics(quality: Result) -> list[tuple[str, object, str]]:
-    values = {name: getattr(quality, name, None) for name in _READINGS}
+def metrics(quality: Result, scores: Result | None) -> list[tuple[str, object, str]]:
+    values = {name: getattr(quality, name, getattr(scores, name, None)) for name in _READINGS}
     values["n_unassigned"] = values["n_unassigned"] or None
     return [(_READINGS[name][0], value, _READINGS[name][1]) for name, value in values.items() if value is not None]
 

@@ -27,12 +27,13 @@ _MAP = _SHARED | {
     "dtw_band": None, "topology": "rectangular", "toroidal": False, "neighborhood": "gaussian",
 }  # fmt: skip
 _NETWORK = _SHARED | {"n_centers": 100, "width_scaling": 2.0, "ridge": "auto", "centers": "kmeans"}
+_NETWORK |= {"basis": "gaussian", "metric": "euclidean"}
 # An argument that a file, pickle or checkpoint of version 1 or 2 lacks has this value, whatever its default is now.
 # None of them may change. A new argument gets the value under which a model behaves as it did without it.
 FROZEN_DEFAULTS: Mapping[str, Arguments] = {
     "SOM": _MAP,
     "SOMClassifier": _MAP | {"label_weight": 0},
-    "SOMRegressor": _MAP | {"label_weight": 0},
+    "SOMRegressor": _MAP | {"label_weight": 0, "node_model": "median"},
     "KMeans": _SHARED | {
         "n_clusters": 8, "init": "k-means||", "n_init": 1, "max_iter": 300, "tol": 1e-4, "distance": "euclidean",
     },

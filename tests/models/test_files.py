@@ -64,7 +64,7 @@ def test_converted_data_opens_with_its_roles_and_its_recipe(name, version):
 def test_a_pickled_quality_opens(version):
     stored = pickle.loads((SAMPLES / f"format-{version}" / "class-quality.pickle").read_bytes())
     now = distsom.load_model(SAMPLES / "format-2" / "map-classifier.npz").evaluate(cases_of(2)["map-classifier"][1])
-    assert repr(stored) == repr(now) and stored.to_dict()["confusion_matrix"] == now.confusion_matrix.tolist()
+    assert stored.to_dict().items() <= now.to_dict().items() and f"{now.accuracy:.6g}" in repr(stored)
     assert distsom.plot.confusion_matrix(stored).images
 
 

@@ -1,3 +1,5 @@
+import functools
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from sklearn.linear_model import Ridge
 
 from distsom import RBFClassifier, RBFNetwork, RBFRegressor
 from tests import reference
-from tests.support import SAMPLES, blobs, column, ragged, refused
+from tests.support import PLAIN, SAMPLES, blobs, column, ragged, refused
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
@@ -39,7 +41,7 @@ def test_the_network_refuses_what_scratchkit_gets_wrong():
 def test_regression_equals_ridge_on_the_features(seed):
     rng = np.random.default_rng(seed)
     X, y, weights = rng.normal(size=(90, 3)), rng.normal(size=(90, 2)) + 1e4, rng.random(90)
-    model = RBFRegressor(centers=X[:8], ridge=0.3).fit(ragged(X, seed), ragged(y), ragged(weights, 9))
+    model = RBFRegressor(centers=X[:8], ridge=0.3, **PLAIN).fit(ragged(X, seed), ragged(y), ragged(weights, 9))
     features = reference.rbf_features(X, X[:8], 2)
     predicted = Ridge(0.3).fit(features, y, weights).predict(features)
     np.testing.assert_allclose(model.predict(X), predicted, rtol=1e-12)
@@ -109,7 +111,7 @@ def test_a_class_in_the_last_block_is_learnt():
 
 def test_a_weight_is_that_many_copies(rng):
     (X, y), copies = blobs(n_features=2), rng.integers(0, 4, 300)
-    model = RBFClassifier(centers=X[:9], normalization="robust")
+    model = RBFClassifier(centers=X[:9], normalization="robust", **PLAIN)
     weighted = model.fit(X, y, copies).predict_proba(X)
     np.testing.assert_allclose(model.fit(X.repeat(copies, 0), y.repeat(copies)).predict_proba(X), weighted, atol=1e-6)
 
@@ -147,7 +149,7 @@ def test_bad_arguments_are_refused():
         assert len(RBFRegressor(9).fit(X[:5], y[:5]).centers_) == 5
 
 
-@pytest.mark.parametrize("kind", [RBFRegressor, RBFNetwork])
+@pytest.mark.parametrize("kind", [functools.partial(RBFRegressor, **PLAIN), RBFNetwork])
 def test_a_singular_system_warns_and_gives_least_squares(kind):
     X = np.linspace(0, 1, 200)[:, None]
     with pytest.warns(LinAlgWarning, match="least-squares"):

@@ -6,6 +6,7 @@ It adds only what the folder lacks. To add a case later, run it with the release
 
 import pickle
 
+import dask
 import numpy as np
 import pandas as pd
 
@@ -54,6 +55,12 @@ def cases_of(version):
         skewed = pd.DataFrame({"tilt": [99, *range(39)], "mass": np.arange(40) - 2.25})
         model = distsom.SOM((1, 2), n_epochs=3, normalization="auto", missing="ignore")
         found["straightened"] = model, distsom.open_dataset(skewed, **steps)
+        curve = distsom.open_dataset(skewed.assign(y=np.sin(np.arange(40) / 4)), label="y", missing_values={"tilt": 99})
+        found["tuned-network"] = (
+            distsom.RBFRegressor(6, ridge=0.1, metric="learnt", missing="ignore", random_state=0),
+            curve,
+        )
+        found["map-lines"] = distsom.SOMRegressor((1, 2), n_epochs=3, node_model="linear", missing="ignore"), curve
     return found
 
 
@@ -61,7 +68,7 @@ def answers(model, data):
     """What a stored model must go on giving."""
     found = {"transform": np.asarray(model.transform(data)), "score": model.score(data)}
     if hasattr(model, "node_support_") or hasattr(model, "outlier_limits_"):
-        results = model.assign(data).compute()
+        [results] = dask.compute(model.assign(data))
         found |= {name: np.array(results[name].tolist()) for name in results}
     return found
 
@@ -80,7 +87,7 @@ if __name__ == "__main__":
     for name, (model, data) in cases_of(VERSION).items():
         if (folder / f"{name}.npz").exists():
             continue
-        with interrupted(after=2):
+        with interrupted(after=1 if getattr(model, "basis", None) == "auto" else 2):
             model.fit(data, checkpoint=folder / f"{name}.ckpt")
         finish(name, model.fit(data), data).save(folder / f"{name}.npz")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))

@@ -54,7 +54,7 @@ def cluster_quality(fitted: FittedClusters, blocks: Blocks) -> Passes[ClusterQua
     total, labels = yield from checked_pass(fitted, by_cluster, LabelsByNode())
     inertia, scatter = yield Ask(Scatter(total.moments.mean), fitted.quantizer)
     davies_bouldin, calinski_harabasz = _separation(total, scatter)
-    purity, nmi = labels.agreement() if labels else (None, None)
+    agreement = labels.agreement() if labels else {"purity": None, "nmi": None}
     counts, gaps = total.moments.weight, total.moments.mean - centers
     squares = (total.moments.deviations + counts * gaps**2).sum()
     return ClusterQuality(
@@ -63,8 +63,7 @@ def cluster_quality(fitted: FittedClusters, blocks: Blocks) -> Passes[ClusterQua
         inertia=float(inertia.sum()),
         davies_bouldin=davies_bouldin,
         calinski_harabasz=calinski_harabasz,
-        purity=purity,
-        nmi=nmi,
         sizes=as_counts(total.hits, bool(blocks.layout.weight)),
         inertia_per_cluster=inertia,
+        **agreement,
     )

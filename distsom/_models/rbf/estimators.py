@@ -1,4 +1,4 @@
-"""Networks of Gaussian basis functions under a linear layer."""
+"""Networks of radial basis functions under a linear layer."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -13,32 +13,39 @@ from ..._data import MissingCells
 from ..._dataset import Data, Dataset
 from ..._errors import InputError
 from ..._execution import ArrayResult, Blocks
-from ..._passes import Passes
+from ..._passes import Passes, Trainer, checked_pass
 from ..._quantizer import Arguments
 from ..base import FeatureWeights, RandomState, Start, public, with_init
-from ..supervised import Predictor, Supervised, judging_predictions, labelled_rows
+from ..supervised import Predictor, Supervised, labelled_rows, scoring
 from .fitted import FittedNetwork
+from .plain import PlainRbf
 from .settings import RbfSettings
-from .trainer import LeastSquaresRbf
+from .tuned import TunedRbf
 
 _ARGUMENTS = """
+
+    Whatever is left at "auto" is chosen on a sample, by how well it predicts rows that were left out.
 
     Parameters
     ----------
     n_centers
-        The number of basis functions. An array of `centers` sets it instead.
+        The number of basis functions. An array of `centers` sets it instead. "auto" takes up to 4,096.
     width_scaling
-        Each one's width, in distances to its nearest other centre. "auto" chooses it, and an "auto" ridge with it, by
-        leaving out each row of a sample in turn.
+        Their width, in distances from a centre to its nearest other, or "auto".
     ridge
-        The penalty on the weights, which spares the bias, or "auto" for generalised cross-validation.
+        The penalty on the weights, which spares the bias, or "auto".
+    basis
+        "laplace" for exp(−d / σ), "gaussian" for exp(−d² / 2σ²), or "auto".
+    metric
+        "euclidean"; "learnt" to stretch the directions that matter for the label; or "auto". With "euclidean" and
+        `basis="gaussian"` the network is the plain one: it has no linear term, and each centre has its own width.
     centers
         "kmeans", "random" for random rows, centres in normalised units, or a fitted model, as `init` of `SOM`.
     normalization, feature_weights, missing
         As for `SOM`. With an array of `centers`, "auto" is "none". "skip" also leaves out a row that has no label.
     n_passes
-        The most times that `fit` reads the data, at least 2. The centres are then placed on a sample.
-        None places them in up to 53 passes. "auto" is 3, or None if the sample would hold every row.
+        The most times that `fit` reads the data, at least 2, which a tuned network never exceeds. A plain one places
+        its centres on a sample, or under None in up to 53 passes. Its "auto" is 3, or None for small data.
     random_state
         The seed of the centres.
     verbose
@@ -52,11 +59,19 @@ _ARGUMENTS = """
         (centres + 1, outputs), with the bias last.
     ridge_, width_scaling_
         The penalty that was used, and under "auto" the width.
+    basis_, metric_, feature_importances_
+        What a tuned network has chosen, and each feature's share in how much its predictions change, summing to 1.
+    feature_means_, marked_features_, center_marks_, projection_, linear_weights_
+        A tuned network's metric and linear term, as [the manual](kmeans-rbf.md#what-a-tuned-network-computes) has them.
 """
 
 
+def _trainer_for(settings: RbfSettings, blocks: Blocks) -> Trainer:
+    return PlainRbf(settings, blocks) if settings.is_plain else TunedRbf(settings, blocks)
+
+
 class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNetwork]):
-    _trainer_type, _fitted_type = LeastSquaresRbf, FittedNetwork
+    _trainer_type, _fitted_type = _trainer_for, FittedNetwork
 
     @property
     @abstractmethod
@@ -79,9 +94,14 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNe
     def _judging(self, data: Dataset) -> tuple[Blocks, Passes[Any]]:
         fitted = self._fitted()
         outputs = fitted.outputs if fitted.classes is None else fitted.probabilities
-        return judging_predictions(
+        blocks, scores = scoring(
             fitted, Predictor(outputs, fitted.n_outputs, fitted.classes, fitted.target_names), data
         )
+
+        def passes() -> Passes[Any]:
+            return (yield from checked_pass(fitted, scores))[0]
+
+        return blocks, passes()
 
     def predict(self, X: Data) -> ArrayResult:
         """Each row's class, or its target: flat for one, (rows, targets) for several."""
@@ -97,10 +117,12 @@ class RBF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised[FittedNe
 
 @with_init
 class _FreeBias(RBF):
-    n_centers: int = 100
+    n_centers: int | str = "auto"
     _: KW_ONLY
-    width_scaling: float | str = 2.0
+    width_scaling: float | str = "auto"
     ridge: float | str = "auto"
+    basis: str = "auto"
+    metric: str = "auto"
     centers: Start = "kmeans"
     normalization: str = "auto"
     feature_weights: FeatureWeights = None

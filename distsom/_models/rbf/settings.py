@@ -10,9 +10,11 @@ from ..._quantizer import Arguments, Matching
 
 @dataclass(frozen=True, kw_only=True)
 class RbfSettings:
-    n_centers: int
-    width_scaling: float | None  # None has the fit choose it.
-    ridge: float | None  # None asks for generalised cross-validation.
+    n_centers: int | None  # For these three, None has the fit choose.
+    width_scaling: float | None
+    ridge: float | None
+    basis: str
+    metric: str
     centers: str | Array
     n_passes: PassLimit
     matching: Matching
@@ -24,6 +26,10 @@ class RbfSettings:
         """Whether the bias is penalised, the softmax is plain, and centres that coincide get a width of 1."""
         return self.n_classes is not None
 
+    @property
+    def is_plain(self) -> bool:
+        return (self.basis, self.metric) == ("gaussian", "euclidean")
+
     @classmethod
     def parse(cls, arguments: Arguments, classifies: bool) -> "RbfSettings":
         ridge, centers, n_classes = arguments["ridge"], arguments["centers"], None
@@ -32,12 +38,19 @@ class RbfSettings:
         if "task" in arguments:
             check_choice("task", arguments["task"], ("regression", "classification"))
             n_classes, ridge = check_count("n_classes", arguments["n_classes"]), check_number("ridge", ridge)
-        width = arguments["width_scaling"]
-        is_automatic = isinstance(width, str) and width == "auto" and n_classes is None
+        check_choice("basis", basis := arguments.get("basis", "gaussian"), ("auto", "gaussian", "laplace"))
+        check_choice("metric", metric := arguments.get("metric", "euclidean"), ("auto", "euclidean", "learnt"))
+        k, width = arguments["n_centers"], arguments["width_scaling"]
+
+        def is_automatic(value: object) -> bool:
+            return isinstance(value, str) and value == "auto" and n_classes is None
+
         return cls(
-            n_centers=check_count("n_centers", arguments["n_centers"]),
-            width_scaling=None if is_automatic else check_number("width_scaling", width, positive=True),
-            ridge=None if isinstance(ridge, str) and ridge == "auto" else check_number('ridge, if not "auto",', ridge),
+            n_centers=None if is_automatic(k) else check_count("n_centers", k),
+            width_scaling=None if is_automatic(width) else check_number("width_scaling", width, positive=True),
+            ridge=None if is_automatic(ridge) else check_number('ridge, if not "auto",', ridge),
+            basis=basis,
+            metric=metric,
             centers=centers,
             n_passes=parse_passes(arguments),
             matching=Matching.parse(arguments),

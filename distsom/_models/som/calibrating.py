@@ -8,17 +8,20 @@ from ..._data import MissingCells
 from ..._dataset import Dataset
 from ..._errors import InputError, check_choice
 from ..._execution import Blocks
-from ..._numerics.sums import divide
-from ..._passes import Ask, Job, Passes, run
+from ..._numerics import Array
+from ..._numerics.sums import Range, divide
+from ..._passes import Ask, Job, Passes, Together, run
 from ..._passes.labels import ClassesByNode
 from ..._passes.quantiles import Quantiles
 from ..._passes.results import as_counts
+from ..._passes.series import alongside
 from ..._passes.tabulation import CellTotals, Tabulation, spread_out
 from ..._quantizer.quantizer import LabelLayer, nearest_with
 from ..supervised import labelled_rows
 from ..task import task_of
-from .calibration import NO_LABELS, Calibration
+from .calibration import NO_LABELS, NODE_MODELS, Calibration
 from .fitted import FittedMap
+from .linear import LabelledSample, chosen_lines
 
 CALIBRATION_PASSES = {True: 1, False: 2}  # Under `n_passes`, by whether the map classifies.
 # The labelled rows together weigh at least this many times as much as the others. Otherwise many unlabelled rows draw
@@ -40,37 +43,60 @@ def _shares(fitted: FittedMap, blocks: Blocks) -> Passes[Calibration]:
     return Calibration(values=shares, support=as_counts(support, bool(blocks.layout.weight)), classes=found.classes)
 
 
-def _medians(fitted: FittedMap, blocks: Blocks, in_two_passes: bool) -> Passes[Calibration]:
+def _values(fitted: FittedMap, blocks: Blocks, node_model: str, in_two_passes: bool) -> Passes[Calibration]:
     n_nodes, names = fitted.grid.size, (blocks.layout.targets or blocks.layout.features).names
     tabulation = Tabulation((), np.arange(n_nodes), "labels")
-    totals = yield Ask(CellTotals(tabulation, len(names), np.inf), fitted.quantizer)
-    support = spread_out(totals.moments.weight, totals.cells, n_nodes, 0.0)
+    may_be_linear = node_model == "linear" or (node_model == "auto" and not blocks.layout.is_sparse)
+    wanted = [CellTotals(tabulation, len(names), np.inf), *[LabelledSample(blocks)] * may_be_linear]
+    totals, *sample = yield Ask(Together(*wanted), fitted.quantizer)
+
+    def by_node(numbers: Array, otherwise: float = np.nan) -> Array:
+        return spread_out(numbers, totals.cells, n_nodes, otherwise)
+
+    support = by_node(totals.moments.weight, 0.0)
     if not support.any(axis=0).all():
         raise InputError(NO_LABELS)
-    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([0.5]), True, in_two_passes)
-    medians = yield from quantiles.passes()
+    means = np.average(totals.moments.mean, axis=0, weights=totals.moments.weight)
+    line_sums = chosen_lines(fitted, sample[0], means, node_model == "linear") if sample else None
+    passes = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([0.5]), True, in_two_passes).passes()
+    if line_sums:
+        medians, sums = yield from alongside(passes, line_sums, fitted.quantizer)
+    else:
+        medians = yield from passes
     lenders = np.column_stack([nearest_with(fitted.quantizer, column > 0) for column in support.T])
     values, spread = (
-        np.take_along_axis(spread_out(numbers, totals.cells, n_nodes, np.nan), lenders, 0)
+        np.take_along_axis(by_node(numbers), lenders, 0)
         for numbers in (medians[..., 0], np.sqrt(totals.moments.variance))
     )
-    support = as_counts(support, bool(blocks.layout.weight))
-    return Calibration(values=values, support=support, spread=spread, target_names=np.array(list(names), object))
+    return Calibration(
+        values=values,
+        support=as_counts(support, bool(blocks.layout.weight)),
+        spread=spread,
+        target_names=np.array(list(names), object),
+        lines=line_sums.lines(sums, values, Range(*map(by_node, totals.range))) if line_sums else None,
+    )
 
 
-def calibrating(fitted: FittedMap, blocks: Blocks, in_two_passes: bool = False) -> Passes[Calibration]:
-    return _shares(fitted, blocks) if blocks.layout.classes else _medians(fitted, blocks, in_two_passes)
+def calibrating(fitted: FittedMap, blocks: Blocks, node_model: str, in_two_passes: bool = False) -> Passes[Calibration]:
+    return _shares(fitted, blocks) if blocks.layout.classes else _values(fitted, blocks, node_model, in_two_passes)
 
 
-def calibrated_copy(fitted: FittedMap, data: Dataset, task: str | None, verbose: bool) -> FittedMap:
+def calibrated_copy(fitted: FittedMap, data: Dataset, task: str | None, node_model: str, verbose: bool) -> FittedMap:
     """The map as one of the two kinds that predict, which recalls this label."""
     check_choice("task", task, (None, "classification", "regression"))
+    check_choice("node_model", node_model, NODE_MODELS)
     classifies = (task or task_of(data)) == "classification"
+    if classifies and node_model != "auto":
+        raise InputError(
+            f'node_model={node_model!r} applies to values, and this label has classes. Pass task="regression".'
+        )
     blocks = partly_labelled("calibrate", data, fitted.missing, classifies)
-    fitted = replace(fitted, calibration=run(calibrating(fitted, blocks), blocks, verbose))
+    fitted = replace(fitted, calibration=run(calibrating(fitted, blocks, node_model), blocks, verbose))
     roles = {role: names for role, names in fitted.setup.roles.items() if role != "label"}
     roles |= {role: names for role, names in data.role_names.items() if role == "label"}
-    arguments = {"label_weight": 0, **fitted.setup.arguments}
+    arguments = {"label_weight": 0, **fitted.setup.arguments, "node_model": node_model}
+    if classifies:
+        del arguments["node_model"]
     if arguments["n_passes"] not in (None, "auto"):  # Fitting it anew takes these passes too.
         arguments["n_passes"] += CALIBRATION_PASSES[classifies]
     model = "SOMClassifier" if classifies else "SOMRegressor"

@@ -6,8 +6,10 @@ import numpy as np
 
 from ..._data import Columns
 from ..._numerics import Array
+from ..._numerics.node_lines import NodeLines
 from ..._quantizer import Attributes
 
+NODE_MODELS = ("auto", "median", "linear")
 NO_LABELS = "No row has a label, so there is nothing to predict from."
 
 
@@ -18,6 +20,7 @@ class Calibration:
     classes: Array | None = None
     spread: Array | None = None  # (nodes, targets)
     target_names: Array | None = None
+    lines: NodeLines | None = None  # With these, they predict in place of the medians.
 
     def results(self, node: Array, prediction: Array) -> Columns:
         if self.spread is None or self.target_names is None:
@@ -25,21 +28,22 @@ class Calibration:
         results = {}
         for place, name in enumerate(self.target_names):
             suffix = f"_{name}" * (len(self.target_names) > 1)
-            results[f"prediction{suffix}"] = at_nodes(self.values[:, place], node)
+            results[f"prediction{suffix}"] = prediction[:, place] if suffix else prediction
             results[f"support{suffix}"] = at_nodes(self.support[:, place], node, 0)
             results[f"spread{suffix}"] = at_nodes(self.spread[:, place], node)
         return results
 
     def attributes(self, shape: tuple[int, int]) -> dict[str, Array | None]:
-        """Where there is one number for each node, the array has just the grid's shape."""
+        """With one target, or one number for each node, the array has no axis for that."""
 
         def on_grid(values: Array) -> Array:
-            return values.reshape(shape if values.shape[1] == 1 else (*shape, -1))
+            return values.reshape(*shape, *values.shape[1 + (values.shape[1] == 1) :])
 
         if self.spread is None:
             shares = self.values.reshape(*shape, -1)
             return {"classes_": self.classes, "node_probabilities_": shares, "node_support_": on_grid(self.support)}
         numbers = {"node_values_": self.values, "node_spread_": self.spread, "node_support_": self.support}
+        numbers |= {f"node_{name}_": values for name, values in self.lines._asdict().items()} if self.lines else {}
         return {name: on_grid(values) for name, values in numbers.items()} | {"target_names_": self.target_names}
 
     @classmethod
@@ -53,7 +57,11 @@ class Calibration:
         if "node_values_" not in attributes:
             return None
         values, support, spread = map(by_node, ("node_values_", "node_support_", "node_spread_"))
-        return cls(values=values, support=support, spread=spread, target_names=np.array(attributes["target_names_"]))
+        names, lines = np.array(attributes["target_names_"]), None
+        if "node_slopes_" in attributes:
+            slopes, limits = (by_node(name).reshape(*values.shape, -1) for name in ("node_slopes_", "node_limits_"))
+            lines = NodeLines(by_node("node_intercepts_"), slopes, limits)
+        return cls(values=values, support=support, spread=spread, target_names=names, lines=lines)
 
 
 def at_nodes(values: Array, node: Array, otherwise: float = np.nan) -> Array:

@@ -205,15 +205,16 @@ class SOM(Unsupervised[FittedMap]):
     def _save_as_som_pak(self, target: Location, lossy: bool) -> None:
         write_som_pak(self._fitted(), target, lossy)
 
-    def calibrate(self, X: Data, y: "Data | None" = None, *, task: str | None = None) -> Any:
+    def calibrate(self, X: Data, y: "Data | None" = None, *, task: str | None = None, node_model: str = "auto") -> Any:
         """A `SOMClassifier` or `SOMRegressor` with this map, whose nodes predict the labels of these rows.
 
         `task` is "classification" or "regression". By default text, booleans and categories are classes, and
         fractions are values. Whole numbers are classes if they are few or each is common, and else it must be given.
+        `node_model` is as for `SOMRegressor`.
         """
         fitted = self._fitted()
         data = matching_rows(fitted, X, request_of(y, classes=None if task == "regression" else "own"))
-        return from_fitted(calibrated_copy(fitted, data, task, is_verbose(self)))
+        return from_fitted(calibrated_copy(fitted, data, task, node_model, is_verbose(self)))
 
 
 def adopt_foreign(foreign: ForeignMap) -> SOM:

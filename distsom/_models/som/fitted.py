@@ -51,6 +51,13 @@ class FittedMap(Fitted):
             n_outputs = len(own.target_names if own.classes is None else own.classes)  # type: ignore[arg-type]
             if own.values.shape != (self.grid.size, n_outputs) or len(own.support) != self.grid.size:
                 raise InputError("The nodes' predictions do not fit the map.")
+            shapes = [(*own.values.shape, *last) for last in ((), (self.n_features,), (2,))]
+            if own.lines and [part.shape for part in own.lines] != shapes:
+                raise InputError("node_intercepts_, node_slopes_ and node_limits_ do not fit the map.")
+
+    @property
+    def takes_sparse(self) -> bool:
+        return not (self.calibration and self.calibration.lines)
 
     @property
     def codebook(self) -> Array:
@@ -67,13 +74,19 @@ class FittedMap(Fitted):
     def _predicts_labels(self) -> bool:
         return self.setup.model != "SOM"
 
+    def _choices(self) -> Attributes:
+        own = self.calibration
+        return {"node_model": "linear" if own.lines else "median"} if own and own.classes is None else {}
+
     def calibrated(self) -> Calibration:
         if self.calibration is None:
             raise NotFittedError("This map's nodes have no labels yet. Call fit or calibrate.")
         return self.calibration
 
     def outputs(self, rows: Rows) -> Array:
-        """What each row's node holds: the shares of the classes, or the medians of the targets."""
+        """From each row's node: the shares of the classes, or for each target its line's value or its median."""
+        if lines := self.calibrated().lines:
+            return lines.values(rows.normalized, self.quantizer.nodes, rows.match.node)
         return at_nodes(self.calibrated().values, rows.match.node)
 
     def predict(self, rows: Rows) -> Array:

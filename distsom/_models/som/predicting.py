@@ -13,10 +13,11 @@ from ..._execution import ArrayResult, Blocks
 from ..._passes import Passes
 from ..._quantizer import Arguments
 from ..base import public, with_init
-from ..supervised import Predictor, Supervised, judging_predictions
+from ..supervised import Predictor, Supervised, scoring
 from .calibrating import CALIBRATION_PASSES, partly_labelled
 from .estimator import SOM
 from .fitted import FittedMap
+from .quality import quality_and_scores
 from .settings import SomSettings
 
 _ARGUMENTS = """
@@ -29,11 +30,15 @@ _ARGUMENTS = """
     label_weight
         How much the labels shape the map. At 1, their total variance equals that of the normalised features.
         Predictions use the features alone. The other arguments are those of `SOM`.
-
+{}
     Attributes
     ----------
     node_support_
         The number of labelled rows at each node, or their weight.
+"""
+_NODE_MODEL = """\
+    node_model
+        "median"; "linear" for a robust linear model at each node; or "auto" for the one that scores better on a sample.
 """
 
 
@@ -59,17 +64,18 @@ class PredictingMap(Supervised[FittedMap], SOM):  # type: ignore[misc]
         fitted = self._fitted()
         own = fitted.calibrated()
         predictor = Predictor(fitted.outputs, own.values.shape[1], own.classes, own.target_names)
-        return judging_predictions(fitted, predictor, data, unlabelled="skip")
+        blocks, scores = scoring(fitted, predictor, data, learns_labels=False, unlabelled="keep")
+        return blocks, quality_and_scores(fitted, blocks, scores)
 
     def predict(self, X: Data) -> ArrayResult:
-        """The commonest class at each row's node, or the median target there."""
+        """The commonest class at each row's node, or the target by that node's line or median."""
         return super().predict(X)
 
 
 @public
 class SOMClassifier(ClassifierMixin, PredictingMap):
     __doc__ = f"""A map whose nodes predict their commonest class. `assign` adds `prediction` and `support`.\
-{_ARGUMENTS}    classes_, node_probabilities_
+{_ARGUMENTS.format("")}    classes_, node_probabilities_
         The labels, sorted, and the share of each at each node.
     """
     _classifies = True
@@ -81,11 +87,18 @@ class SOMClassifier(ClassifierMixin, PredictingMap):
 
 
 @public
+@with_init
 class SOMRegressor(RegressorMixin, PredictingMap):
-    __doc__ = f"""A map whose nodes predict their median target. `assign` adds `prediction`, `support` and `spread`.\
-{_ARGUMENTS}    node_values_, node_spread_, target_names_
+    __doc__ = f"""A map whose nodes predict a value. `assign` adds `prediction`, `support` and `spread`.\
+{_ARGUMENTS.format(_NODE_MODEL)}    node_values_, node_spread_, target_names_
         The median and the standard deviation of each target at each node, and the targets' columns.
+    node_intercepts_, node_slopes_, node_limits_
+        Only with linear models. A prediction is the intercept, plus the slopes times the row's difference from its node
+        in normalised units, kept within the two limits.
     """
+    _: KW_ONLY
+    node_model: str = "auto"
+
     _classifies = False
     score = PredictingMap.score
 

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from ..._errors import warn_of_skipped
 from ..._execution import Blocks
 from ..._numerics import Array
 from ..._numerics.grid import Grid, distortion
@@ -13,7 +15,7 @@ from ..._numerics.sums import count_by_node, divide, explained_variance, residua
 from ..._passes import Passes, Rows, Statistic, checked_pass
 from ..._passes.labels import LabelsByNode
 from ..._passes.node_sums import MomentsByNode
-from ..._passes.results import MapQuality, NodeStatistics, as_counts
+from ..._passes.results import MapClassificationQuality, MapQuality, MapRegressionQuality, NodeStatistics, as_counts
 from ..._passes.statistic import NoRows
 from .fitted import FittedMap
 
@@ -29,7 +31,7 @@ class MapSums(NamedTuple):
 
 
 class MapMetrics(Statistic):
-    """A map's quality, but for purity and NMI."""
+    """A map's quality, but for its agreement with labels."""
 
     task_name, uses_second_node = "som-evaluate", True
 
@@ -76,12 +78,44 @@ class MapMetrics(Statistic):
         return result.quantization_error
 
 
-def map_quality(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -> Passes[MapQuality]:
+class _OnLabelledRows(Statistic):
+    """Another statistic, which sees a weight of 0 for each row that lacks a label."""
+
+    def __init__(self, inner: Statistic) -> None:
+        self.inner, self.partial_bytes = inner, inner.partial_bytes
+
+    def chunk(self, rows: Rows) -> list[Any]:
+        lacks = pd.isna(rows.labels).reshape(len(rows), -1).any(axis=1) & (rows.weights > 0)
+        own = Rows(replace(rows.block, weights=np.where(lacks, 0.0, rows.weights)), rows.quantizer)
+        own.known_match = rows.match
+        return [self.inner.chunk(own), int(lacks.sum())]
+
+    def combine(self, a: list[Any], b: list[Any]) -> list[Any]:
+        return [self.inner.combine(a[0], b[0]), a[1] + b[1]]
+
+    def finalize(self, total: list[Any]) -> Any:
+        scores = self.inner.finalize(total[0])
+        warn_of_skipped(total[1], scores.n_samples)
+        return scores
+
+
+def _metrics(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -> MapMetrics:
     nodes, are_shapes = fitted.quantizer.nodes, fitted.quantizer.matching.distance.ignores_scale
-    metrics = MapMetrics(nodes, fitted.grid, sigma or fitted.distortion_sigma, bool(blocks.layout.weight), are_shapes)
-    quality, labels = yield from checked_pass(fitted, metrics, LabelsByNode())
-    purity, nmi = labels.agreement() if labels else (None, None)
-    return replace(quality, purity=purity, nmi=nmi)
+    return MapMetrics(nodes, fitted.grid, sigma or fitted.distortion_sigma, bool(blocks.layout.weight), are_shapes)
+
+
+def map_quality(fitted: FittedMap, blocks: Blocks, sigma: float | None = None) -> Passes[MapQuality]:
+    quality, labels = yield from checked_pass(fitted, _metrics(fitted, blocks, sigma), LabelsByNode())
+    return replace(quality, **labels.agreement(fitted.groups)) if labels else quality
+
+
+def quality_and_scores(fitted: FittedMap, blocks: Blocks, scores: Statistic) -> Passes[MapQuality]:
+    """For a map that predicts. Its own figures are of all rows, and the scores of those that have a label."""
+    wanted = [_metrics(fitted, blocks), _OnLabelledRows(scores), *[LabelsByNode()] * bool(blocks.layout.classes)]
+    quality, scored, *labels = yield from checked_pass(fitted, *wanted)
+    agreement = labels[0].agreement(fitted.groups) if labels and labels[0] else {}
+    kind = MapClassificationQuality if blocks.layout.classes else MapRegressionQuality
+    return kind(**vars(quality) | vars(scored) | agreement)
 
 
 def node_statistics(fitted: FittedMap, blocks: Blocks) -> Passes[NodeStatistics]:

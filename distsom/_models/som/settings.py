@@ -8,6 +8,7 @@ from ..._errors import InputError, check_choice, check_count, check_number
 from ..._numerics import Array
 from ..._passes.budget import PassLimit, parse_passes
 from ..._quantizer import Arguments, Matching
+from .calibration import NODE_MODELS
 from .fitted import default_sigma, parse_grid
 
 
@@ -22,6 +23,7 @@ class SomSettings:
     init: str | Array
     bubble: bool
     label_weight: float
+    node_model: str
     n_reserved: int  # The passes that must be left to give the nodes their labels. 0 for a plain map.
     matching: Matching
 
@@ -42,6 +44,7 @@ class SomSettings:
         if isinstance(init, str):
             check_choice("init", init, ("pca", "sample", "random"))
         check_choice("neighborhood", arguments["neighborhood"], ("gaussian", "bubble"))
+        check_choice("node_model", node_model := arguments.get("node_model", "auto"), NODE_MODELS)
         matching = Matching.parse(arguments)
         label_weight = check_number("label_weight", arguments.get("label_weight", 0))
         if label_weight and matching.distance.name not in ("euclidean", "manhattan", "chebyshev"):
@@ -58,6 +61,7 @@ class SomSettings:
             init=init,
             bubble=arguments["neighborhood"] == "bubble",
             label_weight=label_weight,
+            node_model=node_model,
             n_reserved=n_reserved,
             matching=matching,
         )

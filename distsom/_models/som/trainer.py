@@ -152,6 +152,6 @@ class BatchSom(Trainer):
         setup = job.setup if self.given is None else replace(job.setup, empty_features=())
         fitted = FittedMap(setup=setup, quantizer=quantizer, grid=self.grid, history=tuple(history), hits=hits)
         if self.settings.n_reserved:
-            calibration = yield from calibrating(fitted, self.blocks, in_two_passes=self.passes is not None)
+            calibration = yield from calibrating(fitted, self.blocks, self.settings.node_model, self.passes is not None)
             return Outcome(replace(fitted, calibration=calibration))
         return Outcome(fitted, (yield Ask(EveryRow(), quantizer)) if self.blocks.table.in_memory else None)
