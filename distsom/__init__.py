@@ -22,6 +22,7 @@ if _typing.TYPE_CHECKING:
         MapRegressionQuality,
         NodeStatistics,
         RegressionQuality,
+        Stability,
         Transitions,
     )
     from ._passes.statistic import Statistic
@@ -31,8 +32,9 @@ __version__ = "0.3.0"
 __all__ = [
     "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "Exploration",
     "InputError", "KMeans", "MapClassificationQuality", "MapQuality", "MapRegressionQuality", "NodeStatistics",
-    "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier", "SOMRegressor", "Statistic",
-    "Transitions", "aggregate", "connect", "explore", "load_model", "open_dataset", "plot", "sweep", "write_report",
+    "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier", "SOMRegressor", "Stability",
+    "Statistic", "Transitions", "aggregate", "connect", "explore", "load_model", "open_dataset", "plot", "sweep",
+    "write_report",
 ]  # fmt: skip
 
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
@@ -47,7 +49,7 @@ _HOMES = {
     "_models.sweep": "sweep",
     "_passes.statistic": "Statistic",
     "_passes.results": "ClassificationQuality ClusterQuality MapClassificationQuality MapQuality MapRegressionQuality "
-    "NodeStatistics RegressionQuality Transitions",
+    "NodeStatistics RegressionQuality Stability Transitions",
     "_explore": "Exploration explore",
     "_report": "write_report",
 }

@@ -34,6 +34,7 @@ if _typing.TYPE_CHECKING:
         MapQuality,
         NodeStatistics,
         RegressionQuality,
+        Stability,
         Transitions,
     )
     from ._models.rbf.estimators import RBF
@@ -43,8 +44,8 @@ _MOST_PIXELS = 1000  # Along each side of a confusion matrix.
 
 __all__ = [
     "cluster_centers", "cluster_sizes", "component_plane", "confusion_matrix", "groups", "heatmap", "history", "hits",
-    "labels", "node_values", "prototypes", "quantization_error", "residuals", "shares", "stars", "sweep", "transitions",
-    "u_matrix",
+    "labels", "node_values", "prototypes", "quantization_error", "residuals", "shares", "stability", "stars", "sweep",
+    "transitions", "u_matrix",
 ]  # fmt: skip
 
 
@@ -256,15 +257,22 @@ def history(model: SOM | KMeans, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def stability(found: Stability, *, ax: Axes | None = None) -> Axes:
+    """Each cluster's or group's overlap with its best match in a refit. Unsteady ones are orange."""
+    _tables.draw_overlaps(ax := _drawing.axes(ax), found.names, found.jaccard)
+    ax.set_ylabel(found.level)
+    return ax
+
+
 def cluster_sizes(quality: ClusterQuality, *, ax: Axes | None = None) -> Axes:
     """Rows per cluster."""
     ax, sizes = _drawing.axes(ax), quality.sizes
     if len(sizes) <= 100:
         ax.bar(range(len(sizes)), sizes)
+        _drawing.name_ticks(ax.xaxis, range(len(sizes)), fontsize="small")
     else:
         ax.stairs(sizes, _np.arange(len(sizes) + 1) - 0.5, fill=True)
     ax.set(xlabel="cluster", ylabel="rows")
-    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     return ax
 
 

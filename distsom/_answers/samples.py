@@ -24,6 +24,7 @@ from .._execution.refusals import driver_memory, require_shared
 from .._numerics import Array
 from .._passes import checked_pass, matching_rows, run
 from .._passes.picking import PICKS, Picking
+from .._passes.results import as_in_data
 from .._quantizer import Fitted
 from .carrying import joining, kept_cells, notes_for, numbered, places
 from .nearest import Nearest
@@ -101,9 +102,10 @@ class Sampling:
         if self.only is None:
             return cells
         known = {str(value): place for place, value in enumerate(values.tolist())}  # A command line has only text.
-        if (unknown := [value for value in self.only if str(value) not in known]) or not self.only:
+        only = [as_in_data(str(value), known) if level == "group" else str(value) for value in self.only]
+        if (unknown := [value for value in only if value not in known]) or not only:
             raise InputError(f"only lists {listing(unknown)}, but the {level}s are {listing(known)}.")
-        return np.where(np.isin(of_node, [known[str(value)] for value in self.only]), cells, -1)
+        return np.where(np.isin(of_node, [known[value] for value in only]), cells, -1)
 
     def fetching(self, data: Dataset, vectors: Vectors) -> tuple[Blocks, Callable[[Block], Columns], Array]:
         """After the first pass: the blocks of the second, what gives their results, and the numbers of the rows."""

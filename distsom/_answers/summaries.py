@@ -1,4 +1,4 @@
-"""Tables of the rows at each node, group or cluster, and the distance at each node that marks an outlier."""
+"""Tables of the rows at each node, group or cluster."""
 
 import re
 from collections.abc import Sequence
@@ -11,18 +11,17 @@ from .._data import Cells, Table
 from .._data.cells import absent_names
 from .._data.roles import carried_cells
 from .._data.steps.prepared import require_columns
-from .._dataset import Data, Dataset, Names, as_names, request_of
-from .._errors import InputError, check_choice, check_number, listing, warn
+from .._dataset import Data, Names, as_names, request_of
+from .._errors import InputError, check_choice, listing, warn
 from .._execution import Blocks
 from .._execution.refusals import driver_memory
 from .._numerics import Array
 from .._numerics.sums import divide
 from .._passes import Passes, checked_pass, matching_rows, run
 from .._passes.quantiles import Quantiles
-from .._passes.results import as_counts
+from .._passes.results import as_counts, group_name
 from .._passes.tabulation import TIME_PARTS, By, CellTotals, Key, Tabulation, spread_out
 from .._quantizer import Fitted
-from .._quantizer.quantizer import nearest_with
 
 _PLAIN = ("mean", "std", "min", "max")
 
@@ -175,20 +174,5 @@ def summarizing(
 def warn_of_empty_groups(groups: Array, hits: Array) -> None:
     """Both have an entry for each node."""
     totals = pd.Series(hits.ravel()).groupby(groups.ravel()).sum()
-    if len(empty := totals.index[totals == 0]):
-        warn(f"These groups have no rows: {listing(empty)}. `distsom group` with this data leaves its empty nodes out.")
-
-
-def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool) -> Array:
-    """A node without rows has the limit of the nearest one that has some."""
-    if not 0 < check_number("quantile", quantile) <= 1:
-        raise InputError(f"quantile must lie above 0 and be at most 1, not {quantile!r}.")
-    n_nodes, blocks = len(fitted.quantizer.nodes), data.blocks(fitted.missing)
-    tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
-    [totals] = run(checked_pass(fitted, cell_totals(tabulation, 1)), blocks, verbose)
-    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
-    found = run(quantiles.passes(), blocks, verbose)
-    if not len(totals.cells):
-        raise InputError(f"{data.table.name} has no rows, or each is empty or has a weight of zero.")
-    limits = spread_out(found[:, 0, 0], totals.cells, n_nodes, np.nan)
-    return limits[nearest_with(fitted.quantizer, ~np.isnan(limits))]
+    if names := list(map(group_name, totals.index[totals == 0])):
+        warn(f"These groups have no rows: {listing(names)}. `distsom group` with this data leaves its empty nodes out.")

@@ -70,6 +70,7 @@ def group(
     """
     from .._models.base import fitted_value
     from .._models.som.groups import read_names, regrouped
+    from .._passes.results import group_name
 
     if not n_groups and (method or not names):
         raise click.UsageError("--method needs --n-groups." if method else "Give --n-groups, --names or both.")
@@ -85,7 +86,9 @@ def group(
             hits = som.summarize(dataset, statistics=())["count"].to_numpy()
     som.node_groups_ = regrouped(fitted_value(som), n_groups, method, hits, naming)
     som.set_params(verbose=False).save(output)
-    invocation.say(f"Saved {safe_url(output)}, with the groups {listing(sorted(set(som.node_groups_.flat)), 40)}")
+    invocation.say(
+        f"Saved {safe_url(output)}, with the groups {listing(map(group_name, sorted(set(som.node_groups_.flat))), 40)}"
+    )
 
 
 @click.command()

@@ -18,7 +18,7 @@ from .explore import explore
 from .fit import fit
 from .rows import duplicates, sample
 from .sweep import sweep
-from .use import convert, evaluate, info, predict, report
+from .use import convert, evaluate, info, predict, report, stability
 
 
 def _as_flag(advice: re.Match[str]) -> str:
@@ -55,6 +55,7 @@ class _Commands(click.Group):
         group,
         calibrate,
         evaluate,
+        stability,
         predict,
         sample,
         duplicates,

@@ -16,7 +16,7 @@ def _names_or_none(ctx: click.Context, param: click.Parameter, texts: tuple[str,
     return (all_names(ctx, param, texts) or []) if texts else None
 
 
-def _load_clusters(invocation: Invocation, path: str) -> Any:
+def load_clusters(invocation: Invocation, path: str) -> Any:
     if not hasattr(model := invocation.load(path), "sample_to"):
         raise InputError(f"{safe_url(path)} holds an RBF network, and this command needs a map or k-means.")
     return model
@@ -45,7 +45,7 @@ def sample(invocation: Invocation, model: str, data: Sequence[str], output: str,
       distsom sample kmeans.npz vectors/ -o typical.csv -n 5 --pick nearest --keep text
       distsom sample som.npz fcs/ -o for-umap.parquet -n 500 --by file
     """
-    fitted = _load_clusters(invocation, model)
+    fitted = load_clusters(invocation, model)
     invocation.check_output(output, model, *data)
     with invocation.open(data, fitted, [*(options["keep"] or "*"), *(options["by"] or ())]) as dataset:
         fitted.sample_to(dataset, output, **given(options))
@@ -65,7 +65,7 @@ def duplicates(invocation: Invocation, model: str, data: Sequence[str], output: 
     Example:
       distsom duplicates kmeans.npz vectors/ -o duplicates.parquet --within 0.05 --id doc_id
     """
-    fitted = _load_clusters(invocation, model)
+    fitted = load_clusters(invocation, model)
     invocation.check_output(output, model, *data)
     with invocation.open(data, fitted, options["keep"] or ()) as dataset:
         fitted.duplicates_to(dataset, output, **options)

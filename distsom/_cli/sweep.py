@@ -45,7 +45,13 @@ def _command(own: Flags) -> Callable[[Command], click.Command]:
 
 
 def _sweep(
-    invocation: Invocation, kind: type, data: Sequence[str], output: str | None, models: str | None, **options: Any
+    invocation: Invocation,
+    kind: type,
+    data: Sequence[str],
+    output: str | None,
+    models: str | None,
+    stability: bool = False,
+    **options: Any,
 ) -> None:
     lists = {
         name: values if isinstance(values, list) else [values]
@@ -64,7 +70,7 @@ def _sweep(
     model = kind(**{name: each[0] for name, each in values.items() if name not in choices}, verbose=invocation.verbose)
     with invocation.open(data) as dataset:
         invocation.say(dataset)
-        table = distsom.sweep(model, dataset, **choices)
+        table = distsom.sweep(model, dataset, stability=stability, **choices)
     for number, fitted in enumerate(table.pop("model") if models else ()):
         fitted.set_params(verbose=False).save(f"{folder}/{number}.npz")
     for name in choices:  # They are shown as they were typed.
@@ -91,6 +97,7 @@ def som(invocation: Invocation, **options: Any) -> None:
 
 
 @_command(KMEANS_FLAGS)
+@click.option("--stability", is_flag=True, help="Add the agreement of each with six refits.")
 def kmeans(invocation: Invocation, **options: Any) -> None:
     """Sweep the settings of k-means.
 

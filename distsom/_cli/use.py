@@ -10,6 +10,7 @@ import distsom
 
 from .._urls import safe_url
 from .options import MODEL_SUFFIXES, Invocation, given, names_option, output, reads_data, sides, with_data
+from .rows import load_clusters
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -32,6 +33,25 @@ def evaluate(invocation: Invocation, model: str, data: Sequence[str], as_json: b
     with invocation.open(data, fitted) as dataset:
         quality = fitted.evaluate(dataset, **given({"sigma": sigma}))
     click.echo(json.dumps(quality.to_dict()) if as_json else quality)
+
+
+@click.command()
+@click.argument("model")
+@_json
+@click.option("--n-refits", type=int, help="Each is on random 90% of the rows.  [default: 6]")
+@click.option("--random-state", type=int, help="The seed.")
+@with_data
+def stability(invocation: Invocation, model: str, data: Sequence[str], as_json: bool, **options: Any) -> None:
+    """Print how well each cluster or group comes back in refits.
+
+    \b
+    Example:
+      distsom stability som.npz events/
+    """
+    fitted = load_clusters(invocation, model)
+    with invocation.open(data, fitted) as dataset:
+        found = fitted.stability(dataset, **given(options))
+    click.echo(json.dumps(found.to_dict()) if as_json else found)
 
 
 @click.command()
@@ -65,6 +85,7 @@ def predict(invocation: Invocation, model: str, data: Sequence[str], output: str
 @click.argument("model")
 @output("The HTML file to write.")
 @names_option("--by", "Columns whose values are compared, such as sample_id.")
+@names_option("--values", "Columns to show for each group and each value of --by.")
 @click.option("--image-shape", callback=sides, help="Show the nodes or centres as images, such as 28x28 or 8x8x3.")
 @with_data
 def report(invocation: Invocation, model: str, data: Sequence[str], output: str, **options: Any) -> None:

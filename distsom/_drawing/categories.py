@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.sparse import coo_array, csgraph
 
+from .._data.writers.palette import pale_colours
 from .._numerics import Array
 from .._numerics.grid import Grid
+from .._passes.results import group_name
 from .common import MOST_AS_SHAPES, cell_outline, cells, color_bar, font, literal, name_ticks
 
 MOST_COLOURS = 20
@@ -28,14 +30,7 @@ def label_colours(count: int) -> list[str]:
 
 
 def group_colours(count: int) -> list[str]:
-    """Steps of the golden angle keep the hues of groups with near numbers apart."""
-    numbers = np.arange(count)
-    shades = np.column_stack([(0.58 + 0.382 * numbers) % 1, 0.26 + 0.1 * (numbers % 3), 0.98 - 0.07 * (numbers % 2)])
-    return [colors.to_hex(tuple(shade)) for shade in colors.hsv_to_rgb(shades)]
-
-
-def group_name(group: object) -> str:
-    return f"G{group}" if str(group).isdecimal() else str(group)
+    return [f"#{red:02x}{green:02x}{blue:02x}" for red, green, blue in pale_colours(count)]
 
 
 def group_codes(groups: Array) -> tuple[Array, list[str]]:

@@ -1,6 +1,7 @@
 """What the pictures have in common: cells on a grid, colour bars, and text that stays as typed."""
 
 import functools
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,15 @@ def literal(text: object, limit: int = 40) -> str:
     return (text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")
 
 
+def percent(share: float) -> str:
+    """With one decimal, and never 0% or 100% unless it is."""
+    if np.isnan(share):
+        return ""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
 def setting_text(value: object) -> str:
     if isinstance(value, tuple):
         return " × ".join(map(str, value))
@@ -65,7 +75,7 @@ def color_bar(ax: Axes, mappable: ScalarMappable, label: str) -> Colorbar:
     width, height = (abs(high - low) for low, high in (ax.get_xlim(), ax.get_ylim()))
     flat = ax.get_aspect() == 1 and width > 2.5 * height
     bar = ax.figure.colorbar(mappable, ax=ax, shrink=0.8, location="bottom" if flat else "right")
-    bar.set_label(literal(label, 60), **font())
+    bar.set_label(textwrap.fill(literal(label, 60), 32, break_long_words=False), **font())  # A short bar would cut it.
     return bar
 
 

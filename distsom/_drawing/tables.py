@@ -12,8 +12,9 @@ from scipy.cluster import hierarchy
 from .._errors import InputError
 from .._numerics import Array
 from .._numerics.sums import divide
-from .categories import MOST_COLOURS, OTHER_COLOUR, group_colours, group_name
-from .common import color_bar, font, literal, name_ticks
+from .._passes.results import UNSTEADY, group_name
+from .categories import MOST_COLOURS, OTHER_COLOUR, group_colours, label_colours
+from .common import color_bar, font, literal, name_ticks, percent
 
 MOST_NAMED = 60  # Along one side of a picture.
 _REACH = 2.5  # Standard deviations.
@@ -54,7 +55,7 @@ def draw_heatmap(ax: Axes, names: Sequence[str], counts: Array, features: Sequen
     left = width - 0.5 + 0.1 * margin
     ax.barh(range(height), margin * counts[order] / counts.max(), left=left, color="0.82")
     for place, count in enumerate(counts[order] if height <= MOST_NAMED else ()):
-        ax.text(left, place, f" {count / counts.sum():.1%}", va="center", fontsize="x-small")
+        ax.text(left, place, f" {percent(count / counts.sum())}", va="center", fontsize="x-small")
     name_ticks(ax.xaxis, features, MOST_NAMED, rotation=90, fontsize="small")
     name_ticks(ax.yaxis, [names[place] for place in order.tolist()], MOST_NAMED, fontsize="small")
     ax.set(xlim=(-0.5 - 1.05 * margin, left + margin), ylim=(height - 0.5, -0.5))
@@ -83,3 +84,41 @@ def draw_shares(ax: Axes, samples: Sequence[str], names: Sequence[str], shares: 
     legend = {"family": font()["fontfamily"], "size": "x-small"}
     labels = [f" {literal(name, 24)}" for name, _, _ in parts]  # A legend drops a name that begins with _.
     ax.legend(bars, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, prop=legend)
+
+
+def draw_dots(
+    ax: Axes, names: Sequence[str], conditions: Sequence[str], codes: Array, values: Array, label: str
+) -> None:
+    """`values` is (groups, samples), and `codes` has each sample's condition. A dash is the mean of its dots."""
+    width, dots = 0.8 / len(conditions), []
+    for code, colour in enumerate(label_colours(len(conditions))):
+        own = np.ma.masked_invalid(values[:, codes == code])
+        middles = np.arange(len(names)) - 0.4 + width * (code + 0.5)
+        offsets = width * 0.6 * (np.arange(own.shape[1]) - (own.shape[1] - 1) / 2) / own.shape[1]
+        dots.append(
+            ax.scatter(middles[:, None] + offsets, own, s=14, color=colour, linewidths=0, rasterized=own.size > 2000)
+        )
+        if own.shape[1] > 1:
+            ax.hlines(own.mean(axis=1), middles - 0.45 * width, middles + 0.45 * width, colour, linewidth=1)
+    ax.vlines(np.arange(len(names) - 1) + 0.5, 0, 1, "0.9", transform=ax.get_xaxis_transform(), linewidth=0.6, zorder=0)
+    name_ticks(ax.xaxis, names, MOST_NAMED, fontsize="small", rotation=90 * (sum(map(len, names)) > 90))
+    ax.set_xlim(-0.5, len(names) - 0.5)
+    ax.set_ylabel(literal(label), **font())
+    if len(conditions) > 1:
+        legend = {"family": font()["fontfamily"], "size": "small"}
+        labels = [f" {literal(name, 24)}" for name in conditions]
+        ax.legend(dots, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, prop=legend)
+
+
+def draw_bars(ax: Axes, names: Sequence[object], lengths: Array, label: str, colours: str | list[str] = "C0") -> None:
+    """One under the other, each with its name."""
+    ax.barh(np.arange(len(names)), np.nan_to_num(lengths), color=colours)
+    name_ticks(ax.yaxis, names, MOST_NAMED, fontsize="small")
+    ax.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+
+
+def draw_overlaps(ax: Axes, names: Sequence[str], jaccard: Array) -> None:
+    colours = ["#d9822b" if own < UNSTEADY else "C0" for own in jaccard]
+    draw_bars(ax, names, jaccard, "overlap with the best match in a refit", colours)
+    ax.axvline(UNSTEADY, color="0.3", linewidth=0.8, linestyle="--")
+    ax.set_xlim(0, 1)

@@ -37,7 +37,13 @@ def _flags(options: Mapping[str, object]) -> list[str]:
 
 
 def commands(
-    source: object, options: Mapping[str, object], folder: str, plan: Plan, by: list[str], values: list[str] | None
+    source: object,
+    options: Mapping[str, object],
+    folder: str,
+    plan: Plan,
+    by: list[str],
+    values: list[str] | None,
+    kept: list[str],
 ) -> list[str]:
     """Data that has no path appears as DATA."""
     paths = source if isinstance(source, list | tuple) else [source]
@@ -52,8 +58,8 @@ def commands(
     lines = [
         ["fit", "som", *data, "-o", first, *_flags(fitting)],
         ["group", first, *again, "-o", model, *_flags({"n_groups": plan.n_groups, "method": plan.method})],
-        ["report", model, *again, "-o", f"{folder}/report.html", *_flags({"by": by or None})],
-        ["predict", model, *again, "-o", f"{folder}/rows.parquet"],
+        ["report", model, *again, "-o", f"{folder}/report.html", *_flags({"by": by or None, "values": values})],
+        ["predict", model, *again, "-o", f"{folder}/rows.parquet", *_flags({"keep": kept or None})],
         ["summarize", model, *again, "-o", f"{folder}/groups.csv", *_flags({"level": "group", "values": described})],
         *[["summarize", model, *again, "-o", f"{folder}/summary.csv", *_flags(medians)]] * bool(by),
     ]

@@ -18,7 +18,7 @@ from .._errors import InputError
 from .._report.page import REPORT_FILE
 from .._store.archive import archive_kind
 
-_STATISTIC = re.compile(r".*_(mean|std|median)", re.DOTALL)
+_STATISTIC = re.compile(r".*_(mean|std|median)|jaccard", re.DOTALL)
 
 
 def _is_table_of_groups(stream: IO[bytes]) -> bool:

@@ -15,22 +15,23 @@ from .._data.readers import is_path
 from .._data.staging import written_whole
 from .._data.writers.output import Output
 from .._dataset import Data, Dataset, Names, as_names, dataset_of, open_dataset, request_of
+from .._drawing.common import percent
 from .._errors import InputError, NeedsSampleDims, check_choice, check_count
 from .._execution.refusals import require_shared
 from .._models.base import check_arguments, fitted_value
 from .._models.som.estimator import SOM
 from .._models.som.groups import regrouped
-from .._passes.results import MapQuality
-from .._report.findings import find
+from .._passes.results import UNSTEADY, MapQuality, Stability, group_name, notebook_view
+from .._report.findings import find, with_stability
 from .._report.page import REPORT_FILE, page
 from .choices import AIMS, Asked, choose, describe_scaling
 from .commands import commands
 from .folder import check_folder, remove_earlier_summary, write_table
 from .plan import Plan
-from .results import tables_and_rows
+from .results import naming_rows, tables_and_rows
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Exploration:
     """What `explore` returns.
 
@@ -44,6 +45,8 @@ class Exploration:
         For each setting, what was chosen and why, and how to undo whatever changes the data.
     commands
         The plain commands that give the same files.
+    stability
+        That of the groups, on a sample where the rows are many. None if they are too few.
     """
 
     model: SOM
@@ -51,6 +54,25 @@ class Exploration:
     summary: pd.DataFrame | None
     choices: Mapping[str, str]
     commands: list[str]
+    stability: Stability | None
+
+    def _facts(self) -> list[tuple[str, str]]:
+        largest = self.groups.nlargest(5, "share")
+        shares = (
+            f"{group_name(group)} {percent(share)}" for group, share in zip(largest.group, largest.share, strict=True)
+        )
+        facts = [(name, self.choices[name]) for name in ("aim", "features", "size", "groups")]
+        facts.append(("largest", ", ".join(shares)))
+        if self.stability:
+            pairs = zip(self.stability.names, self.stability.jaccard, strict=True)
+            facts.append(("unsteady", ", ".join(name for name, own in pairs if own < UNSTEADY) or "none"))
+        return facts
+
+    def __repr__(self) -> str:
+        return "\n".join(["Exploration", *(f"  {name:10}{text}" for name, text in self._facts())])
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self, self._facts())
 
 
 def _opened(X: Data, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
@@ -103,7 +125,7 @@ def explore(
     by
         Columns such as a sample's name. `summary.csv` has the count, share and medians for each value and group.
     values
-        The columns of those medians, by default the features. `groups.csv` describes them too.
+        The columns of those medians, by default the features. `groups.csv` and the report describe them too.
     n_groups, shape, normalization
         In place of what would be chosen.
     aim
@@ -152,15 +174,19 @@ def explore(
     som.fit(plan.data, checkpoint=path(_checkpoint_name(plan)), storage_options=folder_options)
     describe_scaling(plan, fitted_value(som), asked)
     tell("normalisation")
-    found = find(som, rows, keys or None, verbose)
+    found = find(som, rows, keys or None, columns, verbose)
     assert isinstance(found.quality, MapQuality)
     hits = found.quality.hits.ravel()
     if n_groups is None and (n_used := int((hits > 0).sum())) < plan.n_groups:
         plan.n_groups, plan.reasons["groups"] = n_used, f"{n_used:,}, since only so many nodes have rows."
         tell("groups")
     som.node_groups_ = regrouped(fitted_value(som), plan.n_groups, plan.method, hits, None)
+    found = with_stability(fitted_value(som), found)
     rows_file = Output.of(folder / "rows.parquet", ("parquet",), rows.inputs)
-    groups, summary = tables_and_rows(som, rows, keys, columns, rows_file)
+    kept = naming_rows(rows)
+    groups, summary = tables_and_rows(som, dataset_of(rows, request_of(carried=kept)), keys, columns, kept, rows_file)
+    if found.stability:
+        groups["jaccard"] = found.stability.jaccard
 
     som.set_params(verbose=False).save(path("som.npz"), storage_options=folder_options)
     write_table(groups, folder / "groups.csv")
@@ -172,9 +198,11 @@ def explore(
     with written_whole(folder / "report.html", REPORT_FILE) as file:
         file.write(content)
     checkpoint.remove()
-    lines = commands(X, options, str(output).rstrip("/"), plan, keys, columns)
+    lines = commands(X, options, str(output).rstrip("/"), plan, keys, columns, kept)
     notes = [f"# {setting.capitalize()}: {choice}" for setting, choice in plan.changes.items()]
     say("", "These commands give the same:", *(f"  {line}" for line in notes + lines))
     say("", f"Open {folder / 'report.html'}")
     choices = {setting: plan.choice(setting) for setting in plan.reasons}
-    return Exploration(model=som, groups=groups, summary=summary, choices=choices, commands=lines)
+    return Exploration(
+        model=som, groups=groups, summary=summary, choices=choices, commands=lines, stability=found.stability
+    )

@@ -6,12 +6,12 @@ from functools import partial
 
 import pandas as pd
 
+from .._answers.carrying import joining, kept_cells
 from .._answers.nearest import Nearest
 from .._answers.per_row import identified_results
 from .._answers.summaries import TableColumns, summarizing
 from .._data import Block, Columns
 from .._data.notes import RESULTS
-from .._data.roles import joining_cells
 from .._data.writers.output import Output
 from .._dataset import Dataset
 from .._execution import Progress
@@ -36,11 +36,17 @@ def _with_only(names: list[str], fitted: Fitted, block: Block) -> Columns:
     return identified_results(fitted, Nearest(), replace(block, columns={name: block.columns[name] for name in names}))
 
 
+def naming_rows(data: Dataset) -> list[str]:
+    """The columns that say which row of which file a result is for, where there are several and nothing else does."""
+    is_named = data.roles.get("id") or data.table.coordinates or data.table.is_field
+    return ["file", "file_row"] if len(data.table.files) > 1 and not is_named else []
+
+
 def tables_and_rows(
-    som: SOM, data: Dataset, by: list[str], values: list[str] | None, rows_file: Output
+    som: SOM, data: Dataset, by: list[str], values: list[str] | None, kept: list[str], rows_file: Output
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The table of the groups and, with `by`, that of each sample and group."""
-    fitted, carried = fitted_value(som), joining_cells(data.table, data.roles.get("id"))
+    fitted, carried = fitted_value(som), joining(data) | kept_cells(data, kept)
     columns = TableColumns.of(data.blocks(fitted.missing, columns=carried), by, values)
     blocks = columns.blocks.counted()
     blocks = blocks.keep() if by else blocks

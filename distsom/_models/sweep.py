@@ -13,7 +13,10 @@ from .._execution import Progress
 from .._passes import run_together
 from .._passes.training import training
 from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, unsupervised
+from .kmeans.estimator import KMeans
+from .kmeans.trainer import ClusterRefitting
 from .som.predicting import PredictingMap
+from .stability import stabilities
 from .starts import STARTS
 
 _MOST_SETTINGS = 1000
@@ -34,7 +37,13 @@ def _settings(model: Model[FittedValue], choices: Mapping[str, object]) -> list[
 
 
 def sweep(
-    model: Model[FittedValue], X: Data, *, y: "Data | None" = None, sample_weight: "Data | None" = None, **choices: Any
+    model: Model[FittedValue],
+    X: Data,
+    *,
+    y: "Data | None" = None,
+    sample_weight: "Data | None" = None,
+    stability: bool = False,
+    **choices: Any,
 ) -> pd.DataFrame:
     """Fit and evaluate every combination of some arguments' values. All of them share each pass.
 
@@ -46,11 +55,15 @@ def sweep(
         A `SOM`, `KMeans` or RBF network, which gives all the other arguments. It is left as it is.
     X, y, sample_weight
         As for `fit` and `evaluate`.
+    stability
+        For k-means: add the `agreement` of `stability`, from six refits of each that share their passes too.
     choices
         For each argument, a list of the values to try.
     """
     if not isinstance(model, Model) or isinstance(model, PredictingMap):
         raise InputError(f"A sweep takes a SOM, KMeans or RBF network, not {type(model).__name__}.")
+    if stability and not isinstance(model, KMeans):
+        raise InputError("stability applies to a sweep of k-means. A map's own stability has all numbers of groups.")
     settings = _settings(model, choices)
     models = [clone(model).set_params(**setting) for setting in settings]
     for each in models:
@@ -64,7 +77,9 @@ def sweep(
     metrics: dict[int, dict[str, object]] = {}
     for kind in dict.fromkeys(kinds):
         places = [place for place, own in enumerate(kinds) if own == kind]
-        metrics |= zip(places, _fit_and_judge([models[place] for place in places], data, y, sample_weight), strict=True)
+        metrics |= zip(
+            places, _fit_and_judge([models[place] for place in places], data, y, sample_weight, stability), strict=True
+        )
     table = pd.DataFrame([setting | metrics[place] for place, setting in enumerate(settings)])
     for name in (name for name in choices if any(setting[name] is None for setting in settings)):
         table[name] = pd.Series([setting[name] for setting in settings], dtype=object)  # None is not to become NaN.
@@ -77,7 +92,7 @@ def _starting_model(model: object, setting: Mapping[str, object]) -> object:
 
 
 def _fit_and_judge(
-    models: list[Model[FittedValue]], X: Data, y: "Data | None", weight: "Data | None"
+    models: list[Model[FittedValue]], X: Data, y: "Data | None", weight: "Data | None", stability: bool
 ) -> list[dict[str, object]]:
     data = models[0]._training_data(X, request_of(y, weight, classes="own"))
     data.warn_of_guesses()
@@ -93,7 +108,12 @@ def _fit_and_judge(
             model._adopt(outcome)
         judged, judgements = zip(*(model._judging(data) for model in models), strict=True)
         qualities = run_together(judged[0], judgements, progress)
-    return [
+    found: list[dict[str, object]] = [
         {name: value for name, value in vars(quality).items() if isinstance(value, int | float)}
         for quality in qualities
     ]
+    if stability:
+        fitted, seed = [ClusterRefitting(model._fitted()) for model in models], draw_seed(models[0].random_state)
+        for own, steady in zip(found, stabilities(fitted, blocks, 6, seed, is_verbose(models[0])), strict=True):
+            own["agreement"] = steady.agreement
+    return found

@@ -1,16 +1,17 @@
 """What maps and k-means share: each row has a nearest node, and no label is learnt."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._answers.duplicates import write_duplicates
+from .._answers.outliers import outlier_limits
 from .._answers.per_row import array_of
 from .._answers.samples import Only, Sampling, sample_frame, write_sample
-from .._answers.summaries import outlier_limits, summarize
+from .._answers.summaries import summarize
 from .._answers.timeline import Duration, TimeColumn
 from .._answers.transitions import transitions
 from .._data import Location, PathLike, StorageOptions
@@ -20,8 +21,9 @@ from .._execution import ArrayResult
 from .._numerics import Array
 from .._passes import matching_rows
 from .._passes.recall import open_for
-from .._passes.results import Transitions
+from .._passes.results import Stability, Transitions
 from .base import FittedValue, Model, RandomState, draw_seed, is_verbose, unsupervised
+from .stability import Refitting, stabilities
 from .starts import earlier_model
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[FittedValue]):
+    _refitting_type: ClassVar[type[Refitting]]
+
     labels_: Array
     history_: list[Mapping[str, float]]
 
@@ -135,8 +139,21 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         call = request_of(carried=as_names(keep), storage_options=storage_options)
         write_duplicates(self._fitted(), X, Location.of(path, storage_options), call, within, is_verbose(self))
 
+    def stability(self, X: Data, *, n_refits: int = 6, random_state: RandomState = None) -> Stability:
+        """How well each cluster, or each group of a map, comes back in fits to random 90% of these rows.
+
+        The refits share their passes, and one more compares them. A map's are grouped by the method that best gives
+        its own groups.
+        """
+        own = refitting(self)
+        blocks = matching_rows(own.fitted, X, request_of()).blocks(own.fitted.missing)
+        return stabilities([own], blocks, n_refits, draw_seed(random_state), is_verbose(self))[0]
+
     def fit_outliers(self, X: Data, quantile: float = 0.99) -> Self:
-        """Keep this quantile of the distances at each node as `outlier_limits_`. `assign` then adds `outlier`."""
+        """Keep as `outlier_limits_` each node's distance within which this share of like rows lies.
+
+        `assign` then adds `outlier`.
+        """
         fitted = self._fitted()
         limits = outlier_limits(fitted, matching_rows(fitted, X, request_of()), quantile, is_verbose(self))
         self.outlier_limits_ = limits.reshape(fitted.prototypes().shape[:-1])
@@ -158,3 +175,7 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         from .._answers.composite import composite
 
         return composite(self._fitted(), X, field, is_verbose(self))
+
+
+def refitting(model: Unsupervised[Any]) -> Refitting:
+    return model._refitting_type(model._fitted())  # noqa: SLF001

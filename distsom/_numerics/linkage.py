@@ -66,7 +66,11 @@ def _merge(state: _Merging, first: int, last: int, depth: int) -> int:
 
 
 def ward_groups(points: Array, weights: Array, n_groups: int) -> Array:
-    """The group of each point, numbered in order of first appearance. Weights must be positive."""
+    return groups_after(*ward_merges(points, weights), n_groups)
+
+
+def ward_merges(points: Array, weights: Array) -> tuple[Array, Array]:
+    """Every merge, as a pair of points, and its cost. Weights must be positive."""
     n, means, sketch = len(points), np.array(points, np.float64, order="C"), np.empty((0, 0))
     if min(means.shape) > 4 * _SKETCH:
         centred = means - means.mean(axis=0)
@@ -76,7 +80,7 @@ def ward_groups(points: Array, weights: Array, n_groups: int) -> Array:
     depth, step = 0, max(_WORK_AT_ONCE // (n * (means.shape[1] + 32)), 1)
     for first in range(0, n - 1, step):
         depth = _merge(state, first, min(first + step, n - 1), depth)
-    return groups_after(pairs, costs, n_groups)
+    return pairs, costs
 
 
 def groups_after(pairs: Array, costs: Array, n_groups: int) -> Array:
@@ -87,8 +91,8 @@ def groups_after(pairs: Array, costs: Array, n_groups: int) -> Array:
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
-def average_groups(points: Array, weights: Array, n_groups: int) -> Array:
-    """The group of each point. Two groups lie as far apart as their points do on average, by weight.
+def average_merges(points: Array, weights: Array) -> tuple[Array, Array]:
+    """As `ward_merges`. Two groups lie as far apart as their points do on average, by weight.
 
     It follows nearest neighbours until two are each other's, and holds the distances between all points.
     """
@@ -103,4 +107,4 @@ def average_groups(points: Array, weights: Array, n_groups: int) -> Array:
         gaps[a] = gaps[:, a] = (weights[a] * gaps[a] + weights[b] * gaps[b]) / (weights[a] + weights[b])
         gaps[b] = gaps[:, b] = np.inf
         weights[a], chain = weights[a] + weights[b], chain or [a]
-    return groups_after(pairs, costs, n_groups)
+    return pairs, costs

@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
-import html
+import importlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._numerics import Array
@@ -18,10 +20,22 @@ def as_counts(weights: Array, weighted: bool) -> Array:
     return weights if weighted else weights.astype(np.int64)
 
 
+def group_name(group: object) -> str:
+    """Group 3 is shown as G3, so that it is never taken for a label."""
+    return f"G{group}" if str(group).isdecimal() else str(group)
+
+
+def as_in_data(group: str, known: Collection[str]) -> str:
+    """A group as a user has written it, which may be as it is shown."""
+    return group[1:] if group not in known and group == group_name(group[1:]) else group
+
+
 def plain(value: object) -> Any:
     """The value as JSON can hold it. NaN and infinity become None."""
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.astype(str).tolist() if value.dtype.kind in "mM" else value.tolist())
+    if isinstance(value, pd.DataFrame):
+        return plain(value.to_dict("list"))
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -36,9 +50,16 @@ def shown(value: object) -> str:
         if value.ndim == 1 and len(value) <= 12:
             return ", ".join(f"{item:.3g}" if isinstance(item, float) else str(item) for item in value.tolist())
         return f"array of {' × '.join(map(str, value.shape))}"
+    if isinstance(value, pd.DataFrame):
+        return f"frame of {len(value)} rows"
     if isinstance(value, tuple):
         return shown(np.array(value, object))
     return f"{value:,}" if type(value) is int else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def notebook_view(value: object, facts: list[tuple[str, str]]) -> str:
+    """Pictures are drawn by a higher layer, which is loaded only for this."""
+    return str(importlib.import_module("distsom._report.notebook").view(value, facts))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -63,8 +84,7 @@ class Result:
         return "\n".join([type(self).__name__, *(f"  {name:{width}}  {text}" for name, text in self._rows())])
 
     def _repr_html_(self) -> str:
-        rows = "".join(f"<tr><th>{name}</th><td>{html.escape(text)}</td></tr>" for name, text in self._rows())
-        return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
+        return notebook_view(self, self._rows())
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -286,6 +306,49 @@ class MapClassificationQuality(MapQuality, ClassificationQuality):
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class MapRegressionQuality(MapQuality, RegressionQuality):
     """What `SOMRegressor.evaluate` returns: a `RegressionQuality` that is also a `MapQuality`."""
+
+
+UNSTEADY = 0.6  # Below this `jaccard`, a group should not be trusted.
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Stability(Result):
+    """What `stability` returns.
+
+    Attributes
+    ----------
+    n_samples, n_refits
+        The rows read, and the refits.
+    level, groups
+        "cluster" or "group", and those in their order.
+    jaccard
+        For each, its mean overlap with its best match in a refit: the rows in both over those in either. Over 0.75 it
+        is steady, and under 0.6 it is not. NaN without rows.
+    agreement
+        The mean adjusted Rand index with a refit.
+    method, by_n_groups
+        For a map: how the refits' nodes were grouped, and a frame of the `agreement` for each `n_groups`.
+    """
+
+    n_samples: int
+    n_refits: int
+    level: str
+    groups: Array
+    jaccard: Array
+    agreement: float
+    method: str | None = None
+    by_n_groups: pd.DataFrame | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The groups as they are shown."""
+        return list(map(group_name if self.level == "group" else str, self.groups))
+
+    def _rows(self) -> list[tuple[str, str]]:
+        rows, pairs = dict(super()._rows()), list(zip(self.names, self.jaccard, strict=True))
+        del rows["level"], rows["groups"]
+        rows["jaccard"] = ", ".join(f"{name}: {own:.2f}" for name, own in pairs[:40]) + ", …" * (len(pairs) > 40)
+        return list(rows.items())
 
 
 def residual_histograms(quality: RegressionQuality) -> tuple[Histogram, ...]:

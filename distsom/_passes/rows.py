@@ -1,6 +1,7 @@
 """What a statistic sees of one block."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -86,6 +87,11 @@ class Rows:
         if takes_sparse and (self._quantizer is None or self._quantizer.takes_sparse(cells)):
             return iter([self])
         return (Rows(self.block.run(run), self._quantizer, self.columns.feature_names, self._second) for run in runs)
+
+    def with_weights(self, weights: Array) -> "Rows":
+        twin = Rows(replace(self.block, weights=weights), self._quantizer, self.columns.feature_names, self._second)
+        twin.known_match = self.known_match
+        return twin
 
     def subset(self, chosen: slice | Array) -> "Rows":
         """Some of the rows, without the further columns. There may be none."""

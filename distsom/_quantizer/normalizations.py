@@ -141,7 +141,7 @@ class Straightened(ZScore):
         return straighten(dense(rows), self.knees)
 
     def description(self, names: Sequence[str]) -> str:
-        bent = [names[place] for place in np.flatnonzero(self.knees)]
+        bent = [names[place] for place in np.flatnonzero(self.knees).tolist()]
         return "zscore" + f", after straightening {listing(bent)}" * bool(bent)
 
     def variance(self, raw: Array) -> Array:

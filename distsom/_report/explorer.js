@@ -30,46 +30,43 @@ const groupNames = element(overlay, "g");
 for (const node of nodes.groups?.named ?? []) write(groupNames, nodes.groups.names[nodes.groups.codes[node]].slice(0, 12), ...placeOf(node), letter * 0.9);
 const cursor = element(overlay, "path", "", { id: "cursor", fill: "none" });
 
-// Each layer gives a colour for every node, or null for none, and fills the legend.
-function ramp(values, { logarithmic = false, clipped = true } = {}) {
+// Each layer gives its legend, and `colours`: one for every node, or null for none.
+function ramp(values, { logarithmic = false, clipped = true, range } = {}) {
   const sorted = values.filter((value) => value !== null).sort((a, b) => a - b);
   const cut = clipped ? Math.floor(sorted.length / 100) : 0;
-  const [low, high] = [sorted[cut] ?? 0, sorted.at(-1 - cut) ?? 0];
+  const [low, high] = range ?? [sorted[cut] ?? 0, sorted.at(-1 - cut) ?? 0];
   const scale = logarithmic ? Math.log : (value) => value;
-  const legend = byId("legend");
-  element(legend, "span", (sorted[0] < low ? "≤ " : "") + number(low));
-  element(legend, "span", "", { id: "ramp" }).style.background = `linear-gradient(to right, ${nodes.palette})`;
-  element(legend, "span", (sorted.at(-1) > high ? "≥ " : "") + number(high) + (logarithmic ? " (logarithmic)" : ""));
-  return values.map((value) => {
+  const ends = [(sorted[0] < low ? "≤ " : "") + number(low), (sorted.at(-1) > high ? "≥ " : "") + number(high)];
+  const colours = values.map((value) => {
     const share = (scale(value) - scale(low)) / (scale(high) - scale(low) || 1);
     return value === null ? null : nodes.palette[Math.round(Math.min(Math.max(share, 0), 1) * (nodes.palette.length - 1))];
   });
+  return { colours, ends, palette: nodes.palette, note: logarithmic ? "The scale is logarithmic." : "" };
 }
 
-function swatch(colour, text) {
-  const entry = element(byId("legend"), "span");
-  element(entry, "span", "", { class: "swatch" }).style.background = colour;
-  entry.append(text);
+function groups() {
+  const { codes, colours, names } = nodes.groups;
+  const swatches = names.length > 40 ? [] : names.map((name, code) => [colours[code], name]);
+  return { colours: codes.map((code) => colours[code]), swatches, note: names.some((name) => name.endsWith("*")) ? "* does not come back in refits" : "" };
 }
 
 function commonest(kind) {
   const colours = new Map(kind.colours);
-  kind.colours.slice(0, 20).forEach(([code, colour]) => swatch(colour, kind.names[code]));
-  if (kind.colours.length > 20) swatch(kind.colours[20][1], `${kind.colours.length - 20} others, which Find shows`);
-  return kind.counts.map((own) => (own.length ? colours.get(own[0][0]) : null));
+  const swatches = kind.colours.slice(0, 20).map(([code, colour]) => [colour, kind.names[code]]);
+  if (kind.colours.length > 20) swatches.push([kind.colours[20][1], `${kind.colours.length - 20} others`]);
+  return { colours: kind.counts.map((own) => (own.length ? colours.get(own[0][0]) : null)), swatches };
 }
 
 function shareOf(kind, code) {
-  element(byId("legend"), "span", `Share of the node's rows with ${kind.title} ${kind.names[code]}:`);
   const shares = kind.counts.map((own, node) => own.find(([other]) => other === code)?.[1] / nodes.hits[node] || null);
-  const colours = ramp(shares, { clipped: false });
-  if (kind.most) element(byId("legend"), "span", `Only the ${kind.most} commonest of each node are counted.`);
-  return colours;
+  const title = `share of a node's rows with ${kind.title} ${kind.names[code]}`;
+  const note = `White nodes have none.${kind.most ? ` Only the ${kind.most} commonest of each node are counted.` : ""}`;
+  return { ...ramp(shares, { range: [0, 1] }), ends: ["0%", "100%"], title, note };
 }
 
 const layers = [];
-const addLayer = (parent, title, colours) => element(parent, "option", title, { value: layers.push(colours) - 1 });
-if (nodes.groups) addLayer(layerMenu, "group", () => nodes.groups.codes.map((code) => nodes.groups.colours[code]));
+const addLayer = (parent, title, layer) => element(parent, "option", title, { value: layers.push(() => ({ title, ...layer() })) - 1 });
+if (nodes.groups) addLayer(layerMenu, "group", groups);
 for (const kind of nodes.kinds) addLayer(layerMenu, `commonest ${kind.title}`, () => commonest(kind));
 if (nodes.measured) addLayer(layerMenu, "mean label", () => ramp(nodes.measured));
 addLayer(layerMenu, "hits", () => {
@@ -88,14 +85,20 @@ for (const kind of nodes.kinds) {
 }
 findMenu.parentElement.hidden = !nodes.kinds.length;
 
+layerMenu.value = "0";
+let lastLayer = "0";
+const shownLayer = () => layers[findMenu.value || lastLayer]();
+
 function paint() {
-  byId("legend").replaceChildren();
-  const layer = findMenu.value || layerMenu.value;
-  layers[layer]().forEach((colour, node) => {
+  lastLayer = layerMenu.value || lastLayer;
+  layerMenu.value = findMenu.value ? "" : lastLayer;
+  const layer = shownLayer();
+  showLegend(byId("legend"), layer);
+  layer.colours.forEach((colour, node) => {
     cells[node].setAttribute("fill", colour ?? "#fff");
     cells[node].setAttribute("stroke", colour ? "#fff" : "#c8c8c8");
   });
-  groupNames.setAttribute("display", layer === "0" ? "inline" : "none");
+  groupNames.setAttribute("display", layerMenu.value === "0" ? "inline" : "none");
 }
 
 // The panel about one node.
@@ -123,7 +126,7 @@ function drawImage(parent, node) {
 function drawPrototype(panel, node) {
   const score = (place) => Math.min(Math.max((nodes.values[place][node] - nodes.means[place]) / nodes.spreads[place] || 0, -3), 3);
   if (isCut) element(panel, "p", `${featuresTitle}.`, { class: "quiet" });
-  element(panel, "p", "Drawn in standard deviations from the mean of all rows, up to 3.", { class: "quiet" });
+  element(panel, "p", "Numbers are in the data's units. What is drawn is in standard deviations from the mean of all rows, up to 3.", { class: "quiet" });
   if (nodes.features.length > 24) {
     const curve = element(panel, "svg", "", { class: "curve", viewBox: `0 -3.1 ${nodes.features.length - 1} 6.2`, preserveAspectRatio: "none" });
     element(curve, "path", "", { d: `M0 0H${nodes.features.length}`, stroke: "#ccc" });
@@ -149,7 +152,7 @@ function show(node) {
   table(panel, facts);
   for (const kind of nodes.kinds.filter(({ counts }) => counts[node].length)) {
     element(panel, "h3", `Commonest ${kind.title}`);
-    table(panel, kind.counts[node].slice(0, 4).map(([code, count]) => [kind.names[code], `${number(count)} hits`]));
+    table(panel, kind.counts[node].slice(0, 4).map(([code, count]) => [kind.names[code], `${number(count)} ${count === 1 ? "row" : "rows"}`]));
   }
   element(panel, "h3", "Prototype");
   (nodes.images ? drawImage : drawPrototype)(panel, node);
@@ -177,8 +180,12 @@ map.addEventListener("keydown", (event) => {
 addEventListener("keydown", ({ key }) => key === "Escape" && pin(false));
 byId("unpin").addEventListener("click", () => pin(false));
 byId("save").addEventListener("click", ({ target }) => {
-  target.href = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(new XMLSerializer().serializeToString(map))}`;
+  const layer = shownLayer();
+  target.download = `map - ${layer.title.replace(/[^\p{L}\p{N} _.-]/gu, "_")}.svg`;
+  target.href = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(asFigure(map, { ...layer, title: `Map: ${layer.title}` }))}`;
 });
+byId("window").style.setProperty("--zoomed", `max(200%, ${Math.round(44 * map.viewBox.baseVal.width)}px)`);
+byId("zoom").addEventListener("click", ({ target }) => target.setAttribute("aria-pressed", byId("window").classList.toggle("zoomed")));
 layerMenu.addEventListener("change", () => {
   findMenu.value = "";
   paint();

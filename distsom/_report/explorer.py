@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import matplotlib as mpl
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from .._drawing.categories import borders, coloured_first, group_codes, group_colours, label_colours, name_places
 from .._drawing.common import cell_outline
@@ -15,6 +13,7 @@ from .._numerics import Array
 from .._passes.labels import LabelCounts
 from .._passes.results import MapQuality, plain
 from .findings import Findings, most_varied
+from .tables import Parts, repeats_the_label
 
 MOST_NODES = 2**14
 _MOST_NUMBERS, _MOST_FEATURES, _MOST_COUNTS, _MOST_PIXELS = 80_000, 2000, 30_000, 750_000
@@ -46,18 +45,17 @@ def _kind(title: str, found: LabelCounts, most_counts: int) -> dict[str, object]
 
 def _kinds(found: Findings) -> list[dict[str, object]]:
     kinds = [("label", found.labels)] if found.labels else []
-    for name, column in found.samples.keys.items() if found.samples else ():
+    for name in [name for name in found.samples.by if not repeats_the_label(found, name)] if found.samples else ():
         assert found.samples is not None
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
-        kinds.append((str(name), LabelCounts(np.asarray(values, object), found.samples.counts @ members)))
+        values, members = found.samples.members(name)
+        kinds.append((name, LabelCounts(values, found.samples.counts @ members)))
     return [_kind(title, counts, _MOST_COUNTS // len(kinds)) for title, counts in kinds]
 
 
-def _groups(som: FittedMap) -> dict[str, object] | None:
-    if som.groups is None:
+def _groups(som: FittedMap, found: Findings) -> dict[str, object] | None:
+    if som.groups is None or (parts := Parts.of(som, found)) is None:
         return None
-    codes, names = group_codes(som.groups)
+    codes, names = group_codes(som.groups)[0], parts.names
     return {
         "codes": plain(codes),
         "names": names,
@@ -93,7 +91,7 @@ def explorer(som: FittedMap, found: Findings, image_shape: Sequence[int] | None)
         "error": _short(quality.quantization_error_map),
         "ridge": _short(quality.u_matrix[::2, ::2]),
         "measured": None if measured is None else _short(measured),
-        "groups": _groups(som),
+        "groups": _groups(som, found),
         "kinds": _kinds(found),
         "nFeatures": som.n_features,
         "features": [som.names[place][:80] for place in chosen],

@@ -6,7 +6,7 @@ function number(value) {
   const size = Math.abs(value);
   if (value === null) return "none";
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return Number(value.toPrecision(4)).toExponential();
-  return value.toLocaleString("en", size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
+  return value.toLocaleString("en", size >= 9999.5 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4, useGrouping: false });
 }
 
 function element(parent, tag, text = "", attributes = {}) {
@@ -22,7 +22,7 @@ function sortBy(head) {
   const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
   const text = (row) => row.cells[head.cellIndex].textContent;
   const compare = head.classList.contains("value")
-    ? (a, b) => a.replaceAll(",", "") - b.replaceAll(",", "")
+    ? (a, b) => a.replace(/[,%<>]/g, "") - b.replace(/[,%<>]/g, "")
     : (a, b) => a.localeCompare(b, "en", { numeric: true });
   for (const other of head.parentElement.cells) other.removeAttribute("aria-sort");
   head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
@@ -33,6 +33,32 @@ for (const button of document.querySelectorAll("th button")) button.addEventList
 for (const image of document.images) {
   element(image.previousElementSibling, "a", "SVG", { href: image.src, download: `${image.alt}.svg`, class: "download" });
 }
+
+// On paper a wide table goes in pieces that each have its first column. Plain headings are repeated on every page.
+function printedPieces(table) {
+  const lengths = [...table.rows[0].cells].map((_, column) =>
+    Math.max(...[...table.rows].flatMap((row, number) => row.cells[column].textContent.split(number ? "\n" : " ")).map((text) => Math.min(text.length, 40))) + 3);
+  const pieces = [[0]];
+  for (let column = 1; column < lengths.length; column++) {
+    const last = pieces.at(-1);
+    if (last.length > 1 && [...last, column].reduce((sum, other) => sum + lengths[other], 0) > 115) pieces.push([0]);
+    pieces.at(-1).push(column);
+  }
+  return pieces.map((columns) => {
+    const piece = table.cloneNode(true);
+    for (const head of piece.rows[0].cells) head.replaceChildren(head.textContent);
+    for (const row of piece.rows) row.replaceChildren(...columns.map((column) => row.cells[column]));
+    piece.className = "printed";
+    return piece;
+  });
+}
+
+const removePieces = () => document.querySelectorAll(".printed").forEach((piece) => piece.remove());
+addEventListener("beforeprint", () => {
+  removePieces();
+  for (const box of document.querySelectorAll(".scroll")) box.after(...printedPieces(box.firstElementChild));
+});
+addEventListener("afterprint", removePieces);
 
 const closed = () => [...document.querySelectorAll("details:not([open])")];
 let openedToPrint = [];

@@ -18,8 +18,9 @@ from .._quantizer import Fitted
 from . import sections, wording
 from .explorer import MOST_NODES, explorer
 from .findings import Findings
+from .layout import Section
 from .pictures import Gallery
-from .sections import ImageShape, Section
+from .sections import ImageShape
 from .tables import feature_table, shown_table
 
 _MOST_BYTES = 4_900_000
@@ -34,7 +35,7 @@ REPORT_FILE = FileKind("a distsom report", _is_report)
 
 
 def _closing_sections(fitted: Fitted, data: Dataset, found: Findings) -> list[Section]:
-    figures = wording.metrics(found.quality, found.scores)
+    figures = wording.metrics(found)
     metrics = dict(zip(("figure", "value", "how to read it"), zip(*figures, strict=True), strict=True))
     settings = wording.settings(fitted)
     left_out = [f"{name} ({reason})" for name, reason in data.left_out.items()]

@@ -1,7 +1,6 @@
 """What each kind of report shows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -10,10 +9,11 @@ from matplotlib.axes import Axes
 from .. import plot
 from .._dataset import Dataset
 from .._drawing.categories import MOST_COLOURS, coloured_first, draw_labels
-from .._drawing.common import name_ticks
+from .._drawing.common import percent
 from .._drawing.fields import draw_fields
+from .._drawing.scenes import draw_bands, draw_parts
 from .._drawing.stars import MOST_WEDGES
-from .._drawing.tables import MOST_NAMED
+from .._drawing.tables import MOST_NAMED, draw_bars, draw_overlaps
 from .._errors import listing
 from .._models.base import fitted_value
 from .._models.kmeans.estimator import KMeans
@@ -22,6 +22,7 @@ from .._models.som.estimator import SOM
 from .._models.som.fitted import FittedMap
 from .._numerics import Array
 from .._passes.results import (
+    UNSTEADY,
     ClassificationQuality,
     ClusterQuality,
     MapQuality,
@@ -30,29 +31,23 @@ from .._passes.results import (
     residual_histograms,
 )
 from .._quantizer import Fitted
+from .comparisons import comparisons
 from .findings import MOST_PATTERNS, Findings, most_varied
+from .layout import Section, only, tall
 from .pictures import LARGE, SMALL, USUAL, Sketch
-from .tables import Parts, ShownTable, class_tables, parts_table, shown_table, texts
+from .tables import Parts, class_tables, parts_table, shown_table, texts
 
 ImageShape = tuple[int, ...] | None
 _MOST_PLANES, _MOST_STARS, _MOST_FIELDS, _MOST_TARGETS = 30, 400, 3, 4
 
 
-@dataclass
-class Section:
-    title: str
-    text: str = ""
-    tables: list[ShownTable] = field(default_factory=list)
-    sketches: list[Sketch] = field(default_factory=list)
-
-
-def _only(shown: int, count: int, what: str) -> str:
-    return f" Of {count:,} {what}, only {shown:,} are drawn." if shown < count else ""
-
-
 def _history(model: SOM | KMeans) -> list[Sketch]:
     draw = partial(plot.history, model)
-    return [Sketch("Training", "The error at the start of each epoch or iteration.", draw)] if model.history_ else []
+    return (
+        [Sketch("Training", "The error at the start of each epoch or iteration.", draw)]
+        if len(model.history_) > 1
+        else []
+    )
 
 
 def _histogram(values: Array, label: str, counted: str, weights: Array | None = None) -> Callable[..., object]:
@@ -64,12 +59,8 @@ def _histogram(values: Array, label: str, counted: str, weights: Array | None = 
     return draw
 
 
-def _tall(n_lines: int) -> tuple[float, float]:
-    return 9.0, 2.4 + 0.17 * n_lines
-
-
 def _parts(fitted: Fitted, found: Findings, hits: Array, with_heatmap: bool) -> list[Section]:
-    if (parts := Parts.of(fitted)) is None:
+    if (parts := Parts.of(fitted, found)) is None:
         return []
     summary, plural = parts.summary(fitted, found, hits), f"{parts.level}s"
     text = {
@@ -82,26 +73,10 @@ def _parts(fitted: Fitted, found: Findings, hits: Array, with_heatmap: bool) -> 
     if with_heatmap:
         largest = summary.nlargest(MOST_NAMED, "count").sort_index()
         caption = "Red is above the mean of all rows, and blue below. A pale column hardly differs. Bars are sizes."
-        caption += _only(len(largest), len(summary), f"{plural}, largest first")
-        caption += _only(min(fitted.n_features, MOST_NAMED), fitted.n_features, "features, most varied first")
-        section.sketches.append(Sketch("Heat map", caption, partial(plot.heatmap, largest), _tall(len(largest))))
+        caption += only(len(largest), len(summary), plural, "the largest")
+        caption += only(min(fitted.n_features, MOST_NAMED), fitted.n_features, "features", "those that vary most")
+        section.sketches.append(Sketch("Heat map", caption, partial(plot.heatmap, largest), tall(len(largest))))
     return [section]
-
-
-def _samples(fitted: Fitted, found: Findings) -> list[Section]:
-    if found.samples is None or (parts := Parts.of(fitted)) is None:
-        return []
-    keys, counts = found.samples
-    first = found.samples._replace(keys=keys[:MOST_NAMED], counts=counts[:, :MOST_NAMED])
-    shares, by = parts.shares(first), ", ".join(keys.columns)
-    caption = f"How the rows of each {by} fall among the {parts.level}s." + _only(len(first.keys), len(keys), "of them")
-    named = shares.assign(**{name: texts(shares[name]) for name in shares.columns[: keys.shape[1]]})
-    table = shown_table("Shares", named, _only(len(first.keys), len(keys), "samples").replace("drawn", "listed"))
-    return [
-        Section(
-            f"By {by}", "", [table], [Sketch("Shares", caption, partial(plot.shares, shares), _tall(len(first.keys)))]
-        )
-    ]
 
 
 def _patterns(fitted: Fitted, data: Dataset, found: Findings, hits: Array) -> list[Section]:
@@ -113,8 +88,8 @@ def _patterns(fitted: Fitted, data: Dataset, found: Findings, hits: Array) -> li
     fields = data.table.innermost.unstack_features(departures, fitted.names, data.table.raw_vector_of, has_units)  # type: ignore[attr-defined]
     maps = [one for one in getattr(fields, "data_vars", {"": fields}).values() if one.squeeze().ndim == 3]
     across = fitted.grid.shape[1] if isinstance(fitted, FittedMap) else int(np.ceil(hits.size**0.5))
-    titles = [f"{node}: {share:.0%}" for node, share in enumerate(hits.ravel() / hits.sum())]
-    section = Section("Patterns", _only(min(len(maps), _MOST_FIELDS), len(maps), "variables"))
+    titles = [f"{node}: {percent(share)}" for node, share in enumerate(hits.ravel() / hits.sum())]
+    section = Section("Patterns", only(min(len(maps), _MOST_FIELDS), len(maps), "variables"))
     for one in maps[:_MOST_FIELDS]:
         caption = "Each node, with its number and its share of the samples, less the mean of all samples."
         tile = np.clip(one.squeeze().shape[1] / one.squeeze().shape[2], 0.3, 1.5)
@@ -130,13 +105,65 @@ def _patterns(fitted: Fitted, data: Dataset, found: Findings, hits: Array) -> li
     return [section] if section.sketches else []
 
 
+def _scene(fitted: Fitted, found: Findings) -> list[Section]:
+    if (scene := found.scene) is None:
+        return []
+    shown = "in grey" if len(scene.band_names) == 1 else "as red, green and blue"
+    draw = partial(draw_bands, bands=scene.bands, step=scene.step)
+    sketches = [Sketch("Scene", f"{listing(scene.band_names)}, {shown}.", draw)]
+    if parts := Parts.of(fitted, found):
+        codes = np.append(parts.members.argmax(axis=0), -1)[scene.node]
+        draw = partial(draw_parts, codes=codes, names=parts.names, step=scene.step, level=parts.level)
+        sketches.append(Sketch(f"{parts.level.capitalize()}s on the scene", "White has no data.", draw))
+    text = f"One pixel in {scene.step} is drawn along each side. " * (scene.step > 1)
+    text += "The map below is a grid of nodes, and no view of the scene." * isinstance(fitted, FittedMap)
+    return [Section("The scene", text, sketches=sketches, comes_first=True)]
+
+
+def _stability(fitted: Fitted, found: Findings) -> list[Section]:
+    if (steady := found.stability) is None or (parts := Parts.of(fitted, found)) is None:
+        return []
+    least = np.sort(np.argsort(steady.jaccard, kind="stable")[:MOST_NAMED])
+    caption = f"The rows in both over those in either. Over 0.75 is steady, and under {UNSTEADY} is not."
+    caption += only(len(least), len(parts.names), f"{parts.level}s", "the least steady")
+    draw = partial(draw_overlaps, names=[parts.names[place] for place in least], jaccard=steady.jaccard[least])
+    sketches = [Sketch("Overlap", caption, draw, tall(len(least), USUAL[0]))]
+    if (curve := steady.by_n_groups) is not None and len(curve) > 1:
+
+        def draw_curve(ax: Axes) -> None:
+            ax.plot(curve.n_groups, curve.agreement, marker=".")
+            ax.axvline(len(parts.names), color="0.3", linewidth=0.8, linestyle="--")
+            ax.set(
+                xlabel="number of groups", ylabel="agreement with a refit", ylim=(min(curve.agreement.min(), 0), 1.02)
+            )
+            ax.locator_params(axis="x", integer=True)
+
+        caption = (
+            "The line marks this map's. A few large groups agree easily, so the peak need not be the right number."
+        )
+        sketches.append(Sketch("Agreement by number of groups", caption, draw_curve))
+    text = f"The {parts.level}s agree with those of {steady.n_refits} refits at {steady.agreement:.2f} "
+    return [
+        Section(
+            "Stability", text + "by the adjusted Rand index, where 1 is the same and 0 is chance.", sketches=sketches
+        )
+    ]
+
+
+def _f1_by_class(quality: ClassificationQuality) -> Sketch:
+    worst = np.sort(np.argsort(quality.f1, kind="stable")[:MOST_NAMED])
+    caption = "A class with a short bar is found poorly." + only(len(worst), len(quality.f1), "classes", "the worst")
+    draw = partial(draw_bars, names=list(quality.classes[worst]), lengths=quality.f1[worst], label="F1")
+    return Sketch("F1 by class", caption, draw, tall(len(worst), USUAL[0]))
+
+
 def _predictions(quality: Result | None, targets: Array | None) -> list[Section]:
     if isinstance(quality, ClassificationQuality):
         count = len(quality.classes)
         caption = "Cells off the diagonal are mistakes." + " Not every class is named." * (count > MOST_NAMED)
         sketches = [
             Sketch("Confusion", caption, partial(plot.confusion_matrix, quality), LARGE if count > 15 else USUAL),
-            Sketch("F1 by class", "Classes far to the left are found poorly.", _histogram(quality.f1, "F1", "classes")),
+            _f1_by_class(quality),
         ]
         return [Section("Predictions", "", class_tables(quality), sketches)]
     if not isinstance(quality, RegressionQuality) or targets is None:
@@ -151,7 +178,7 @@ def _predictions(quality: Result | None, targets: Array | None) -> list[Section]
     sketches.append(Sketch(f"Errors of {targets[0]}", "Long tails are rows that fit badly.", draw))
     scores = {name: getattr(quality, f"{name}_per_target") for name in ("mse", "mae", "r2", "bias", "nmad")}
     table = shown_table("Targets", {"target": texts(targets), **scores})
-    return [Section("Predictions", _only(min(len(targets), _MOST_TARGETS), len(targets), "targets"), [table], sketches)]
+    return [Section("Predictions", only(min(len(targets), _MOST_TARGETS), len(targets), "targets"), [table], sketches)]
 
 
 def _labels(fitted: FittedMap, found: Findings, som: SOM) -> list[Sketch]:
@@ -177,7 +204,7 @@ def _prototypes(som: SOM, quality: MapQuality, image_shape: ImageShape) -> list[
         layout = "grid" if fitted.groups is None else "tree"
         caption = "A star is a node: its area follows its rows, and a long wedge is a high value."
         caption += " Lines join the most similar nodes, and rings have their groups' colours." * (layout == "tree")
-        caption += _only(min(fitted.n_features, MOST_WEDGES), fitted.n_features, "features, most varied first")
+        caption += only(min(fitted.n_features, MOST_WEDGES), fitted.n_features, "features", "those that vary most")
         return [Sketch("Stars", caption, partial(plot.stars, som, quality, layout=layout), LARGE)]
     caption = "What the nodes stand for" + ("." if image_shape else ", as curves over the features in their order.")
     caption += " Only every few nodes are drawn." * (max(fitted.grid.shape) > 20)
@@ -200,14 +227,18 @@ def of_map(som: SOM, data: Dataset, found: Findings, image_shape: ImageShape) ->
         *([] if patterns else _prototypes(som, quality, image_shape)),
     ]
     varied = most_varied(fitted, _MOST_PLANES)
-    text = "One feature each, in the data's units. Features with similar planes go together."
-    planes = Section("Component planes", text + _only(len(varied), fitted.n_features, "features, most varied first"))
+    text = "One feature each, in the data's units after any rescaling. Features with similar planes go together."
+    planes = Section(
+        "Component planes", text + only(len(varied), fitted.n_features, "features", "those that vary most")
+    )
     planes.sketches = [Sketch(fitted.names[i], "", partial(plot.component_plane, som, i), SMALL) for i in varied]
     return [
         *patterns,
+        *_scene(fitted, found),
         *_predictions(found.scores, own.target_names if own else None),
         *_parts(fitted, found, quality.hits, not are_pictures),
-        *_samples(fitted, found),
+        *_stability(fitted, found),
+        *comparisons(fitted, found),
         Section("Pictures of the map", sketches=sketches),
         *[planes] * (not are_pictures),
     ]
@@ -217,7 +248,7 @@ def _centers(model: KMeans | RBF, image_shape: ImageShape) -> Sketch:
     draw = partial(plot.cluster_centers, model, image_shape=image_shape)
     count = len(fitted_value(model).quantizer.nodes)  # type: ignore[misc]
     if image_shape:
-        return Sketch("Centres", "Each centre as an image." + _only(min(count, 400), count, "centres"), draw, LARGE)
+        return Sketch("Centres", "Each centre as an image." + only(min(count, 400), count, "centres"), draw, LARGE)
     return Sketch("Centres", "Where each centre lies against the others.", draw)
 
 
@@ -229,6 +260,8 @@ def of_kmeans(model: KMeans, data: Dataset, found: Findings, image_shape: ImageS
     def draw_radii(ax: Axes) -> None:
         ax.scatter(quality.sizes, radii, s=12, rasterized=len(radii) > 1000)
         ax.set(xlabel="rows", ylabel="root mean squared distance to the centre")
+        for cluster in np.flatnonzero(quality.sizes) if len(radii) <= MOST_NAMED else ():
+            ax.annotate(str(cluster), (quality.sizes[cluster], radii[cluster]), (3, 3), textcoords="offset points")
 
     patterns = _patterns(fitted, data, found, quality.sizes)
     sketches = [
@@ -238,22 +271,24 @@ def of_kmeans(model: KMeans, data: Dataset, found: Findings, image_shape: ImageS
         *_history(model),
     ]
     parts = _parts(fitted, found, quality.sizes, not (patterns or image_shape))
-    return [*patterns, *parts, *_samples(fitted, found), Section("Pictures", sketches=sketches)]
+    return [
+        *patterns,
+        *_scene(fitted, found),
+        *parts,
+        *_stability(fitted, found),
+        *comparisons(fitted, found),
+        Section("Pictures", sketches=sketches),
+    ]
 
 
 def _importances(names: Sequence[str], shares: Array) -> Section:
     order = np.argsort(-shares, kind="stable")[:MOST_NAMED]
     named = [names[place] for place in order]
-
-    def draw(ax: Axes) -> None:
-        ax.barh(np.arange(len(order)), shares[order])
-        name_ticks(ax.yaxis, named, fontsize="small")
-        ax.set(xlabel="importance", ylim=(len(order) - 0.5, -0.5))
-
+    draw = partial(draw_bars, names=named, lengths=shares[order], label="importance")
     caption = "Each feature's share in how much the predictions change. Features that go together share their part."
-    caption += _only(len(order), len(names), "features, most important first")
-    table = shown_table("Importances", {"feature": named, "importance": shares[order]})
-    return Section("What matters", "", [table], [Sketch("Importances", caption, draw, _tall(len(order)))])
+    caption += only(len(order), len(names), "features", "the most important")
+    table = shown_table("Importances", {"feature": named, "importance": shares[order]}, shares=["importance"])
+    return Section("What matters", "", [table], [Sketch("Importances", caption, draw, tall(len(order)))])
 
 
 def of_network(model: RBF, found: Findings, image_shape: ImageShape) -> list[Section]:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,15 @@ from scipy import sparse
 from .._data.writers.base import columns_of
 from .._data.writers.csv import write_csv
 from .._drawing.categories import group_codes
+from .._drawing.common import percent
 from .._models.som.fitted import FittedMap
 from .._numerics import Array
 from .._numerics.sums import Moments, divide
-from .._passes.results import ClassificationQuality, as_counts, confused_pairs
+from .._passes.results import UNSTEADY, ClassificationQuality, as_counts, confused_pairs
 from .._passes.survey import FeatureSummary
 from .._quantizer import Fitted
-from .findings import Findings, Samples, most_varied
+from .findings import Findings, most_varied
+from .samples import Samples
 from .wording import number
 
 _MOST_CELLS, _MOST_PAIRS, _LONGEST_TEXT = 6000, 15, 200
@@ -32,14 +34,21 @@ class ShownTable(NamedTuple):
     csv: str  # The same cells with all their digits, as an address.
 
 
-def shown_table(title: str, columns: Mapping[str, object] | pd.DataFrame, note: str = "") -> ShownTable:
+def shown_table(
+    title: str, columns: Mapping[str, object] | pd.DataFrame, note: str = "", shares: Collection[str] = ()
+) -> ShownTable:
+    """The columns in `shares` are shown as percentages."""
     whole = pd.DataFrame(columns)
     frame = whole[: max(_MOST_CELLS // whole.shape[1], 1)]
     if len(frame) < len(whole):
         note += f" These are the first {len(frame):,} of {len(whole):,}."
     write_csv(columns_of(frame), file := io.BytesIO())
     heads = [(str(name), cells.dtype.kind in "iuf") for name, cells in frame.items()]
-    rows = [[number(cell)[:_LONGEST_TEXT] for cell in row] for row in frame.itertuples(index=False)]
+    formats = [percent if name in shares else number for name in frame]
+    rows = [
+        [shown(cell)[:_LONGEST_TEXT] for shown, cell in zip(formats, row, strict=True)]
+        for row in frame.itertuples(index=False)
+    ]
     return ShownTable(title, note, heads, rows, "data:text/csv;base64," + base64.b64encode(file.getvalue()).decode())
 
 
@@ -56,7 +65,8 @@ class Parts(NamedTuple):
     members: sparse.csr_array  # (parts, nodes), with a 1 for each node of a part.
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "Parts | None":
+    def of(cls, fitted: Fitted, found: Findings) -> "Parts | None":
+        """The name of an unsteady one has a mark."""
         nodes = np.arange(len(fitted.quantizer.nodes))
         if not isinstance(fitted, FittedMap):
             level, codes, names = "cluster", nodes, list(map(str, nodes))
@@ -64,6 +74,10 @@ class Parts(NamedTuple):
             level, (codes, names) = "group", group_codes(fitted.groups)
         else:
             return None
+        if found.stability:
+            names = [
+                name + "*" * bool(own < UNSTEADY) for name, own in zip(names, found.stability.jaccard, strict=True)
+            ]
         return cls(level, names, sparse.csr_array((np.ones(len(nodes)), (codes, nodes))))
 
     def mean_and_spread(self, by_node: Moments) -> tuple[Array, Array]:
@@ -92,9 +106,28 @@ class Parts(NamedTuple):
         return keys.rename(columns=lambda name: f"{name}_input" if name in own else name).assign(**own)
 
 
+def repeats_the_label(found: Findings, name: str) -> bool:
+    """Whether a column of `by` says nothing that the label does not."""
+    if not found.labels or not found.samples:
+        return False
+    values, members = found.samples.members(name)
+    is_alike = list(map(str, values)) == list(map(str, found.labels.classes))
+    return is_alike and np.allclose((found.samples.counts @ members - found.labels.counts).data, 0)
+
+
 def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataFrame, most: int) -> ShownTable:
     """It has up to `most` features."""
     columns = {parts.level: parts.names, "rows": summary["count"], "share": summary["share"]}
+    if found.stability:
+        columns["overlap in refits"] = found.stability.jaccard.round(2)
+    shares = ["share", "its share"]
+    for name in [name for name in found.samples.by if not repeats_the_label(found, name)] if found.samples else ():
+        assert found.samples is not None
+        values, members = found.samples.members(name)
+        by_value = (parts.members @ found.samples.counts @ members).toarray()
+        columns[f"commonest {name}"] = texts(np.where(by_value.any(axis=1), values[by_value.argmax(axis=1)], None))
+        columns[f"share with that {name}"] = divide(by_value.max(axis=1), by_value.sum(axis=1), np.nan)
+        shares.append(f"share with that {name}")
     if found.labels:
         counts = found.labels._replace(counts=parts.members @ found.labels.counts)
         columns["commonest label"] = texts(counts.majority())
@@ -108,7 +141,7 @@ def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataF
     note = "Values are means in the data's units, after any rescaling."
     if room < fitted.n_features:
         note += f" Of {fitted.n_features:,} features, the {room} that differ most are shown."
-    return shown_table(f"{parts.level.capitalize()}s", columns, note)
+    return shown_table(f"{parts.level.capitalize()}s", columns, note, shares)
 
 
 def feature_table(names: Sequence[str], summary: FeatureSummary) -> ShownTable:
@@ -121,9 +154,14 @@ def feature_table(names: Sequence[str], summary: FeatureSummary) -> ShownTable:
 def class_tables(quality: ClassificationQuality) -> list[ShownTable]:
     classes, counts = texts(quality.classes), confused_pairs(quality)
     scores = {name: getattr(quality, name) for name in ("precision", "recall", "f1", "support")}
-    mistakes = np.flatnonzero((counts.row != counts.col) & (counts.data > 0))
-    worst = mistakes[np.argsort(-counts.data[mistakes], kind="stable")[:_MOST_PAIRS]]
-    true, tables = counts.row[worst], [shown_table("Classes", {"class": classes, **scores})]
-    pairs = {"true class": classes[true], "taken for": classes[counts.col[worst]], "rows": counts.data[worst]}
-    pairs["share of the true class"] = pairs["rows"] / quality.support[true]
-    return [shown_table("Most confused pairs", pairs), *tables] if len(worst) else tables
+    table = sparse.csr_array(counts)
+    both = sparse.triu(table + table.T, 1).tocoo()
+    worst = [place for place in np.argsort(-both.data, kind="stable")[:_MOST_PAIRS] if both.data[place] > 0]
+    tables = [shown_table("Classes", {"class": classes, **scores}, shares=("precision", "recall"))]
+    if not worst:
+        return tables
+    one, other = both.row[worst], both.col[worst]
+    pairs = {"class": classes[one], "other class": classes[other], "rows confused": both.data[worst]}
+    pairs |= {"taken for the other": table[one, other], "the other taken for it": table[other, one]}
+    pairs["share of both classes"] = both.data[worst] / (quality.support[one] + quality.support[other])
+    return [shown_table("Most confused pairs", pairs, shares=["share of both classes"]), *tables]

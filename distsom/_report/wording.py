@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from .._drawing.common import percent
 from .._errors import listing
 from .._models.rbf.fitted import FittedNetwork
 from .._models.som.fitted import NARROW_SIGMA, FittedMap
-from .._passes.results import ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
+from .._passes.results import UNSTEADY, ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
 from .._passes.survey import FeatureSummary
 from .._quantizer import Fitted
 from .._quantizer.normalizations import PerColumn
 from .findings import Findings
 
 _READINGS = {
-    "n_samples": ("Rows", "All were read. A figure comes from a sample only where it says so."),
-    "n_unassigned": ("Rows without a node", "Rows with no value at all. The other figures leave them out."),
+    "n_samples": ("Rows", "Those that count. A figure comes from a part of them only where it says so."),
     "quantization_error": ("Quantization error", "The mean distance from a row to its node. Lower is a closer fit."),
     "topographic_error": (
         "Topographic error",
@@ -47,13 +47,16 @@ _UNSET = {"n_passes": "no limit", "dtw_band": "no limit", "feature_weights": "eq
 
 
 def number(value: object) -> str:
-    """The page's one format: four significant digits, or all whole ones. `page.js` has the same."""
+    """The page's one format: four significant digits, or all whole ones. A year gets no comma.
+
+    `page.js` has the same.
+    """
     if isinstance(value, bool) or not isinstance(value, int | float | np.number):
         return "" if value is None or value is pd.NA else str(value)
     size = abs(value := float(value))
     if size >= 1e15 or 0 < size < 1e-4:
         return np.format_float_scientific(value, 3, trim="-", exp_digits=1).replace(".e", "e")
-    return "" if np.isnan(value) else f"{value:,.0f}" if size >= 999.95 else f"{value + 0.0:.4g}"
+    return "" if np.isnan(value) else f"{value:,.0f}" if size >= 9999.5 else f"{value + 0.0:.4g}"
 
 
 def _setting(value: object) -> str:
@@ -106,9 +109,12 @@ def _what_was_fitted(fitted: Fitted) -> str:
 
 
 def _which_rows(fitted: Fitted, found: Findings, source: str) -> str:
-    text = f"It is judged here on all {number(getattr(found.quality, 'n_samples', 0))} rows of {source}. "
-    if n_empty := getattr(found.quality, "n_unassigned", 0):
-        text += f"Of those, {number(n_empty)} lack the values to have a node. "
+    n_read = getattr(found.quality, "n_samples", 0)
+    text = f"It is judged here on all {number(n_read)} rows of {source}. "
+    if found.n_used < n_read:
+        text = f"It is judged here on {number(found.n_used)} rows of {source}. "
+        lacking = "values or weight" if fitted.has_nearest else "values, a label or weight"
+        text += f"The other {number(n_read - found.n_used)} lack {lacking}, and are left out. "
     if fitted.setup.training_rows is None:
         return text + "The model does not record which rows it was fitted on."
     if found.is_training:
@@ -125,13 +131,13 @@ def _verdict(fitted: Fitted, quality: Result | None) -> list[str]:
         guess = quality.support.max() / quality.support.sum()
         grade = _grade((quality.accuracy - guess) / (1 - guess or 1), ("good", "fair", "weak"))
         return [
-            f"The predictions are {grade}: {quality.accuracy:.1%} of the rows get their class, where always guessing "
-            f"the commonest would give {guess:.1%}."
+            f"The predictions are {grade}: {percent(quality.accuracy)} of the rows get their class, where always "
+            f"guessing the commonest would give {percent(guess)}."
         ]
     if isinstance(quality, RegressionQuality):
         return [
             f"The predictions are {_grade(quality.r2, ('good', 'fair', 'weak'))}: they explain "
-            f"{max(quality.r2, 0):.1%} of the target's variance, and miss by {number(quality.mae)} on average."
+            f"{percent(max(quality.r2, 0))} of the target's variance, and miss by {number(quality.mae)} on average."
         ]
     said = []
     if isinstance(quality, MapQuality | ClusterQuality) and (kept := quality.explained_variance) is not None:
@@ -139,30 +145,48 @@ def _verdict(fitted: Fitted, quality: Result | None) -> list[str]:
             "nodes" if isinstance(quality, MapQuality) else "centres",
             _grade(kept, ("close", "fair", "loose")),
         )
-        said.append(f"The fit is {grade}: the {parts} keep {max(kept, 0):.1%} of the rows' variance.")
+        said.append(f"The fit is {grade}: the {parts} keep {percent(max(kept, 0))} of the rows' variance.")
     if isinstance(quality, MapQuality):
         error = quality.topographic_error
         said.append(
             f"The map is {'well' if error <= 0.1 else 'fairly well' if error <= 0.2 else 'loosely'} ordered: for "
-            f"{1 - error:.0%} of the rows, the two nearest nodes are neighbours."
+            f"{percent(1 - error)} of the rows, the two nearest nodes are neighbours."
         )
         if error > 0.2 and _is_narrow(fitted):
-            said.append("Its small last radius trades order for a close fit, so trust groups more than places.")
+            said.append("Its small last radius trades order for a close fit, so places on the map mean little.")
     if isinstance(quality, MapQuality | ClusterQuality) and quality.purity is not None:
         part = "node" if isinstance(quality, MapQuality) else "cluster"
-        said.append(f"Of the labelled rows, {quality.purity:.0%} have the commonest label of their {part}.")
+        said.append(f"Of the labelled rows, {percent(quality.purity)} have the commonest label of their {part}.")
     return said
+
+
+def _steadiness(found: Findings) -> list[str]:
+    if (steady := found.stability) is None:
+        return []
+    parts, n_judged = f"{steady.level}s", int(np.isfinite(steady.jaccard).sum())
+    rows = "the rows" if steady.n_samples == found.n_used else f"a sample of {number(steady.n_samples)} rows"
+    text = f"In {steady.n_refits} refits to random 90% of {rows}, "
+    shaky = [name for name, own in zip(steady.names, steady.jaccard, strict=True) if own < UNSTEADY]
+    if not shaky:
+        least = np.nanmin(steady.jaccard)
+        roughly = ", some only roughly" * bool(least < 0.75)
+        return [text + f"all {parts} come back{roughly}: the least overlap is {least:.2f}."]
+    named = ", ".join(shaky[:20]) + f" and {len(shaky) - 20:,} more" * (len(shaky) > 20)
+    return [
+        text + f"{len(shaky)} of the {n_judged} {parts} {'does' if len(shaky) == 1 else 'do'} not come back: {named}. "
+        f"Their overlap with their best match is under {UNSTEADY}, so their borders are arbitrary. They have a *."
+    ]
 
 
 def opening(fitted: Fitted, found: Findings, source: str) -> list[str]:
     """What was fitted, on what it is judged, and whether it is good."""
     verdict = " ".join(_verdict(fitted, found.scores) + _verdict(fitted, found.quality))
-    return [_what_was_fitted(fitted), _which_rows(fitted, found, source), verdict]
+    return [_what_was_fitted(fitted), _which_rows(fitted, found, source), verdict, *_steadiness(found)]
 
 
-def metrics(quality: Result, scores: Result | None) -> list[tuple[str, object, str]]:
-    values = {name: getattr(quality, name, getattr(scores, name, None)) for name in _READINGS}
-    values["n_unassigned"] = values["n_unassigned"] or None
+def metrics(found: Findings) -> list[tuple[str, object, str]]:
+    values = {name: getattr(found.quality, name, getattr(found.scores, name, None)) for name in _READINGS}
+    values["n_samples"] = found.n_used
     return [(_READINGS[name][0], value, _READINGS[name][1]) for name, value in values.items() if value is not None]
 
 
@@ -174,12 +198,12 @@ def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Se
         by_chance = np.exp(-quality.n_samples / quality.hits.size) if is_part else 0
         if (empty := np.mean(quality.hits == 0)) > 0.3 + by_chance:
             found.append(
-                f"Many nodes are empty: {empty:.0%} have no rows. The map may be too large for this data, or the data "
-                "may lie in a few tight clusters. Try a smaller shape."
+                f"Many nodes are empty: {percent(empty)} have no rows. The map may be too large for this data, or "
+                "the data may lie in a few tight clusters. Try a smaller shape."
             )
         if quality.topographic_error > 0.2 and not _is_narrow(fitted):
             found.append(
-                f"The topographic error is high: for {quality.topographic_error:.0%} of the rows, the two nearest "
+                f"The topographic error is high: for {percent(quality.topographic_error)} of the rows, the two nearest "
                 "nodes are not neighbours, so nearness on the map can mislead. Try more epochs or a larger sigma_end."
             )
     variance = fitted.setup.scaling.variance(summary.moments.variance[0])
@@ -190,7 +214,7 @@ def warnings(fitted: Fitted, quality: Result, summary: FeatureSummary, names: Se
                 'fit with normalization="zscore"' if "normalization" in fitted.setup.arguments else "scale the columns"
             )
             found.append(
-                f"The column “{names[top]}” dominates the distance: it has {variance[top] / variance.sum():.0%} of all "
-                f"the variance, so the others count for little. Unless that is meant, {remedy}."
+                f"The column “{names[top]}” dominates the distance, with {percent(variance[top] / variance.sum())} "
+                f"of all variance, so the others count for little. Unless that is meant, {remedy}."
             )
     return found

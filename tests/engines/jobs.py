@@ -87,6 +87,7 @@ def whole_job(folder, out):
         prepared.assign(folder / "data.parquet").compute().to_numpy(float),
         som.summarize(data, by="kind", values=["x0", "distance"], statistics=["std", "median"]).to_csv(),
         prepared.summarize(raw, statistics="q90").to_numpy(),
+        found.model.stability(folder / "data.parquet", n_refits=1, random_state=0).to_dict(),
         som.transitions(data, by="kind"),
         som.calibrate(folder / "data.parquet", "x1").node_values_,
         list(distsom.sweep(distsom.KMeans(max_iter=2, random_state=0), data, n_clusters=[2, 3]).inertia),

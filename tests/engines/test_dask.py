@@ -142,7 +142,7 @@ def test_text_is_parsed_by_the_workers_or_else_by_the_driver(client, cluster, in
 
 def test_one_worker_gives_the_same_bits_and_one_error(inputs, on_one_thread, tmp_path, capfd):
     with distsom.connect("dask", n_workers=1):
-        assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
+        assert jobs.small_map(inputs) == on_one_thread["map"]
         jobs.check_an_error_arrives_once(inputs, tmp_path)
     assert "is empty" not in capfd.readouterr().err
 

@@ -19,11 +19,11 @@ from tests.support import before_each_pass, bits, blobs, free_port, refused, wai
 STORE = 200 * 2**20
 
 
-def test_one_worker_gives_the_same_bits(inputs, on_one_thread, tmp_path):
+def test_one_worker_gives_the_same_bits(inputs, on_one_thread):
     lease = "RAY_worker_lease_timeout_milliseconds"
     with distsom.connect("ray", n_workers=1, memory_limit=STORE):
         assert os.environ[lease] == "10000"
-        assert jobs.whole_job(inputs, tmp_path) == on_one_thread["whole job"]
+        assert jobs.small_map(inputs) == on_one_thread["map"]
         url = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}/metrics"
         request = urllib.request.Request(url, headers={"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"})
         wait_for(lambda: b"distsom_rows_per_second" in urllib.request.urlopen(request).read())

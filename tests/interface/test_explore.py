@@ -48,7 +48,10 @@ def test_the_printed_commands_give_the_same_files(table):
     for line in printed.splitlines():
         if line.startswith("  distsom"):
             run(*shlex.split(line)[1:])
-    for name in ("groups.csv", "summary.csv", "rows.parquet"):
+    pd.testing.assert_frame_equal(
+        pd.read_csv("out/groups.csv"), pd.read_csv("first/groups.csv").drop(columns="jaccard")
+    )
+    for name in ("summary.csv", "rows.parquet"):
         assert Path("out", name).read_bytes() == Path("first", name).read_bytes(), name
     without_changes = re.sub(r'(?s)<div id="changes">.*?</div>\n', "", Path("first/report.html").read_text())
     assert Path("out/report.html").read_text() == without_changes

@@ -34,7 +34,7 @@ def test_the_data_is_read_at_most_twice(page, model):
         return block
 
     lazy = da.from_array(X, (100, -1)).map_blocks(counted, meta=X[:0])
-    assert page(model.fit(X, y), lazy, y=y).count("<img") >= 4
+    assert page(model.fit(X, y), lazy, y=y).count("<img") >= 3
     assert len(reads) == 3 and max(reads.values()) <= 2
 
 

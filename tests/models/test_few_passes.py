@@ -11,14 +11,14 @@ import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFRegressor
 from distsom._models.kmeans import starts
 from distsom._numerics import linkage as ward
-from tests.support import DISTANCES, before_each_pass, bits, blobs, counting, interrupted, ragged, refused, run
+from tests.support import DISTANCES, PLAIN, before_each_pass, bits, blobs, counting, interrupted, ragged, refused, run
 
 X, Y = blobs(12_000, 6, 12)
 MODELS = {
     "map": lambda n: SOM((5, 6), n_passes=n),
     "k-means": lambda n: KMeans(12, n_init=3, n_passes=n, tol=0, random_state=0),
     "regressor": lambda n: RBFRegressor(20, n_passes=n, random_state=0),
-    "classifier": lambda n: RBFClassifier(20, n_passes=n, random_state=0),
+    "classifier": lambda n: RBFClassifier(20, n_passes=n, random_state=0, **PLAIN),
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 import distsom
 from tests.samples import first_release
 from tests.samples.first_release import FOLDER, FRAME, SMALL
-from tests.support import before_each_pass, rows_of
+from tests.support import PLAIN, before_each_pass, rows_of
 
 RECORD = dict(np.load(FOLDER / "results.npz"))
 pytestmark = pytest.mark.filterwarnings("ignore:Columns that are not numeric")
@@ -24,6 +24,7 @@ def test_pickled_models_open(name):
     expected, label = first_release.pickled_models()[name]
     model = pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
     then = {"n_passes": None} | ({"normalization": "none"} if name == "regressor" else {})
+    then |= PLAIN if name in ("regressor", "classifier") else {}
     assert type(model) is type(expected) and model.get_params() == expected.get_params() | (
         then if name != "network" else {}
     )

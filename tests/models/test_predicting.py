@@ -13,7 +13,7 @@ import distsom
 from distsom import SOM, RBFClassifier, RBFRegressor, SOMClassifier, SOMRegressor
 from distsom._numerics import tuning
 from distsom._numerics.basis import Basis
-from tests.support import before_each_pass, bits, blobs, interrupted, ragged, refused, run
+from tests.support import PLAIN, before_each_pass, bits, blobs, interrupted, ragged, refused, run
 
 X, KIND = blobs(1200, 3, 4)
 NAMES, TARGET = np.array(list("pqrs"), object)[KIND], X[:, 0] + np.sin(X[:, 1])
@@ -138,7 +138,9 @@ def test_left_out_errors_are_those_of_refitting_without_each_row(rng):
 def test_an_automatic_width_is_about_the_best_of_a_grid(frequency, rng, in_tmp):
     rows = rng.uniform(-1, 1, (4000, 3))
     y = np.sin(frequency * rows[:, 0]) * rows[:, 1] + 0.02 * rng.normal(size=4000)
-    models = [RBFRegressor(60, width_scaling=width, random_state=0) for width in ("auto", 0.5, 1, 2, 4, 8, 16)]
+    models = [
+        RBFRegressor(60, random_state=0, **PLAIN | {"width_scaling": width}) for width in ("auto", 0.5, 1, 2, 4, 8, 16)
+    ]
     auto, *grid = (model.fit(ragged(rows[:2000]), y[:2000]).score(rows[2000:], y[2000:]) for model in models)
     assert auto > 0.99 * max(grid)
     expected = bits(models[0])

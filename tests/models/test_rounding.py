@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import distsom
 from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor
-from tests.support import blobs, column
+from tests.support import PLAIN, blobs, column
 
 
 @pytest.mark.parametrize("options", [{}, {"tol": 0}, {"init": "random"}])
@@ -22,14 +22,14 @@ def test_more_clusters_than_distinct_rows(rng, options, n_rows):
 def test_a_design_with_repeats_gets_real_widths(centers, scale, normalization):
     a, b = np.array(np.meshgrid(*[np.linspace(0.1, 0.9, 5)] * 2)).reshape(2, -1).repeat(20, axis=1)
     X, y = np.column_stack([a, b]) * scale, np.sin(3 * a) + b**2
-    model = RBFRegressor(normalization=normalization, centers=centers, random_state=0).fit(X, y)
+    model = RBFRegressor(normalization=normalization, centers=centers, random_state=0, **PLAIN).fit(X, y)
     assert model.score(X, y) > 0.99 and model.sigmas_.min() > 0.3 * scale
 
 
 def test_centres_that_differ_by_rounding_coincide():
     centers, X, y = column(0.3, 0.1 + 0.2, 5.3), column(0, 1, 2), [0, 1, 2]
     assert RBFNetwork(centers=centers).fit(X, y).sigmas_.tolist() == [1, 1, 5]
-    assert RBFRegressor(centers=centers, ridge=1).fit(X, y).sigmas_.tolist() == [10, 10, 10]
+    assert RBFRegressor(centers=centers, ridge=1, **PLAIN).fit(X, y).sigmas_.tolist() == [10, 10, 10]
 
 
 @pytest.mark.parametrize("model", [SOM((2, 2), n_epochs=1), KMeans(2)], ids=type)
@@ -46,7 +46,7 @@ def test_a_class_of_weight_zero_is_as_if_its_rows_were_absent():
     X, y = blobs()
     labels, kept = np.array(["a", "b", None])[y], y < 2
     for y in (labels, np.where(kept, labels, "ab")):
-        model, without = (RBFClassifier(centers=X[:6], ridge=0.1) for _ in range(2))
+        model, without = (RBFClassifier(centers=X[:6], ridge=0.1, **PLAIN) for _ in range(2))
         model.fit(X, y, kept * 1.0), without.fit(X[kept], y[kept])
         assert model.classes_.tolist() == model.evaluate(X, y, kept * 1.0).classes.tolist() == ["a", "b"]
         np.testing.assert_allclose(model.predict_proba(X), without.predict_proba(X), atol=1e-8)

@@ -5,7 +5,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from distsom import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor, SOMClassifier, SOMRegressor
-from tests.support import blobs
+from tests.support import PLAIN, blobs
 
 MODELS = [SOM((2, 3), n_epochs=3), KMeans(3), RBFRegressor(30), RBFClassifier(8), RBFNetwork(30, 3.0)]
 MODELS += [SOMClassifier((3, 3), n_epochs=3), SOMRegressor((4, 4), n_epochs=3, label_weight=1)]
@@ -29,8 +29,8 @@ def test_estimator_checks(estimator, check):
     [
         (SOM(), "shape", [(1, 1), (3, 3)]),
         (KMeans(), "n_clusters", [1, 4]),
-        (RBFClassifier(), "n_centers", [1, 9]),
-        (RBFRegressor(), "n_centers", [1, 9]),
+        (RBFClassifier(**PLAIN), "n_centers", [1, 9]),
+        (RBFRegressor(**PLAIN), "n_centers", [1, 9]),
     ],
 )
 def test_grid_search_over_a_pipeline(model, name, values):

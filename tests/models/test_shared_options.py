@@ -1,5 +1,6 @@
 """`normalization`, `feature_weights`, `missing` and the cosine, against the same fit on rows prepared in NumPy."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import clone
 
 from distsom import SOM, KMeans, RBFClassifier, RBFRegressor, open_dataset
 from tests import reference
-from tests.support import DISTANCES, NORMALIZATIONS, blobs, ragged, refused
+from tests.support import DISTANCES, NORMALIZATIONS, PLAIN, blobs, ragged, refused
 
 X, Y = blobs(1500, 4, 5)
 X = X * [1, 2, 3, 0.5] + 7
@@ -89,8 +90,8 @@ def test_area_weights_and_one_scale_for_each_variable(rng, tmp_path):
         *(SOM((2, 2), n_epochs=2, init=X[:4], distance=distance, normalization="none") for distance in DISTANCES),
         SOM((2, 2), n_epochs=2, normalization="robust"),
         KMeans(4, init=X[:4] / 9, normalization="01scale"),
-        RBFRegressor(centers=X[:9]),
-        RBFClassifier(centers=X[:9]),
+        RBFRegressor(centers=X[:9], **PLAIN),
+        RBFClassifier(centers=X[:9], **PLAIN),
     ],
 )
 def test_skipping_is_dropping_but_each_row_keeps_its_place(model, tmp_path):
@@ -111,7 +112,7 @@ def test_skipping_is_dropping_but_each_row_keeps_its_place(model, tmp_path):
 @pytest.mark.filterwarnings("ignore:Skipped")
 @pytest.mark.parametrize("labels", [Y * 1.0, np.array(list("abcde"), object)[Y]])
 def test_a_network_skips_rows_without_a_label(labels):
-    kind = RBFRegressor if labels.dtype == float else RBFClassifier
+    kind = functools.partial(RBFRegressor if labels.dtype == float else RBFClassifier, **PLAIN)
     some = pd.Series(labels).where(WHOLE)
     found, expected = kind(centers=X[:9], missing="skip").fit(X, some), kind(centers=X[:9]).fit(X[WHOLE], labels[WHOLE])
     np.testing.assert_allclose(found.weights_, expected.weights_, atol=1e-6)
@@ -132,7 +133,9 @@ def test_k_means_uses_the_cells_that_a_row_has():
 
 
 def test_a_network_measures_a_row_on_the_cells_that_it_has():
-    model = RBFRegressor(10, normalization="none", missing="ignore", random_state=0).fit(ragged(GAPPY), X[:, 0])
+    model = RBFRegressor(10, normalization="none", missing="ignore", random_state=0, **PLAIN).fit(
+        ragged(GAPPY), X[:, 0]
+    )
     gaps = reference.distances("euclidean", GAPPY[:50], model.centers_)
     np.testing.assert_allclose(model.transform(GAPPY[:50]), np.exp(-0.5 * (gaps / model.sigmas_) ** 2), atol=1e-12)
     assert model.score(GAPPY, X[:, 0]) > 0.7

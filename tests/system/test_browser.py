@@ -2,6 +2,7 @@
 
 import os
 from contextlib import contextmanager
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -131,20 +132,46 @@ def test_phone_width_print_and_downloads(browser, grouped):
         cut_off = "[...document.querySelectorAll('html, {}')].filter((e) => e.scroll{size} > e.client{size} + 1).length"
         page.set_viewport_size({"width": 360, "height": 640})
         assert page.evaluate(cut_off.format("#node", size="Width")) == 0
-        assert page.evaluate("node.scrollHeight <= node.clientHeight")
+        page.evaluate("controls.scrollIntoView()")
+        page.click("#zoom")
+        page.click('[data-node="11"]')
+        panel, cell = (page.locator(name).first.bounding_box() for name in ("#node h3", '[data-node="11"]'))
+        assert cell["y"] + cell["height"] < panel["y"] < 600 and cell["width"] >= 40
+        assert min(page.locator(name).bounding_box()["height"] for name in ("#layer", "#find", "#save", "#zoom")) >= 44
+        page.evaluate("document.querySelector('.scroll').scrollLeft = 300")
+        assert page.locator(".scroll td").first.bounding_box()["x"] >= 0
         page.set_viewport_size({"width": 720, "height": 1000})
         page.emulate_media(media="print")
         page.evaluate("dispatchEvent(new Event('beforeprint'))")
         assert page.locator("details:not([open])").count() == 0
-        assert page.evaluate(cut_off.format(".scroll", size="Width")) == 0
-        assert page.evaluate(
-            "[...document.querySelectorAll('.scroll')].every((e) => e.scrollHeight <= e.clientHeight + 1)"
-        )
+        assert page.evaluate(cut_off.format(".printed", size="Width")) == 0
+        on_paper, on_screen = (page.locator("details").first.locator(f"{name} th") for name in (".printed", ".scroll"))
+        assert set(on_paper.all_inner_texts()) == set(on_screen.all_text_contents())
         assert page.evaluate("getComputedStyle(document.querySelector('figure')).breakInside") == "avoid"
 
 
+def test_a_downloaded_map_has_what_is_shown_with_its_title_legend_and_size(browser, grouped):
+    with opened(browser, grouped[0]) as page:
+        for menu, choice, words in (
+            ("#layer", "group", {"Map: group", "G0"}),
+            ("#layer", "commonest site", {"Map: commonest site", "2"}),
+            ("#find", "kind 7", {"Map: share of a node's rows with label kind 7", "0%", "100%"}),
+        ):
+            page.select_option(menu, label=choice)
+            with page.expect_download() as download:
+                page.click("#save")
+            figure = ElementTree.parse(download.value.path()).getroot()
+            assert choice in download.value.suggested_filename and figure.get("width").endswith("mm")
+            assert words <= {text.text.rstrip("*") for text in figure.findall("{*}text")}
+            assert [cell.get("fill") for cell in figure.findall(".//*[@data-node]")] == fills(page)
+            assert figure.find(".//*[@id='cursor']") is None
+        assert page.evaluate("layer.selectedOptions[0].text") == "share of what is found"
+        page.select_option("#find", label="nothing")
+        assert page.evaluate("layer.selectedOptions[0].text") == "commonest site"
+
+
 def test_the_page_and_its_script_write_numbers_alike(browser, grouped):
-    values = [0, -0.5, 0.000123456, 1.23456e-7, 1e-5, 12.3456, 999.99, 1234.4, -1234567.8, 2.5e20]
+    values = [0, -0.5, 0.000123456, 1.23456e-7, 1e-5, 12.3456, 999.99, 1234.4, 9999.6, -1234567.8, 2.5e20]
     with opened(browser, grouped[0]) as page:
         assert page.evaluate("(values) => values.map(number)", values) == list(map(number, values))
 

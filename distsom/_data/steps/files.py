@@ -1,4 +1,4 @@
-"""A table with the column `file`, and the columns of a sample sheet, which has one row for each file."""
+"""A table with the columns `file` and `file_row`, and those of a sample sheet, which has one row for each file."""
 
 import os
 import posixpath
@@ -18,6 +18,8 @@ from ..readers.text import TextTable
 from ..readers.text.words import doubt_left
 from ..table import Derived, Read, Scan, Table
 from ..values import as_text
+
+_FILE_ROW = "file_row"  # The number of a row within its file, from 0.
 
 
 def names_below_common_folder(files: Sequence[Location]) -> list[str]:
@@ -143,9 +145,10 @@ class Sheet:
         return key, np.array([rows[number] for number in range(len(self._names))])
 
 
-def _repeated(names: Sequence[str], values: Columns, lengths: Array, *read: Columns) -> Columns:
+def _repeated(names: Sequence[str], values: Columns, lengths: Array, first_row: int, *read: Columns) -> Columns:
     places = np.repeat(np.arange(len(lengths)), lengths)
-    columns = {name: cells.take(places) for name, cells in values.items()} | (read[0] if read else {})
+    columns = {name: cells.take(places) for name, cells in values.items()}
+    columns |= {_FILE_ROW: first_row + np.arange(len(places))} | (read[0] if read else {})
     return {name: columns[name] for name in names}
 
 
@@ -158,6 +161,9 @@ class FilesTable(Derived):
             names = pa.array(names_below_common_folder(base.files), pa.large_string())
             self._values["file"] = pd.arrays.ArrowExtensionArray(names)
             self.columns["file"] = Column(self._values["file"].dtype, excluded="file", hidden=True)
+        self._has_file_row = _FILE_ROW not in base.columns and not base.is_field
+        if self._has_file_row:
+            self.columns[_FILE_ROW] = Column(np.dtype(np.int64), excluded="file", hidden=True)
         if sheet is None:
             return
         self.inputs += sheet.table.inputs
@@ -175,10 +181,11 @@ class FilesTable(Derived):
                 self.columns[name] = Column(cells.dtype, excluded="sample sheet", problem=problem, doubt=doubt)
 
     def read(self, number: int, names: Sequence[str]) -> Read[Columns]:
-        own = [name for name in names if name not in self._values]
+        own = [name for name in names if name not in self._values and not (name == _FILE_ROW and self._has_file_row)]
         if len(own) == len(names):
             return self.base.read(number, names)
         partition = self.base.partitions[number]
         files, lengths = self.base.files_in(number) or ([self._numbers[partition.origin]], [partition.n_rows or 0])
         values = {name: self._values[name].take(files) for name in names if name in self._values}
-        return Read(_repeated, names, values, np.array(lengths, int), *([self.base.read(number, own)] if own else []))
+        read = [self.base.read(number, own)] if own else []
+        return Read(_repeated, names, values, np.array(lengths, int), partition.first_row, *read)

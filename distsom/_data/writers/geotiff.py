@@ -9,6 +9,7 @@ from ..readers.scene import SIDECARS, Georeference, gdal, rasterio
 from ..replacing import GEOTIFF_FILE, holds_something
 from ..staging import through_links, written_locally
 from ..table import Table
+from .palette import pale_colours
 from .raw_rows import NO_CODE, Results
 
 _TILE = 256
@@ -23,6 +24,18 @@ def scene_of(raw: Table) -> Georeference:
         raise InputError(f"A GeoTIFF needs the pixels of one scene or cube, which {raw.name} is not.")
     height, width = map(len, raw.axes.values())
     return Georeference(height, width)
+
+
+def _colour_table(results: Results) -> dict[int, tuple[int, ...]]:
+    """For a raster that has one band, of classes, that fit in two bytes. Names take their colours in sorted order."""
+    (name, kind), *others = results.types.items()
+    if others or kind.kind != "i" or name not in ("group", "cluster", "node", "prediction"):
+        return {}
+    names = list(map(str, results.codes.get(name, ())))
+    if (count := len(names) or int(results.largest()[name]) + 1) >= 2**16:
+        return {}
+    order = sorted(range(count), key=names.__getitem__) if names else range(count)
+    return dict(zip(order, pale_colours(count), strict=True))
 
 
 def _band_type(raw: Table, results: Results) -> tuple[str, float]:
@@ -44,7 +57,9 @@ def _remove_sidecars(target: Location) -> None:
 
 
 def write_geotiff(raw: Table, results: Results, target: Location) -> None:
-    place, (dtype, nodata) = scene_of(raw), _band_type(raw, results)
+    place, colours, (dtype, nodata) = scene_of(raw), _colour_table(results), _band_type(raw, results)
+    if colours:
+        dtype, nodata = ("uint8", 2**8 - 1) if len(colours) < 2**8 else ("uint16", 2**16 - 1)
     height, width, replaces = place.height, place.width, holds_something(target)
     bands = {"count": len(results.types), "dtype": dtype, "nodata": nodata, "interleave": "band"}
     layout = {"tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "compress": "deflate", "bigtiff": "if_safer"}
@@ -54,6 +69,8 @@ def write_geotiff(raw: Table, results: Results, target: Location) -> None:
         rasterio().open(path, "w", "GTiff", **place.profile(), **bands, **layout) as scene,
     ):
         scene.descriptions = list(results.types)
+        if colours:
+            scene.write_colormap(1, colours)
         for number, name in enumerate(results.types, 1):
             scene.update_tags(
                 number, **{f"class_{code}": label for code, label in enumerate(results.codes.get(name, ()))}

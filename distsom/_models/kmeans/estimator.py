@@ -15,7 +15,7 @@ from .fitted import FittedClusters
 from .quality import cluster_quality
 from .settings import KMeansSettings
 from .sums import Inertia
-from .trainer import BestOfRuns
+from .trainer import BestOfRuns, ClusterRefitting
 
 
 @public
@@ -79,7 +79,7 @@ class KMeans(ClusterMixin, Unsupervised[FittedClusters]):
     random_state: RandomState = None
     verbose: bool = False
 
-    _trainer_type, _fitted_type = BestOfRuns, FittedClusters
+    _trainer_type, _fitted_type, _refitting_type = BestOfRuns, FittedClusters, ClusterRefitting
     fit_predict = Unsupervised.fit_predict  # scikit-learn's own needs the rows in memory.
 
     def _parse(self, arguments: Arguments) -> KMeansSettings:

@@ -13,6 +13,8 @@ from ..._passes.budget import passes_after_survey
 from ..._passes.node_sums import EveryRow
 from ..._passes.training import SurveyNeeds
 from ..._quantizer import checked_points
+from ..stability import Refitting
+from ..starts import with_points
 from .fitted import FittedClusters
 from .lloyd import Lloyd
 from .settings import KMeansSettings
@@ -111,3 +113,8 @@ class BestOfRuns(Trainer):
             setup=job.setup, quantizer=quantizer, inertia=best["inertia_"], history=history, mean_lengths=lengths
         )
         return Outcome(fitted, labels)
+
+
+class ClusterRefitting(Refitting):
+    def trainer(self, blocks: Blocks) -> Trainer:
+        return BestOfRuns(KMeansSettings.parse(with_points(self.fitted.setup)), blocks)

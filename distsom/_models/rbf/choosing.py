@@ -20,11 +20,11 @@ from .settings import RbfSettings
 from .trials import Shape, Trial, Trials, downhill
 
 TRIAL_CENTERS, _LAST_TRIAL_CENTERS = 768, 2500
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 12_000, 256, 2**23
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 12_000, 64, 2**23
 _FEWEST_TO_JUDGE = 24  # Rows. With fewer, nothing is left out, and the first guesses stand.
 _MOST_OUTPUTS = 100
 _ROUNDS = 4  # Of each kind of metric.
-_SKEWED = 1
+_SKEWED, _MOST_RESCALED = 1, 4096  # More features keep the normalisation that the survey has chosen.
 _LAPLACE, _GAUSSIAN = Shape(True, 2.0, 0.02, 5.0), Shape(False, 0.6, 0.02, 5.0)
 _FREE_LINEAR_TERM = 1e-3
 _AS_GOOD = 1.004  # A simpler or safer choice may have this much more error.
@@ -151,13 +151,17 @@ def choose(
     classes: Array | None,
     given: Array | None,
     most_centers: int,
-    is_sparse: bool,
     threads: DriverThreads,
 ) -> Choice:
     """`given` are the user's centres."""
     rows, weights, targets = _sample(job, classes)
     n_judged = len(rows) // 4 if len(rows) >= _FEWEST_TO_JUDGE else 0
-    may_rescale = job.setup.arguments["normalization"] == "auto" and given is None and n_judged and not is_sparse
+    may_rescale = (
+        job.setup.arguments["normalization"] == "auto"
+        and given is None
+        and n_judged
+        and rows.shape[1] <= _MOST_RESCALED
+    )
 
     def start(normalization: Normalization) -> tuple[Normalization, _Tuning]:
         scaled = replace(job.setup, normalization=normalization).scaling(rows)

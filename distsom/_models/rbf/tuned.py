@@ -54,9 +54,7 @@ class TunedRbf(NetworkTrainer):
         settings, classes = self.settings, self.classes(job)
         job.progress.say("rbf-tune: on a sample of the rows")
         with DriverThreads() as threads:
-            choice = choose(
-                job, settings, classes, self.given, self.most_centers, self.blocks.layout.is_sparse, threads
-            )
+            choice = choose(job, settings, classes, self.given, self.most_centers, threads)
             job = replace(job, setup=replace(job.setup, normalization=choice.normalization))
             centers, metric = self._centers(job, choice, threads), choice.metric
         cells, marks = np.split(centers, [len(metric.means)], axis=1)
@@ -89,8 +87,8 @@ class TunedRbf(NetworkTrainer):
             weights=np.delete(weights, linear, axis=0),
             classes=classes,
             target_names=self.target_names,
-            ridge=choice.shape.ridge,
-            width_scaling=None if settings.width_scaling else basis.sigmas[0] / usual_gap(basis.centers),
+            ridge=float(choice.shape.ridge),
+            width_scaling=None if settings.width_scaling else float(basis.sigmas[0]) / usual_gap(basis.centers),
             temperature=None if classes is None else choice.temperature or _USUAL_TEMPERATURE,
             tuning=replace(tuning, linear_weights=weights[linear] if len(linear) else None),
         )

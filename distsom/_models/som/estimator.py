@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
+from sklearn.utils import estimator_html_repr
 
 from ..._answers.per_row import array_of
 from ..._data import Cells, Location
@@ -13,7 +14,7 @@ from ..._errors import InputError, check_number, listing, warn
 from ..._execution import ArrayResult, Blocks
 from ..._numerics import Array
 from ..._passes import Passes, matching_rows, run
-from ..._passes.results import MapQuality, NodeStatistics
+from ..._passes.results import MapQuality, NodeStatistics, notebook_view
 from ..._quantizer import Arguments, Setup, checked_points
 from ..._quantizer.fitted import quantizer_of
 from ..base import (
@@ -34,6 +35,7 @@ from .exchange import ForeignMap, write_som_pak
 from .fitted import FittedMap, parse_grid
 from .groups import USUAL_METHOD, grouped
 from .quality import map_quality, node_statistics
+from .refits import MapRefitting
 from .settings import SomSettings
 from .trainer import BatchSom
 
@@ -114,10 +116,23 @@ class SOM(Unsupervised[FittedMap]):
     random_state: RandomState = None
     verbose: bool = False
 
-    _trainer_type, _fitted_type = BatchSom, FittedMap
+    _trainer_type, _fitted_type, _refitting_type = BatchSom, FittedMap, MapRefitting
 
     def _parse(self, arguments: Arguments) -> SomSettings:
         return SomSettings.parse(arguments)
+
+    def _repr_html_(self) -> str:
+        """In a notebook, a fitted map shows a picture in place of scikit-learn's diagram."""
+        if not self.__sklearn_is_fitted__():
+            return str(estimator_html_repr(self))
+        fitted = self._fitted()
+        facts = [("nodes", " × ".join(map(str, fitted.grid.shape))), ("features", listing(fitted.names))]
+        facts += [("training rows", f"{known[0]:,}")] if (known := fitted.setup.training_rows) else []
+        facts += [] if fitted.groups is None else [("groups", str(len(set(fitted.groups.flat))))]
+        return notebook_view(self, facts)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     @property
     def codebook_(self) -> Array:

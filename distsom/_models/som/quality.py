@@ -86,9 +86,7 @@ class _OnLabelledRows(Statistic):
 
     def chunk(self, rows: Rows) -> list[Any]:
         lacks = pd.isna(rows.labels).reshape(len(rows), -1).any(axis=1) & (rows.weights > 0)
-        own = Rows(replace(rows.block, weights=np.where(lacks, 0.0, rows.weights)), rows.quantizer)
-        own.known_match = rows.match
-        return [self.inner.chunk(own), int(lacks.sum())]
+        return [self.inner.chunk(rows.with_weights(np.where(lacks, 0.0, rows.weights))), int(lacks.sum())]
 
     def combine(self, a: list[Any], b: list[Any]) -> list[Any]:
         return [self.inner.combine(a[0], b[0]), a[1] + b[1]]
