@@ -1,10 +1,12 @@
 """What a sample of rows tells of its columns: whether they are on one scale, and which are very skewed."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from . import Array
+from .sparse import SparseRows
 from .sums import Range
 
 _FEWEST_PIXELS, _SPANNING_SHARE = 16, 0.5
@@ -58,6 +60,10 @@ def straightening_knees(rows: Array, least_skewness: float = _VERY_SKEWED) -> Ar
 
 def straighten(rows: Array, knees: Array) -> Array:
     """A copy with arcsinh(x / knee) in each column that has a knee: nearly linear below it, and a logarithm above."""
+    if isinstance(rows, SparseRows):  # Zeros stay zeros.
+        values, own = rows.matrix.data.astype(rows.dtype), knees[rows.matrix.indices]
+        values[own > 0] = np.arcsinh(values[own > 0] / own[own > 0])
+        return replace(rows, matrix=rows.with_values(values))
     out, bent = np.array(rows), np.flatnonzero(knees)
     out[:, bent] = np.arcsinh(out[:, bent] / knees[bent])
     return out

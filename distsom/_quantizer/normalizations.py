@@ -12,7 +12,7 @@ from .._errors import check_choice, listing
 from .._numerics import Array
 from .._numerics.normalize import column_quartiles, row_quartiles, shift_and_scale, usable_scale
 from .._numerics.scales import NEARLY_EQUAL, ROUGHLY_EQUAL, is_on_one_scale, straighten, straightening_knees
-from .._numerics.sparse import SparseRows, dense
+from .._numerics.sparse import SparseRows
 from .._numerics.sums import Moments, Range, divide, moments
 
 # What the source says of its features' units. A "likely one" is that of a scene's bands or of rescaled markers.
@@ -138,7 +138,7 @@ class Straightened(ZScore):
     knees: Array
 
     def straightened(self, rows: Array) -> Array:
-        return straighten(dense(rows), self.knees)
+        return straighten(rows, self.knees)
 
     def description(self, names: Sequence[str]) -> str:
         bent = [names[place] for place in np.flatnonzero(self.knees).tolist()]

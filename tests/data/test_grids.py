@@ -65,9 +65,9 @@ def test_classes_go_onto_the_map():
     expected = distsom.load_model("k.npz").predict(PIXELS).reshape(300, 130)
     expected[:, :3] = -1
     with rasterio.open("classes.tif") as scene:
-        assert (scene.crs, scene.transform, scene.nodata) == (PLACE["crs"], PLACE["transform"], -1)
-        assert scene.dtypes == ("int32",) and scene.descriptions == ("cluster",)
-        np.testing.assert_array_equal(scene.read(1), expected)
+        assert (scene.crs, scene.transform, scene.nodata) == (PLACE["crs"], PLACE["transform"], 255)
+        assert scene.dtypes == ("uint8",) and scene.descriptions == ("cluster",)
+        np.testing.assert_array_equal(scene.read(1), np.where(expected < 0, 255, expected))
     with refused("needs the pixels of one scene"):
         distsom.load_model("k.npz").predict_to(PIXELS, "b.tif")
     with refused("bands must be among .*'cluster', 'distance'"):

@@ -30,6 +30,7 @@ def pictures():
         "shares": [kmeans.summarize(data, by="kind")],
         "transitions": [som.transitions(data)],
         "history": [kmeans],
+        "stability": [kmeans.stability(data, n_refits=2)],
         "sweep": [distsom.sweep(kmeans, data, n_clusters=[2, 3], normalization=["none", "zscore"])],
         "cluster_sizes": [kmeans.evaluate(data)],
         "cluster_centers": [kmeans],
@@ -45,7 +46,8 @@ def test_each_draws_on_the_axes_given_and_labels_its_colours(pictures, name):
     assert getattr(plot, name)(*pictures[name], ax=ax) is ax and ax.has_data()
     figure.savefig(io.BytesIO())
     bars = [other.get_ylabel() or other.get_xlabel() for other in figure.axes if other is not ax]
-    assert all(bars) and len(bars) == (name not in ("history", "cluster_sizes", "sweep", "stars", "shares"))
+    is_plain = name in ("history", "cluster_sizes", "sweep", "stars", "shares", "stability")
+    assert all(bars) and len(bars) == (not is_plain)
 
 
 @pytest.mark.parametrize(("topology", "corners"), [("rectangular", 4), ("hexagonal", 6)])

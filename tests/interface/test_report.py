@@ -99,15 +99,16 @@ def test_the_tables_agree_with_summarize(page):
     text, expected = page(som, data, by="site"), som.summarize(data, level="group")
     np.testing.assert_allclose(downloaded(text, "Groups")[["rows", "x2"]], expected[["count", "x2_mean"]])
     shares = downloaded(text, "Shares")
-    np.testing.assert_allclose(shares.share, som.summarize(data, by="site", level="group").share)
-    assert shares.site[0] == "'=1"
+    expected = som.summarize(data, by="site", level="group").pivot(index="group", columns="site", values="share")
+    np.testing.assert_allclose(shares[["site: =1", "site: b", "site: c"]], expected.fillna(0))
+    assert "'=1" in downloaded(text, "Samples").site.tolist()
 
 
 def test_many_classes_give_the_most_confused_pairs(page, rng):
     y = np.arange(2600) % 26
     X = np.column_stack([np.where(y == 7, 3, y), rng.random(len(y))]) * [9, 1]
     pairs = downloaded(page(distsom.SOMClassifier((1, 100)).fit(X, y), X, y=y), "Most confused pairs")
-    assert {pairs["true class"][0], pairs["taken for"][0]} == {3, 7}
+    assert {pairs["class"][0], pairs["other class"][0]} == {3, 7}
 
 
 def test_k_means_shows_its_centres_as_images(page):

@@ -39,7 +39,9 @@ def test_every_format_version_opens_and_resumes(version, name):
     outputs, pickled = np.load(folder / "outputs.npz"), folder.glob(f"{name}.pickle")
     if isinstance(getattr(model, "init", None), distsom.SOM):  # On another CPU, a new fit of it has other last bits.
         model.init = distsom.load_model(folder / f"{name}.npz").init
-    resumed = finish(name, model.fit(data, checkpoint=shutil.copy(folder / f"{name}.ckpt", ".")), data)
+    resumed = model.fit(data, checkpoint=shutil.copy(folder / f"{name}.ckpt", "."))
+    if name != "outliers":  # Limits are no part of a checkpoint, and new ones are found by today's rule.
+        finish(name, resumed, data)
     assert json.loads(np.load(folder / f"{name}.npz")["header"].tobytes())["version"] == version
     for found in (
         distsom.load_model(folder / f"{name}.npz"),

@@ -42,7 +42,7 @@ def test_with_data_empty_nodes_take_no_part(method, line):
 
 def test_a_group_without_rows_draws_a_warning(line):
     som = distsom.load_model("som.npz")
-    with pytest.warns(UserWarning, match="groups have no rows: '2'"):
+    with pytest.warns(UserWarning, match="groups have no rows: 'G2'"):
         som.cluster_nodes(3)
         som.summarize("x.npy", level="group")
 

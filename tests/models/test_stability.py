@@ -79,7 +79,12 @@ def test_the_commands(in_tmp):
     assert "Call cluster_nodes" in run("stability", "plain.npz", "x.npy", fails=True)
 
 
-@pytest.mark.parametrize("model", [SOM((10, 10), sigma_end=0.2), SOM((20, 20)), KMeans(60, random_state=0)], ids=str)
+@pytest.mark.parametrize("model", [SOM((10, 10)), SOM((20, 20)), KMeans(8, random_state=0)], ids=str)
 def test_about_one_new_row_in_a_hundred_is_an_outlier(model, rng):
     known, new = np.split(rng.standard_t(8, size=(24_000, 10)), [4000])
     assert 0.006 < model.fit(known).fit_outliers(known).assign(new).outlier.mean() < 0.016
+
+
+def test_small_clusters_take_their_limits_from_rows_that_they_were_not_fitted_to(rng):
+    known, others, new = np.split(rng.standard_t(8, size=(28_000, 10)), [4000, 8000])
+    assert 0.006 < KMeans(200, random_state=0).fit(known).fit_outliers(others).assign(new).outlier.mean() < 0.016

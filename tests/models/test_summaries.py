@@ -160,8 +160,10 @@ def test_bad_requests():
 def test_outliers_lie_beyond_their_nodes_quantile(model):
     X = blobs(900, 2, 4)[0]
     rows = model.fit(X).fit_outliers(ragged(X), 0.9).assign(X)
-    limits = rows.groupby(model.labels_).distance.transform("quantile", 0.9)
-    assert rows.outlier.equals(rows.distance > limits)
+    distances = rows.groupby(model.labels_).distance
+    has_enough = distances.transform("size") > 100  # Smaller nodes pool their distances.
+    assert has_enough.mean() > 0.5
+    assert rows.outlier[has_enough].equals((rows.distance > distances.transform("quantile", 0.9))[has_enough])
     model.save("m.npz")
     assert np.isfinite(model.outlier_limits_).all() and distsom.load_model("m.npz").assign(X + 100).outlier.all()
     assert "outlier" not in model.fit(X).assign(X)

@@ -25,6 +25,7 @@ _FEWEST_TO_JUDGE = 24  # Rows. With fewer, nothing is left out, and the first gu
 _MOST_OUTPUTS = 100
 _ROUNDS = 4  # Of each kind of metric.
 _SKEWED, _MOST_RESCALED = 1, 4096  # More features keep the normalisation that the survey has chosen.
+_MOST_MIXED = 2**16  # Features. The sample of wider rows is too small to tell more than a factor for each.
 _LAPLACE, _GAUSSIAN = Shape(True, 2.0, 0.02, 5.0), Shape(False, 0.6, 0.02, 5.0)
 _FREE_LINEAR_TERM = 1e-3
 _AS_GOOD = 1.004  # A simpler or safer choice may have this much more error.
@@ -177,7 +178,7 @@ def choose(
 
     candidates = _normalizations(job, rows, weights) if may_rescale else [job.setup.normalization]
     normalization, tuning = min(map(start, candidates), key=lambda started: started[1].best.error)
-    if settings.metric != "euclidean":
+    if settings.metric != "euclidean" and rows.shape[1] <= _MOST_MIXED:
         tuning.learn_metric(Metric.full)
     if n_judged:
         tuning.choose_shape()
