@@ -58,7 +58,8 @@ def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool
         raise InputError(f"{data.table.name} has no rows, or each is empty or has a weight of zero.")
     quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
     found = run(quantiles.passes(), blocks, verbose)[:, 0, 0]
-    if quantile < 1 and (is_small := totals.counts[:, 0] * (1 - quantile) < _FEWEST_BEYOND).any():
-        found = np.where(is_small, _pooled_limits(totals, sample, quantile, is_small), found)
+    if (is_small := totals.counts[:, 0] * (1 - quantile) < _FEWEST_BEYOND).any():
+        pooled = _pooled_limits(totals, sample, quantile, is_small)
+        found = np.where(is_small, pooled, found) if quantile < 1 else np.maximum(pooled, found)
     limits = spread_out(found, totals.cells, n_nodes, np.nan)
     return limits[nearest_with(fitted.quantizer, ~np.isnan(limits))]

@@ -209,9 +209,9 @@ def _model_facts(path: str) -> dict[str, object]:
 
 def _line(value: object) -> str:
     if isinstance(value, dict):
-        value = [f"{name} ({_line(item) if isinstance(item, dict | list) else item})" for name, item in value.items()]
+        value = [f"{name} ({item if isinstance(item, str | int) else _line(item)})" for name, item in value.items()]
     if isinstance(value, list):
         return ", ".join(map(str, value[:40])) + f" and {len(value) - 40:,} more" * (len(value) > 40) or "none"
     if isinstance(value, str) and len(value) == 1:
         return repr(value)
-    return f"{value:,}" if type(value) is int else str(value)
+    return f"{value:,}" if type(value) is int else f"{value:.6g}" if type(value) is float else str(value)

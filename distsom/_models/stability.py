@@ -22,7 +22,7 @@ from .._passes import Outcome, Passes, Rows, Statistic, Trainer, checked_pass, r
 from .._passes.results import Stability
 from .._passes.statistic import task_name
 from .._passes.training import training, training_blocks
-from .._quantizer import Fitted, Quantizer
+from .._quantizer import Arguments, Fitted, Quantizer
 
 _KEPT = 0.9  # The share of the rows in a refit.
 
@@ -65,6 +65,11 @@ class Refitting(ABC):
 
     def __post_init__(self) -> None:  # noqa: B027
         """It refuses a model that has no stability."""
+
+    def arguments(self, usual_start: str) -> Arguments:
+        """The model's, but for points to start from: refits that all began there would agree even on noise."""
+        given = self.fitted.setup.arguments
+        return {**given, "init": given["init"] if isinstance(given["init"], str) else usual_start}
 
     @abstractmethod
     def trainer(self, blocks: Blocks) -> Trainer: ...

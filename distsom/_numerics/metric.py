@@ -23,9 +23,12 @@ class Metric(NamedTuple):
     projection: Array  # A factor for each input, or (inputs, axes).
 
     @classmethod
-    def euclidean(cls, rows: Array, weights: Array) -> "Metric":
-        """Of features that are missing together, as the levels of a category are, only the first has a mark."""
-        found, gaps = moments(rows, weights), np.isnan(rows)
+    def euclidean(cls, rows: Array, weights: Array, feature_weights: Array | None = None) -> "Metric":
+        """Of features that are missing together, as the levels of a category are, only the first has a mark.
+
+        One that has no weight has none.
+        """
+        found, gaps = moments(rows, weights), np.isnan(rows) & (feature_weights is None or feature_weights > 0)
         marked = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
         if len(marked):
             marked = np.sort(marked[np.unique(np.packbits(gaps[:, marked], axis=0), axis=1, return_index=True)[1]])

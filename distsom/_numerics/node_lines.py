@@ -15,6 +15,7 @@ from .principal import principal_axes
 from .search.base import tiles
 from .sums import Range, divide, filled_with_means
 
+_LEAST_SPREAD = 0.01  # Of that of all rows. Rows with few distinct values lie on their nodes, but for rounding.
 _MOST_AXES, _MOST_CELLS = 24, 2**22  # Cells are those of all nodes' sums.
 _CAUCHY = 2.4  # Robust standard deviations at which a residual has half its weight.
 
@@ -88,7 +89,8 @@ class LineFitting(NamedTuple):
         center += points.mean(axis=0, dtype=np.float64)
         axes = np.eye(len(center)) if len(center) <= count else principal_axes(points - center, count)[0]
         spread = np.sqrt(np.mean(((_filled(rows, nodes, node) - nodes[node]) @ axes) ** 2))
-        return cls(grid, nodes, center, axes / (spread or 1))
+        least = _LEAST_SPREAD * np.sqrt(np.mean(((points - center) @ axes) ** 2))
+        return cls(grid, nodes, center, axes / (max(spread, least) or 1))
 
     def _points(self, rows: Array) -> Array:
         return np.column_stack([np.ones(len(rows)), (rows - self.center) @ self.axes])

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, special
 
 from .._errors import warn
 from . import Array
@@ -107,3 +107,25 @@ def softmax_temperature(scores: Array, truth: Array, weights: Array, precision: 
         return weights @ (np.log(np.concatenate(totals)) + sharpness * (highest - expected))
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": precision}).x))
+
+
+def softmax_calibration(scores: Array, truth: Array, weights: Array, usual: float) -> tuple[float, Array]:
+    """The T, and an offset for each class, of least log loss for softmax((scores + offsets) / T).
+
+    A temperature alone cannot give the classes their shares where the scores say little. Standard normal priors on
+    log(T / usual) and on offsets / T steady both on few rows.
+    """
+    weights, rows = weights / weights.mean(), np.arange(len(truth))
+
+    def loss_and_slopes(point: Array) -> tuple[float, Array]:
+        sharpened = scores * (np.exp(point[0]) / usual)
+        logs = special.log_softmax(sharpened + point[1:], axis=1)
+        misses = np.exp(logs)
+        misses[rows, truth] -= 1
+        slopes = np.append(weights @ (misses * sharpened).sum(axis=1), weights @ misses)
+        return point @ point / 2 - weights @ logs[rows, truth], slopes + point
+
+    bounds = [(-8, 8)] * (scores.shape[1] + 1)
+    best = optimize.minimize(loss_and_slopes, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    temperature = float(usual * np.exp(-best[0]))
+    return temperature, best[1:] * temperature

@@ -55,8 +55,9 @@ class RowCheck(Statistic):
         if not distances > _TOO_FAR * self.usual * n_tried:
             return None
         mean = distances / n_tried
+        times = f"{mean / self.usual:{',.0f' if mean < 1e6 * self.usual else '.2g'}}"
         return (
-            f"These rows lie {mean / self.usual:,.0f} times as far from their nodes as the training rows did "
+            f"These rows lie {times} times as far from their nodes as the training rows did "
             f"({mean:.3g} against {self.usual:.3g}). Are they in other units, or not prepared in the same way?"
         )
 

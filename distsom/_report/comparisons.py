@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
-from scipy import sparse
+from scipy import sparse, stats
 
 from .. import plot
 from .._drawing.common import percent
@@ -23,8 +23,10 @@ from .tables import Parts, shown_table, texts
 from .wording import number
 
 _MOST_VALUES, _FEWEST_ROWS = 8, 10  # A mean of fewer rows is no dot.
+_FEWEST_FOR_SHARES = 50  # Rows of a sample, for its shares to make a headline.
 _WIDE = 10.0, 3.4
 _FARTHER, _MORE_OUTLIERS = 1.2, 5  # So many times the middle sample's, and a sample stands out.
+_FALSE_ALARMS = 0.01  # The share of reports in which one may do so by chance.
 
 
 def _sample_names(samples: Samples) -> list[str]:
@@ -40,6 +42,7 @@ class _Conditions:
             samples.members(self.column) if self.column else ([""], sparse.csr_array(np.ones((count, 1))))
         )
         self.names = ["missing" if pd.isna(value) else str(value) for value in values]
+        self.is_named = ~pd.isna(np.asarray(values, object))
         self.codes, self.has_several = self.members.argmax(axis=1), count > len(self.names)
 
     def means(self, values: Array) -> Array:
@@ -50,13 +53,24 @@ class _Conditions:
         heads = [f"{self.column}: {name}" if self.column else "mean" for name in self.names]
         return pd.DataFrame({first: names} | dict(zip(heads, means.T, strict=True)))
 
-    def largest_change(self, parts: Parts, means: Array, shown: Callable[[float], str] = number) -> str:
+    def largest_change(self, parts: Parts, values: Array, shown: Callable[[float], str] = number) -> str:
+        """From (parts, samples). A mean must rest on half its condition's samples, and steady parts come first."""
+        n_counted = np.isfinite(values).astype(float) @ self.members
+        means = np.where((2 * n_counted >= self.members.sum(axis=0)) & self.is_named, self.means(values), np.nan)
         gaps = np.nan_to_num(np.fmax.reduce(means, axis=1) - np.fmin.reduce(means, axis=1))
         if not gaps.any():
             return ""
-        own = means[place := int(gaps.argmax())]
-        low, high = (f"{shown(own[i])} ({self.names[i]})" for i in (int(np.nanargmin(own)), int(np.nanargmax(own))))
-        return f"The largest difference is in {parts.level} {parts.names[place]}: from {low} to {high}."
+        of_steady = gaps * [not name.endswith("*") for name in parts.names]
+        own = means[place := int((of_steady if of_steady.any() else gaps).argmax())]
+
+        def described(condition: int) -> str:
+            count = int(n_counted[place, condition])
+            samples = f", {number(count)} sample{'s' * (count > 1)}" * self.has_several
+            return f"{shown(own[condition])} ({self.names[condition]}{samples})"
+
+        among = f" among the steady {parts.level}s" * bool(gaps[place] < gaps.max())
+        ends = f"from {described(int(np.nanargmin(own)))} to {described(int(np.nanargmax(own)))}"
+        return f"The largest difference{among} is in {parts.level} {parts.names[place]}: {ends}."
 
     def dots(self, parts: Parts, values: Array, sizes: Array, label: str) -> tuple[partial[None], str]:
         """The drawing, and what its caption must say."""
@@ -73,10 +87,11 @@ def _shares(parts: Parts, samples: Samples, conditions: _Conditions) -> Section:
     counts, by = (parts.members @ samples.counts).toarray(), ", ".join(samples.by)
     shares, section = divide(counts, counts.sum(axis=0), np.nan), Section(f"By {by}")
     if conditions.column:
-        table = conditions.table(parts.level, parts.names, means := conditions.means(shares))
+        table = conditions.table(parts.level, parts.names, conditions.means(shares))
         note = "Each is the mean of the samples' shares." * conditions.has_several
         section.tables.append(shown_table("Shares", table, note, list(table)[1:]))
-        section.text = conditions.largest_change(parts, means, percent)
+        is_enough = samples.n_rows.sum(axis=0) >= _FEWEST_FOR_SHARES
+        section.text = conditions.largest_change(parts, np.where(is_enough, shares, np.nan), percent)
     if conditions.column and conditions.has_several:
         draw, caption = conditions.dots(parts, shares, counts.sum(axis=1), "share of a sample's rows")
 
@@ -96,18 +111,21 @@ def _shares(parts: Parts, samples: Samples, conditions: _Conditions) -> Section:
     return section
 
 
-def _values(parts: Parts, samples: Samples, conditions: _Conditions) -> list[Section]:
-    sections = []
+def _values(fitted: Fitted, parts: Parts, samples: Samples, conditions: _Conditions) -> list[Section]:
+    sections, is_enough = [], (parts.members @ samples.n_rows).toarray() >= _FEWEST_ROWS
     for name, sums in list(zip(samples.value_names, samples.value_sums, strict=True))[:_MOST_VALUES]:
         weights, totals = ((parts.members @ own).toarray() for own in sums)
-        is_enough = (weights >= _FEWEST_ROWS) | (weights % 1 > 0) | (not conditions.has_several)
         values = divide(totals, weights * is_enough, np.nan)
         draw, caption = conditions.dots(parts, values, weights.sum(axis=1), f"mean {name}")
-        caption = f"Means, after any rescaling. {caption}"
-        caption += f" A sample needs {_FEWEST_ROWS} rows in a {parts.level} to count." * (not is_enough.all())
-        means, title = conditions.means(values), f"{name} by {parts.level}"
-        table = shown_table(title, conditions.table(parts.level, parts.names, means))
-        text = conditions.largest_change(parts, means)
+        rule = f" A sample needs {_FEWEST_ROWS} rows in a {parts.level} to count." * (not is_enough.all())
+        caption, title = f"Means, after any rescaling. {caption}{rule}", f"{name} by {parts.level}"
+        table = shown_table(title, conditions.table(parts.level, parts.names, conditions.means(values)), rule.strip())
+        text = conditions.largest_change(parts, values)
+        if name in fitted.names and conditions.column:
+            text += (
+                f" But {name} is also a feature, so where it changes, rows move to another {parts.level}. To compare "
+                "like with like, fit on the other features."
+            )
         sections.append(Section(title, text, [table], [Sketch(title, caption, draw, _WIDE)]))
     if sections:
         sections[-1].text += only(len(sections), len(samples.value_names), "values")
@@ -127,18 +145,27 @@ def _measurements(fitted: Fitted, samples: Samples, conditions: _Conditions) -> 
     return [Section(f"Features by {conditions.column}", tables=[table])]
 
 
+def _misfits(fitted: Fitted, samples: Samples) -> Array:
+    """The samples that lie farther from the model than the others, or than its own rows, by more than chance."""
+    n_rows = np.maximum(samples.n_rows.sum(axis=0), 1)
+    usual = min(np.nanmedian(samples.distance), _FARTHER * (fitted.usual_distance or np.inf))
+    is_far = samples.distance > usual * (_FARTHER + 2 / np.sqrt(n_rows))
+    share = max(np.nanmedian(samples.outliers), OUTLYING)
+    chance = stats.binom.sf(np.round(np.nan_to_num(samples.outliers) * n_rows) - 1, n_rows, share)
+    has_outliers = (samples.outliers > _MORE_OUTLIERS * share) & (chance * len(n_rows) < _FALSE_ALARMS)
+    return np.flatnonzero((is_far | has_outliers) & (n_rows >= _FEWEST_ROWS))
+
+
 def _fit(fitted: Fitted, samples: Samples) -> Section:
-    names, usual = _sample_names(samples), np.nanmedian(samples.distance)
-    sizes = samples.counts.sum(axis=0)
-    has_many_outliers = samples.outliers > _MORE_OUTLIERS * max(np.nanmedian(samples.outliers), OUTLYING)
-    odd = np.flatnonzero(((samples.distance > _FARTHER * usual) | has_many_outliers) & (sizes >= _FEWEST_ROWS))
+    names, sizes, odd = _sample_names(samples), samples.counts.sum(axis=0), _misfits(fitted, samples)
     listed = "; ".join(names[place] for place in odd[:8]) + f" and {len(odd) - 8:,} more" * (len(odd) > 8)
-    text = "None lies much farther from the model than the others do."
+    text = "None lies much farther from the model than is usual."
     if len(odd):
-        text = f"These fit the model clearly worse than the others, as another batch would: {listed}."
+        text = f"These lie clearly farther from the model than is usual, as another batch would: {listed}."
     note = "An outlier lies beyond its node's limit."
     if fitted.outlier_limits is None:
-        note = f"The outliers are about the {OUTLYING:.0%} of all rows that lie farthest from their nodes or centres."
+        share = percent(np.nansum(samples.outliers * sizes) / sizes.sum())
+        note = f"The outliers are the {share} of all rows that lie farthest from their nodes or centres."
     columns = {name: texts(cells) for name, cells in samples.keys.items()}
     table = pd.concat(
         [
@@ -156,5 +183,5 @@ def comparisons(fitted: Fitted, found: Findings) -> list[Section]:
         return []
     parts, conditions = Parts.of(fitted, found), _Conditions(samples)
     sections = [_shares(parts, samples, conditions)] if parts and samples.by else []
-    sections += _values(parts, samples, conditions) if parts else []
+    sections += _values(fitted, parts, samples, conditions) if parts else []
     return sections + _measurements(fitted, samples, conditions) + ([_fit(fitted, samples)] if samples.by else [])

@@ -55,6 +55,7 @@ class Samples(NamedTuple):
     keys: pd.DataFrame  # In order.
     by: list[str]  # The columns of the keys that were asked for.
     counts: sparse.csr_array  # (nodes, samples)
+    n_rows: sparse.csr_array  # The same, without weights.
     distance: Array  # The mean of each sample.
     outliers: Array  # The share of each.
     features: Moments  # (samples, features)
@@ -87,6 +88,7 @@ class Samples(NamedTuple):
             keys=keys.reset_index(drop=True),
             by=[one.name for one in by[:n_asked]],
             counts=table(totals.counts[:, 1]),
+            n_rows=table(totals.counts[:, 0]),
             distance=divide(sums[:, 1], sums[:, 0], np.nan),
             outliers=divide(outlying, sums[:, 0], np.nan),
             features=Moments(*map(np.concatenate, zip(*(one.features for one in own), strict=True))),

@@ -104,7 +104,8 @@ def _what_was_fitted(fitted: Fitted) -> str:
         "Each node stands for the rows that are most like it, and similar nodes lie near each other."
     )
     if fitted.groups is not None:
-        text += f" The nodes are joined into {number(len(pd.unique(np.ravel(fitted.groups))))} groups."
+        n_groups = len(pd.unique(np.ravel(fitted.groups)))
+        text += f" The nodes are joined into {number(n_groups)} group{'s' * (n_groups > 1)}."
     return text + " Each node also predicts a label." * bool(fitted.calibration)
 
 

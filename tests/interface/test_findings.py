@@ -121,3 +121,24 @@ def test_confused_pairs_sum_both_directions():
 def test_years_and_shares_are_written_as_people_do():
     assert list(map(number, (2007, 12_345.6))) == ["2007", "12,346"]
     assert list(map(percent, (0, 0.0003717, 0.997, 0.9999, 1))) == ["0%", "<0.1%", "99.7%", ">99.9%", "100%"]
+
+
+def report_of(rows, **options):
+    model = distsom.KMeans(3, random_state=0).fit(blobs(3000, 3)[0])
+    distsom.write_report(model, distsom.open_dataset(rows, features=[*"abc"]), "page.html", **options)
+    return Path("page.html").read_text()
+
+
+def test_chance_makes_no_batch_and_a_majority_is_still_one():
+    rows = pd.DataFrame(blobs(3000, 3)[0], columns=[*"abc"])
+    assert "None lies much farther" in report_of(rows[:600].assign(name=np.arange(600) % 40), by="name")
+    rows.loc[1000:] += 6
+    assert "another batch would: y; z." in report_of(rows.assign(name=np.repeat([*"xyz"], 1000)), by="name")
+
+
+def test_a_headline_rests_on_enough_rows_of_named_conditions(rng):
+    rows = pd.DataFrame(blobs(3000, 3)[0], columns=[*"abc"]).assign(value=rng.normal(size=3000))
+    rows["arm"] = np.repeat(["tiny", None, "one", "other"], [3, 997, 1000, 1000])
+    rows.loc[:999, "value"] += 50
+    headlines = re.findall("The largest difference.*", report_of(rows, by="arm", values="value"))
+    assert len(headlines) == 2 and not any("tiny" in text or "missing" in text for text in headlines)

@@ -81,10 +81,27 @@ def test_the_commands(in_tmp):
 
 @pytest.mark.parametrize("model", [SOM((10, 10)), SOM((20, 20)), KMeans(8, random_state=0)], ids=str)
 def test_about_one_new_row_in_a_hundred_is_an_outlier(model, rng):
-    known, new = np.split(rng.standard_t(8, size=(24_000, 10)), [4000])
+    known, new = np.split(rng.standard_t(8, size=(30_000, 10)), [10_000])
     assert 0.006 < model.fit(known).fit_outliers(known).assign(new).outlier.mean() < 0.016
 
 
 def test_small_clusters_take_their_limits_from_rows_that_they_were_not_fitted_to(rng):
     known, others, new = np.split(rng.standard_t(8, size=(28_000, 10)), [4000, 8000])
     assert 0.006 < KMeans(200, random_state=0).fit(known).fit_outliers(others).assign(new).outlier.mean() < 0.016
+
+
+@pytest.mark.parametrize("kind", [KMeans, SOM])
+def test_a_given_start_does_not_make_noise_steady(kind, rng):
+    X = rng.normal(size=(3000, 7))
+    first = KMeans(8, random_state=0) if kind is KMeans else SOM((6, 6))
+    model = first.fit(X).__sklearn_clone__().set_params(init=first).fit(X)
+    if kind is SOM:
+        model.cluster_nodes(8)
+    assert model.stability(X, random_state=0).agreement < 0.6
+
+
+def test_a_higher_quantile_marks_fewer_new_rows(rng):
+    known, new = np.split(rng.normal(size=(33_000, 4)), [3000])
+    som = SOM((8, 8)).fit(known)
+    shares = [som.fit_outliers(known, quantile).assign(new).outlier.mean() for quantile in (0.9, 0.99, 0.999, 1)]
+    assert shares == sorted(shares, reverse=True) and not som.assign(known).outlier.any()

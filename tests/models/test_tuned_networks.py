@@ -142,3 +142,31 @@ def test_new_rows_are_not_called_far_when_every_row_is_a_centre():
     X, y = blobs(200)
     model = RBFClassifier(150, random_state=0).fit(X[:151], y[:151])
     assert model.score(X[151:], y[151:]) > 0.9
+
+
+def test_weak_features_leave_the_classes_their_shares(rng):
+    X, y = rng.normal(size=(4000, 4)), rng.choice(3, 4000, p=[0.6, 0.39, 0.01])
+    found = distsom.RBFClassifier(100, random_state=0).fit(X, y).predict_proba(X).mean(axis=0)
+    np.testing.assert_allclose(found, np.bincount(y) / len(y), atol=0.012)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_class_is_among_the_rows_that_are_left_out(seed):
+    X = np.random.default_rng(0).normal(size=(800, 4))
+    y = X[:, 0] + X[:, 1] >= np.sort(X[:, 0] + X[:, 1])[-4]
+    assert distsom.RBFClassifier(100, random_state=seed).fit(X, y).predict_proba(X)[y, 1].mean() > 0.3
+
+
+def test_the_holes_of_a_feature_without_weight_tell_nothing(rng):
+    X, is_high = rng.normal(size=(800, 4)), rng.random(800) < 0.5
+    X[is_high, 2] = np.nan
+    model = distsom.RBFRegressor(60, missing="ignore", feature_weights=[1, 1, 0, 1], random_state=0)
+    assert model.fit(X, X[:, 0] + 5 * is_high).feature_importances_[2] < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_map_fits_lines_to_rows_that_lie_on_its_nodes(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 2, (1000, 3)) * 1.0
+    y = X @ [1, 2, 3] + rng.normal(size=1000) * 0.1
+    assert distsom.SOMRegressor((20, 20)).fit(X, y).score(X, y) > 0.99

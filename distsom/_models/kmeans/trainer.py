@@ -14,7 +14,6 @@ from ..._passes.node_sums import EveryRow
 from ..._passes.training import SurveyNeeds
 from ..._quantizer import checked_points
 from ..stability import Refitting
-from ..starts import with_points
 from .fitted import FittedClusters
 from .lloyd import Lloyd
 from .settings import KMeansSettings
@@ -117,4 +116,4 @@ class BestOfRuns(Trainer):
 
 class ClusterRefitting(Refitting):
     def trainer(self, blocks: Blocks) -> Trainer:
-        return BestOfRuns(KMeansSettings.parse(with_points(self.fitted.setup)), blocks)
+        return BestOfRuns(KMeansSettings.parse(self.arguments("k-means||")), blocks)

@@ -16,7 +16,7 @@ def distinct_rows(inputs: Array, count: int) -> Array:
     """The first so many that differ, or all where there are fewer."""
     found: dict[bytes, int] = {}
     for place, row in enumerate(inputs):
-        found.setdefault(row.tobytes(), place)
+        found.setdefault((row + 0.0).tobytes(), place)  # That makes -0.0 into 0.0.
         if len(found) == count:
             break
     return inputs[list(found.values())]

@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..._execution.driver import DriverThreads
 from ..._numerics import Array
 from ..._numerics.metric import Metric
 from ..._numerics.normalize import usable_scale
+from ..._numerics.ridge import softmax_calibration
 from ..._numerics.scales import straighten, straightening_knees
 from ..._numerics.sums import Range, divide, moments
 from ..._passes import Job
@@ -27,6 +29,7 @@ _ROUNDS = 4  # Of each kind of metric.
 _SKEWED, _MOST_RESCALED = 1, 4096  # More features keep the normalisation that the survey has chosen.
 _MOST_MIXED = 2**16  # Features. The sample of wider rows is too small to tell more than a factor for each.
 _LAPLACE, _GAUSSIAN = Shape(True, 2.0, 0.02, 5.0), Shape(False, 0.6, 0.02, 5.0)
+_USUAL_TEMPERATURE = 0.2
 _FREE_LINEAR_TERM = 1e-3
 _AS_GOOD = 1.004  # A simpler or safer choice may have this much more error.
 _CLEAR_GAIN = 0.97  # Trials have few centres, which favours smooth models. So such a one must bring the error to this.
@@ -38,7 +41,8 @@ class Choice(NamedTuple):
     shape: Shape
     n_centers: int
     importances: Array
-    temperature: float | None
+    temperature: float | None  # For classes.
+    offsets: Array | float  # To add to the score of each class.
 
 
 def _normalizations(job: Job, rows: Array, weights: Array) -> Iterator[Normalization]:
@@ -55,8 +59,17 @@ def _normalizations(job: Job, rows: Array, weights: Array) -> Iterator[Normaliza
         yield Straightened(found.mean[0], usable_scale(found.mean[0], spread, rows.dtype), knees=knees)
 
 
+def _interleaved(codes: Array) -> Array:
+    """An order in which every run has its share of each class."""
+    classes = pd.Series(codes).groupby(codes)
+    return np.argsort(((classes.cumcount() + 0.5) / classes.transform("size")).to_numpy(), kind="stable")
+
+
 def _sample(job: Job, classes: Array | None) -> tuple[Array, Array, Array]:
-    """Raw rows, weights as large as real ones, and targets. Of very many classes or targets, a part stands for all."""
+    """Raw rows, weights as large as real ones, and targets or the places of classes.
+
+    Of very many classes or targets, a part stands for all.
+    """
     rows, weights, labels = job.census.drawn(job.census.sample.size - 1)
     count = max(min(_MOST_ROWS, _MOST_CELLS // rows.shape[1]), _FEWEST_ROWS)
     if classes is None:
@@ -67,7 +80,8 @@ def _sample(job: Job, classes: Array | None) -> tuple[Array, Array, Array]:
         codes = np.searchsorted(classes, labels)
         commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_OUTPUTS]
         chosen = np.flatnonzero(np.isin(codes, commonest))[:count]
-        targets = np.unique(codes[chosen], return_inverse=True)[1]
+        chosen = chosen[_interleaved(codes[chosen])]
+        targets = codes[chosen]
     usual_weight = job.census.counts.weight / job.census.n_rows
     return rows[chosen], weights[chosen] * (usual_weight / weights[chosen].mean()), targets
 
@@ -156,6 +170,8 @@ def choose(
 ) -> Choice:
     """`given` are the user's centres."""
     rows, weights, targets = _sample(job, classes)
+    if classes is not None:
+        sampled_classes, targets = np.unique(targets, return_inverse=True)
     n_judged = len(rows) // 4 if len(rows) >= _FEWEST_TO_JUDGE else 0
     may_rescale = (
         job.setup.arguments["normalization"] == "auto"
@@ -166,7 +182,7 @@ def choose(
 
     def start(normalization: Normalization) -> tuple[Normalization, _Tuning]:
         scaled = replace(job.setup, normalization=normalization).scaling(rows)
-        metric = Metric.euclidean(scaled, weights)
+        metric = Metric.euclidean(scaled, weights, job.setup.feature_weights)
         trials = Trials(
             metric.inputs(scaled), weights, targets, n_judged, settings.width_scaling, settings.ridge, threads
         )
@@ -186,4 +202,11 @@ def choose(
     n_centers = min((is_open and tuning.enough_centers()) or most_centers, most_centers)
     last, trials = tuning.with_centers(n_centers), tuning.trials
     importances = last.metric.importances(trials.gradients(last), trials.inputs)
-    return Choice(normalization, last.metric, last.shape, n_centers, importances, last.temperature)
+    choice = Choice(normalization, last.metric, last.shape, n_centers, importances, None, 0.0)
+    if classes is None:
+        return choice
+    temperature, offsets = _USUAL_TEMPERATURE, np.zeros(len(classes))
+    if n_judged:
+        judged = last.outputs, targets[:n_judged], weights[:n_judged]
+        temperature, offsets[sampled_classes] = softmax_calibration(*judged, _USUAL_TEMPERATURE)
+    return choice._replace(temperature=temperature, offsets=offsets)

@@ -149,7 +149,7 @@ class RBFClassifier(ClassifierMixin, _FreeBias):
     for each class `probability_<class>`.{_ARGUMENTS}    classes_
         The labels, sorted.
     temperature_
-        The softmax temperature, fitted to leave-one-out scores of a sample of the training rows.
+        The softmax temperature, fitted to the scores of sampled rows that were left out.
     """
 
     _classifies = True

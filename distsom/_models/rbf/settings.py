@@ -45,9 +45,10 @@ class RbfSettings:
         def is_automatic(value: object) -> bool:
             return isinstance(value, str) and value == "auto" and n_classes is None
 
+        unless = ', if not "auto",' * (n_classes is None)
         return cls(
-            n_centers=None if is_automatic(k) else check_count("n_centers", k),
-            width_scaling=None if is_automatic(width) else check_number("width_scaling", width, positive=True),
+            n_centers=None if is_automatic(k) else check_count(f"n_centers{unless}", k),
+            width_scaling=None if is_automatic(width) else check_number(f"width_scaling{unless}", width, positive=True),
             ridge=None if is_automatic(ridge) else check_number('ridge, if not "auto",', ridge),
             basis=basis,
             metric=metric,

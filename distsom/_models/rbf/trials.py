@@ -60,7 +60,7 @@ def basis_of(centers: Array, shape: Shape, width_scaling: float | None) -> Basis
 
 class Trial(NamedTuple):
     error: float
-    temperature: float | None  # For classes.
+    outputs: Array  # For the rows that were left out.
     metric: Metric
     shape: Shape
     basis: Basis
@@ -84,17 +84,17 @@ class Trials:
     def _runs(self, start: int, stop: int) -> list[slice]:
         return [slice(start + run.start, min(start + run.stop, stop)) for run in tiles(stop - start, 1, _RUN)]
 
-    def _judged(self, outputs: Array) -> tuple[float, float | None]:
-        """The error, and for classes the temperature. Their Brier score follows the accuracy, with far less noise."""
+    def _error(self, outputs: Array) -> float:
+        """For classes it is the Brier score, which follows the accuracy with far less noise."""
         truth, weights = self.targets[: self.n_judged], self.weights[: self.n_judged]
         if not self.n_judged:
-            return 0.0, None
+            return 0.0
         if truth.ndim == 2:
-            return math.sqrt(weights @ ((outputs - truth) ** 2).sum(axis=1)), None
+            return math.sqrt(weights @ ((outputs - truth) ** 2).sum(axis=1))
         temperature = softmax_temperature(outputs, truth, weights, precision=0.02)
         chances = special.softmax(outputs / temperature, axis=1)
         chances[np.arange(len(truth)), truth] -= 1
-        return float(weights @ (chances**2).sum(axis=1)) + 1e-3 * weights.mean(), temperature
+        return float(weights @ (chances**2).sum(axis=1)) + 1e-3 * weights.mean()
 
     def __call__(self, metric: Metric, centers: Array, shape: Shape) -> Trial:
         """With the best ridge near the shape's. The centres are inputs."""
@@ -110,7 +110,8 @@ class Trials:
         @functools.cache
         def with_ridge(ridge: float) -> Trial:
             weights = FreeBiasRidge(gram, ridge, len(self.inputs), penalty).weights
-            return Trial(*self._judged(design @ weights), metric, shape._replace(ridge=ridge), basis, weights)
+            outputs = design @ weights
+            return Trial(self._error(outputs), outputs, metric, shape._replace(ridge=ridge), basis, weights)
 
         if self.ridge is not None:
             return with_ridge(self.ridge)

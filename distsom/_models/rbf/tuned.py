@@ -23,7 +23,6 @@ _ROWS_PER_CENTER = 4  # In the sample, at least.
 # "auto" takes at most the second number of centres, and over the first only within so many multiply-adds in the pass.
 _MOST_CENTERS, _QUICK_PASS = (2048, 4096), 4e11
 _CENTER_CELLS = 2**23
-_USUAL_TEMPERATURE = 0.2  # Where there are too few rows to leave any out.
 _ROUNDS = 4  # Of k-means.
 
 
@@ -78,7 +77,7 @@ class TunedRbf(NetworkTrainer):
             gram, choice.shape.ridge, job.census.n_rows, basis.penalty(choice.shape.on_linear_term)
         )
         weights = solution.weights
-        weights[-1] += sums.offset
+        weights[-1] += sums.offset + choice.offsets
         linear = np.arange(len(centers), len(weights) - 1)
         fitted = FittedNetwork(
             setup=job.setup,
@@ -89,7 +88,7 @@ class TunedRbf(NetworkTrainer):
             target_names=self.target_names,
             ridge=float(choice.shape.ridge),
             width_scaling=None if settings.width_scaling else float(basis.sigmas[0]) / usual_gap(basis.centers),
-            temperature=None if classes is None else choice.temperature or _USUAL_TEMPERATURE,
+            temperature=choice.temperature,
             tuning=replace(tuning, linear_weights=weights[linear] if len(linear) else None),
         )
         return Outcome(fitted)

@@ -16,7 +16,6 @@ from ..._passes import Trainer
 from ..._passes.results import Stability
 from ..._quantizer import Quantizer
 from ..stability import Refitting, judged
-from ..starts import with_points
 from .fitted import FittedMap
 from .groups import METHODS, Grouping
 from .settings import SomSettings
@@ -54,7 +53,7 @@ class MapRefitting(Refitting):
             raise InputError("Labels have shaped this map, so refits without them would say nothing of it.")
 
     def trainer(self, blocks: Blocks) -> Trainer:
-        return BatchSom(SomSettings.parse({**with_points(self.fitted.setup), "shape": self.fitted.grid.shape}), blocks)
+        return BatchSom(SomSettings.parse({**self.arguments("pca"), "shape": self.fitted.grid.shape}), blocks)
 
     def stability(self, refits: Sequence[Quantizer], n_rows: int, tables: Sequence[sparse.csr_array]) -> Stability:
         _, names, groups = levels_of(self.fitted, "group")
