@@ -21,7 +21,8 @@ test: install
 # Some tests of every package, for use between edits.
 QUICK := data/test_carried.py data/test_columns.py data/test_readers.py data/test_writers.py numerics/test_grid.py \
 	numerics/test_solvers.py passes models/test_som.py models/test_kmeans.py models/test_rbf.py models/test_files.py \
-	models/test_transitions.py rows/test_samples.py engines/test_internals.py interface/test_cli.py interface/test_plot.py \
+	models/test_transitions.py rows/test_samples.py jobs/test_accounts.py \
+	engines/test_internals.py interface/test_cli.py interface/test_plot.py \
 	interface/test_explore.py::test_the_printed_commands_give_the_same_files
 
 test-quick: install

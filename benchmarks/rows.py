@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 import distsom
 from benchmarks import workloads
-from benchmarks.measure import Figure, apart, blas_settings, in_turns, take_turns, timed, under_blas_settings
+from benchmarks.measure import Figure, apart, blas_settings, take_turns, timed, under_blas_settings
 
 WITHIN, ROW_GROUP, QUERIES = 0.05, 25_000, 5000
 
@@ -98,7 +98,7 @@ def range_search(path):
 
 def against_faiss(model, path, out):
     peer = min(under_blas_settings(blas, range_search, path) for blas in blas_settings())
-    [(seconds, _)] = in_turns(lambda: model.duplicates_to(path, out, within=WITHIN))
+    seconds = np.median([run_job("duplicates", model, path, out) for _ in range(3)])
     return Figure(
         "duplicates: speed over faiss's range search", peer / seconds, f"{seconds:.1f} s; {peer:.0f} s", least=50
     )
@@ -111,8 +111,9 @@ JOBS = {
 }
 
 
-def run_job(name, *arguments):
-    return timed(lambda: JOBS[name](*arguments))[0]
+def run_job(name, model, path, out):
+    shutil.rmtree(out, ignore_errors=True)  # Or the job would find its output there, and only check it.
+    return timed(lambda: JOBS[name](model, path, out))[0]
 
 
 def memory(name, small, large, out):
@@ -146,7 +147,7 @@ def run(folder):
     yield from partitioning(fitted(lines, 4096), lines, out)
     shutil.rmtree(out)
     yield from recall(X[:100_000], write_lines(folder / "few", X[:100_000], texts[:100_000]), folder / "out.parquet")
-    yield against_faiss(model, lines, folder / "out.parquet")
+    yield against_faiss(model, lines, out)
     large = fitted(lines, 2560), write_lines(folder / "large", X, texts, 10)
     for name in JOBS:
         yield memory(name, (model, lines), large, out)

@@ -12,6 +12,7 @@ if _typing.TYPE_CHECKING:
     from ._models import SOM, KMeans, RBFClassifier, RBFNetwork, RBFRegressor, SOMClassifier, SOMRegressor
     from ._models.aggregate import aggregate
     from ._models.files import load_model
+    from ._models.planning import Plan
     from ._models.som.amber import Classification
     from ._models.sweep import sweep
     from ._passes.results import (
@@ -32,9 +33,9 @@ __version__ = "0.3.0"
 __all__ = [
     "SOM", "Classification", "ClassificationQuality", "ClusterQuality", "Connection", "Dataset", "Exploration",
     "InputError", "KMeans", "MapClassificationQuality", "MapQuality", "MapRegressionQuality", "NodeStatistics",
-    "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier", "SOMRegressor", "Stability",
-    "Statistic", "Transitions", "aggregate", "connect", "explore", "load_model", "open_dataset", "plot", "sweep",
-    "write_report",
+    "Plan", "RBFClassifier", "RBFNetwork", "RBFRegressor", "RegressionQuality", "SOMClassifier", "SOMRegressor",
+    "Stability", "Statistic", "Transitions", "aggregate", "connect", "explore", "load_model", "open_dataset", "plot",
+    "sweep", "write_report",
 ]  # fmt: skip
 
 # Each name is imported on first use, so that `distsom --help` loads no heavy library.
@@ -45,6 +46,7 @@ _HOMES = {
     "_models": "SOM SOMClassifier SOMRegressor KMeans RBFClassifier RBFNetwork RBFRegressor",
     "_models.aggregate": "aggregate",
     "_models.files": "load_model",
+    "_models.planning": "Plan",
     "_models.som.amber": "Classification",
     "_models.sweep": "sweep",
     "_passes.statistic": "Statistic",

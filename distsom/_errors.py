@@ -4,8 +4,13 @@ import importlib
 import inspect
 import math
 import numbers
+import signal
+import sys
+import threading
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from signal import SIGTERM
 from typing import Any
 
 
@@ -23,6 +28,19 @@ class NeedsSampleDims(InputError):
 
 class LostCluster(ConnectionError):
     """The scheduler or head has gone, and no engine recovers from that."""
+
+
+@contextmanager
+def ending_by_exception() -> Iterator[None]:
+    """In this block SIGTERM raises SystemExit, so that work can be saved, unless the program has a handler for it."""
+    is_free = threading.current_thread() is threading.main_thread() and signal.getsignal(SIGTERM) == signal.SIG_DFL
+    if is_free:
+        signal.signal(SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if is_free:
+            signal.signal(SIGTERM, signal.SIG_DFL)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

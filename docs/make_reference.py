@@ -17,7 +17,7 @@ ORDER = [
     "open_dataset", "Dataset", "connect", "Connection", "SOM", "KMeans", "RBFRegressor", "RBFClassifier", "RBFNetwork",
     "SOMClassifier", "SOMRegressor", "sweep", "Classification", "load_model", "write_report", "aggregate",
     "Statistic", "InputError",
-    "MapQuality", "NodeStatistics", "Transitions", "Stability", "ClusterQuality",
+    "MapQuality", "NodeStatistics", "Transitions", "Stability", "Plan", "ClusterQuality",
     "ClassificationQuality", "RegressionQuality", "MapClassificationQuality", "MapRegressionQuality",
 ]  # fmt: skip
 

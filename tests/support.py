@@ -180,7 +180,7 @@ def bits(value):
     if isinstance(value, list | tuple):
         return [bits(item) for item in value]
     if hasattr(value, "__dict__"):
-        return {name: bits(item) for name, item in vars(value).items() if name != "labels_"}
+        return {name: bits(item) for name, item in vars(value).items() if name not in ("labels_", "provenance")}
     return repr(value)
 
 

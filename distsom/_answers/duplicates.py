@@ -12,6 +12,7 @@ import pyarrow as pa
 from .._data import Block, Cells, Columns, Location, Request
 from .._data.columns import PLACE
 from .._data.table import Read
+from .._data.workplace import Parts
 from .._data.writers.base import as_arrow, as_arrow_table
 from .._data.writers.output import Output
 from .._data.writers.spills import KEY, SEGMENT, Spills
@@ -20,13 +21,15 @@ from .._dataset.dataset import with_places
 from .._errors import InputError, check_number
 from .._execution import Blocks
 from .._execution.per_row import Write, row_bytes
-from .._execution.shuffle import MOST_BUCKETS, Bucket, Limit, Shuffle, buckets_of, edges_of, shuffle_beside
+from .._execution.shuffle import MOST_BUCKETS, Bucket, Limit, Shuffle, buckets_of, edges_of
+from .._execution.steps import is_written, steps_toward
 from .._numerics import Array
 from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
 from .carrying import also_keeping, beside_results, joining, kept_cells, notes_for, places
 from .duplicate_cells import BLOCK, N_CELLS, NUMBER, VECTOR, CellSearch, Landmarks, Way
+from .per_row import job_key
 
 _MOST_COMPARED = 2**15  # Rows of a cell. The time for each row grows up to this size, and no further.
 # The ways to split a cell, each with the largest share of it that a part should have. A larger part tries the next way.
@@ -112,7 +115,7 @@ def _find_pairs(shuffle: Shuffle, search: CellSearch, buckets: list[Bucket]) -> 
     return pairs
 
 
-def _write_block(write: Write, spills: Spills, empty: Columns, number: int, own: Array, pairs: Array) -> None:
+def _write_block(write: Write, spills: Spills, empty: Columns, number: int, own: Array, pairs: Array) -> Parts:
     """Of a row's pairs from its several cells, the one with the earliest other row counts."""
     if not len(own):
         return write(number, empty)
@@ -127,7 +130,7 @@ def _write_block(write: Write, spills: Spills, empty: Columns, number: int, own:
         results = {name: found[name].take(pa.array(chosen, mask=chosen < 0)) for name in results}
     carried = {name: rows[name] for name in rows.column_names if name not in (_ROW, KEY)}
     columns = beside_results(carried, results)
-    write(number, {name: pd.arrays.ArrowExtensionArray(cells) for name, cells in columns.items()})
+    return write(number, {name: pd.arrays.ArrowExtensionArray(cells) for name, cells in columns.items()})
 
 
 def _blocks(fitted: Fitted, data: Dataset, kept: dict[str, Cells], results: Callable[[Block], Columns]) -> Blocks:
@@ -150,8 +153,12 @@ def write_duplicates(fitted: Fitted, X: Data, target: Location, call: Request, w
     edges = edges_of(range(len(fitted.quantizer.nodes)), N_CELLS * blocks.n_blocks)
     block_edges = edges_of(range(blocks.n_blocks), blocks.n_blocks)
 
-    notes = notes_for(call.carried, empty, kept)
-    with output.written(notes, empty, blocks.starts) as write, shuffle_beside(target, verbose) as shuffle:
+    job = job_key(fitted, data, within, output.writer.task_name, blocks.starts)
+    output.check_free(notes := replace(notes_for(call.carried, empty, kept), job=job))
+    if is_written(target, job, blocks, verbose):
+        return
+    with steps_toward(target, job, verbose) as steps, output.written(notes, empty, blocks.starts, steps.place) as write:
+        shuffle = Shuffle(steps)
         search = CellSearch(fitted.quantizer.matching.distance, within, shuffle.spills, block_edges, _MOST_COMPARED)
         spill = functools.partial(_spill_block, fitted, search, edges, check, has_id)
         cells, waiting = zip(*shuffle.of_blocks(blocks, spill, check), strict=True)

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._data import Block, Columns, Location, Request
-from .._data.staging import writing_into
 from .._data.table import Read
+from .._data.workplace import Parts, writing_into
 from .._data.writers.base import as_arrow_table
 from .._data.writers.hive import HiveWriter, check_hive_output, folder_values, written_as_hive
 from .._data.writers.spills import KEY, Spills
@@ -16,14 +16,15 @@ from .._dataset import Data
 from .._dataset.dataset import with_places
 from .._errors import InputError
 from .._execution.per_row import row_bytes
-from .._execution.shuffle import Bucket, Limit, buckets_of, edges_of, shuffle_beside
+from .._execution.shuffle import Bucket, Limit, Shuffle, buckets_of, edges_of
+from .._execution.steps import is_written, steps_toward
 from .._numerics import Array
 from .._passes import matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
 from .carrying import joining, kept_cells, notes_for, numbered
 from .nearest import Nearest
-from .per_row import with_results
+from .per_row import job_key, with_results
 from .summaries import levels_of
 
 _TASKS_PER_FILE = 8  # A file holds up to as many bytes as so many tasks do.
@@ -45,17 +46,19 @@ def _spill_block(
     return spill(as_arrow_table(columns)), check.of_block(block)
 
 
-def _write_several(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[str]) -> None:
+def _write_several(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[str]) -> Parts:
     with writing_into(writer.stage):
-        writer.write_each((values[key - bucket.keys.start], rows) for key, rows in spills.each_key(bucket.segments))
+        found = ((values[key - bucket.keys.start], rows) for key, rows in spills.each_key(bucket.segments))
+        return Parts.of(writer.stage, writer.write_each(found))
 
 
-def _write_part(writer: HiveWriter, spills: Spills, pieces: list[Array], value: str, number: int, n_parts: int) -> None:
+def _write_part(writer: HiveWriter, spills: Spills, pieces: list[Array], value: str, number: int, count: int) -> Parts:
     with writing_into(writer.stage):
-        writer.write_part(value, number, n_parts, (spills.read(piece).drop_columns(KEY) for piece in pieces))
+        tables = (spills.read(piece).drop_columns(KEY) for piece in pieces)
+        return Parts.of(writer.stage, [writer.write_part(value, number, count, tables)])
 
 
-def _writes(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[str], limit: Limit) -> list[Read[None]]:
+def _writes(writer: HiveWriter, spills: Spills, bucket: Bucket, values: list[str], limit: Limit) -> list[Read[Parts]]:
     """A bucket of a single key may have any size. It goes into files piece by piece."""
     if len(bucket.keys) > 1:
         return [Read(_write_several, writer, spills, bucket, values[bucket.keys.start : bucket.keys.stop])]
@@ -79,8 +82,11 @@ def write_partitions(
     blocks = blocks.for_results_of(row_bytes(empty := results(blocks.empty())))
     edges, limit = edges_of(range(len(values)), blocks.n_blocks), Limit.usual()
 
-    notes = notes_for(call.carried, empty, kept)
-    with written_as_hive(target, level, notes) as writer, shuffle_beside(target, verbose) as shuffle:
+    if is_written(target, job := job_key(fitted, data, nearest, level, blocks.starts), blocks, verbose):
+        return
+    notes = replace(notes_for(call.carried, empty, kept), job=job)
+    with steps_toward(target, job, verbose) as steps, written_as_hive(target, level, notes, steps.place) as writer:
+        shuffle = Shuffle(steps)
         keys = (fitted.levels[0], level), place_of_name[np.append(place_of_node, -1)]
         spill = functools.partial(shuffle.spills.write, edges=edges)
         spilled = shuffle.of_blocks(blocks, functools.partial(_spill_block, results, *keys, spill, check), check)

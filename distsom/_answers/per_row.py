@@ -20,6 +20,7 @@ from .._numerics.threads import serial_blas
 from .._passes import Rows, matching_rows
 from .._passes.row_check import RowCheck
 from .._quantizer import Fitted
+from .._store.model_file import encode_model
 from .carrying import also_keeping, beside_results, joining, kept_cells, notes_for, places
 from .nearest import Nearest
 
@@ -69,6 +70,12 @@ def frame_of(fitted: Fitted, nearest: Nearest, X: Data, keep: list[str]) -> Fram
     return map_to_frame(blocks, results, f"{fitted.task_prefix}-assign", check)
 
 
+def job_key(fitted: Fitted, data: Dataset, *options: object) -> str | None:
+    """That of all on which a model's output depends. How the model came about is no part of that."""
+    setup = replace(fitted.setup, provenance={}, arguments={**fitted.setup.arguments, "verbose": None})
+    return data.key(encode_model(replace(fitted, setup=setup)), *options)
+
+
 def write_results(
     fitted: Fitted,
     nearest: Nearest,
@@ -82,13 +89,15 @@ def write_results(
     """`call` carries the columns that are to be kept."""
     own_format = raw_format(target, format, bands)
     data = matching_rows(fitted, with_places(X), replace(call, carries_id=own_format is None))
+    job = job_key(fitted, data, nearest, own_format, bands)
     if own_format is None:
         output = Output.of(target, ("parquet", "zarr", "csv", "nc", "tif"), data.inputs)
         kept = kept_cells(data, call.carried, output.writer.vectors)
         blocks, results, check = with_results(fitted, nearest, data, kept, joining(data))
-        map_to_file(blocks, results, output, notes_for(call.carried, results(blocks.empty()), kept), verbose, check)
+        notes = notes_for(call.carried, results(blocks.empty()), kept)
+        map_to_file(blocks, results, output, notes, verbose, check, job)
         return
     data.inputs.check_output(target)
     output = OutputOntoRows.onto(target, own_format, data.table, needing_codes(fitted.labels()))
     blocks, results, check = with_results(fitted, nearest, data, kept_cells(data, call.carried, "split"), places(data))
-    map_to_file(blocks, output.as_numbers(results, blocks.empty(), bands), output, RESULTS, verbose, check)
+    map_to_file(blocks, output.as_numbers(results, blocks.empty(), bands), output, RESULTS, verbose, check, job)

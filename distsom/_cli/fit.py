@@ -1,6 +1,7 @@
 """`distsom fit`."""
 
 import csv
+import json
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ import click
 
 import distsom
 
+from .._log import is_plain_text
 from .._urls import safe_url
 from .answers import METHODS, NODE_MODEL_HELP, TASK_HELP, TASKS
 from .options import MODEL_SUFFIXES, NORMALIZATIONS, Command, Flags, Invocation, flags, given, output, sides, with_data
@@ -92,6 +94,7 @@ _AFTER_A_MAP: Flags = {
     "label_weight": {"type": float, "help": "How much the label shapes such a map.  [default: 0]"},
     "node_model": {"help": NODE_MODEL_HELP},
 }
+_DRY_RUN: Flags = {"dry_run": {"is_flag": True, "help": "Print the fit's passes, memory and time, and write nothing."}}
 _OUTLIERS: Flags = {
     "outliers": {
         "type": click.FloatRange(0, 1, min_open=True),
@@ -135,8 +138,8 @@ def fit() -> None:
 
 def _command(options: Flags) -> Callable[[Command], click.Command]:
     def decorate(function: Command) -> click.Command:
-        with_options = output("The model file to write.")(flags(options | SHARED_FLAGS | options)(with_data(function)))
-        return fit.command()(with_options)
+        with_options = flags(options | SHARED_FLAGS | options | _DRY_RUN)(with_data(function))
+        return fit.command()(output("The model file to write.")(with_options))
 
     return decorate
 
@@ -156,14 +159,19 @@ def _fit(
     from .._models.files import check_can_be_saved
 
     checkpoint, quantile = options.pop("checkpoint"), options.pop("outliers", None)
+    is_dry = options.pop("dry_run")
     arguments, start_files = with_arrays(options)
     check_arguments((kind if isinstance(kind, type) else stand_in)(**arguments))
-    invocation.check_output(output, *paths, checkpoint, *start_files, is_model=True)
+    invocation.check_output(output, *paths, checkpoint, *start_files, is_model=True, may_write=not is_dry)
     start = arguments.get("init", arguments.get("centers"))
     with invocation.open(paths, start if hasattr(start, "prototypes") else None) as data:
         invocation.say(data)
         model = (kind if isinstance(kind, type) else kind(data))(**arguments, verbose=invocation.verbose)
         check_can_be_saved(model, data, Location.of(output))
+        if is_dry:
+            plan = model.plan(data)
+            click.echo(plan if is_plain_text() else json.dumps(plan.to_dict()))
+            return
         model.fit(data, checkpoint=checkpoint)
         if finish:
             finish(model)

@@ -12,6 +12,8 @@ import click
 
 import distsom
 
+from .._log import say
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -119,6 +121,10 @@ _ENGINE: Flags = {
     "memory_limit": {"help": "Such as 4GB, or auto: for all threads, each Dask worker, or Ray's object store."},
     "timeout": {"type": float, "help": "Seconds to wait for a cluster and its workers.  [default: 30]"},
 }
+_ACCOUNT: Flags = {
+    "log_format": {"type": click.Choice(["text", "json"]), "help": "json gives one object a line.  [default: text]"},
+    "record": {"help": "A JSON file for the versions, the command, each pass, the warnings and the outcome."},
+}
 
 
 class Invocation:
@@ -137,16 +143,18 @@ class Invocation:
                 from .._models.base import fitted_value
                 from .._passes.recall import open_for
 
-                yield open_for(fitted_value(model), list(paths), parse_request(self.data), request_of(carried=carried))
+                data = open_for(fitted_value(model), list(paths), parse_request(self.data), request_of(carried=carried))
             else:
-                yield distsom.open_dataset(list(paths), **self.data)
+                data = distsom.open_dataset(list(paths), **self.data)
+            data.announce()
+            yield data
 
     def load(self, path: str) -> Any:
         model = distsom.load_model(path)
         model.verbose = self.verbose
         return model
 
-    def check_output(self, path: str, *inputs: str | None, is_model: bool = False) -> None:
+    def check_output(self, path: str, *inputs: str | None, is_model: bool = False, may_write: bool = True) -> None:
         """Refuse now an output that would be refused only after the work."""
         from .._data import Inputs, Location
         from .._data.replacing import check_may_replace
@@ -159,7 +167,8 @@ class Invocation:
         ).check_output(target)
         if is_model:
             check_may_replace(target, model_file_kind(target))
-        check_writable(target)
+        if may_write:
+            check_writable(target)
 
     def table_writer(self, path: str | None, *inputs: str | None) -> Callable[["pd.DataFrame"], None]:
         """A bad path is refused now, before the work."""
@@ -187,8 +196,7 @@ class Invocation:
         return write
 
     def say(self, text: object) -> None:
-        if self.verbose:
-            click.echo(text, err=True)
+        say(str(text), self.verbose)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -212,10 +220,14 @@ def with_data(command: Command) -> Command:
 
 
 def reads_data(command: Command) -> Command:
-    @flags(_DATA | _ENGINE)
+    @flags(_DATA | _ENGINE | _ACCOUNT)
     @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
     @functools.wraps(command)
-    def with_invocation(quiet: bool, **options: object) -> None:
+    def with_invocation(quiet: bool, log_format: str | None, record: str | None, **options: Any) -> None:
+        paths = [*options.get("data", ()), *filter(None, map(options.get, ("model", "output", "checkpoint")))]
+        if quiet and log_format == "json":
+            raise click.UsageError("--quiet and --log-format json exclude each other.")
+        click.get_current_context().obj.begin(log_format == "json", record, paths)
         data, engine = (given({name: options.pop(name) for name in table}) for table in (_DATA, _ENGINE))
         command(Invocation(data, engine, quiet), **options)
 

@@ -1,16 +1,17 @@
 """The group of all commands, and how it shows errors and warnings."""
 
 import gc
+import logging
 import re
-import signal
-import sys
 import warnings
 
 import click
 
 from .. import __version__
-from .._errors import InputError
+from .._errors import InputError, ending_by_exception
+from .._log import is_plain_text, say
 from .._urls import safe_message
+from .account import TRY_AGAIN, Account
 from .answers import calibrate, group, summarize
 from .compile import compile_kernels
 from .demo import demo
@@ -31,18 +32,50 @@ def _as_flags(message: object) -> str:
     return re.sub(r"""(?<=[Pp]ass )(\w+)=("\w+"|'.'|True)""", _as_flag, str(message))
 
 
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    say(text := _as_flags(message), False, logging.WARNING, event="warning")
+    if is_plain_text():
+        click.echo(f"Warning: {text}", err=True)
+
+
+def _outcome(error: BaseException) -> tuple[int, str]:
+    """The exit status, and what to say."""
+    if isinstance(error, click.ClickException):
+        return error.exit_code, error.format_message()
+    if isinstance(error, SystemExit):
+        return error.code if isinstance(error.code, int) else 1, "Stopped by a signal."
+    if isinstance(error, KeyboardInterrupt):
+        return 1, "Interrupted."
+    from .._data.faults import may_pass
+
+    text = str(error) if isinstance(error, InputError) else safe_message(error)  # Another library may have worded it.
+    return TRY_AGAIN if may_pass(error) else 1, _as_flags(text) or type(error).__name__
+
+
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.obj = Account(args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {_as_flags(message)}", err=True)
-                return super().invoke(ctx)
-        except BrokenPipeError:
+                warnings.showwarning = _show_warning
+                result = super().invoke(ctx)
+        except click.exceptions.Exit:  # It has shown its help.
             raise
-        except InputError as error:
-            raise click.ClickException(_as_flags(error)) from None
-        except (OSError, MemoryError, ImportError) as error:  # Another library may have worded these.
-            raise click.ClickException(_as_flags(safe_message(error)) or type(error).__name__) from None
+        except BaseException as error:
+            (status, text), is_plain = _outcome(error), is_plain_text()
+            ctx.obj.end(status, text)
+            is_worded = isinstance(error, InputError | OSError | MemoryError | ImportError)
+            if not is_plain and (is_worded or isinstance(error, click.ClickException)):
+                raise click.exceptions.Exit(status) from None
+            if isinstance(error, BrokenPipeError) or not is_worded:
+                raise
+            click.echo(f"Error: {text}", err=True)
+            raise click.exceptions.Exit(status) from None
+        ctx.obj.end(0, None)
+        return result
 
 
 @click.group(
@@ -77,9 +110,9 @@ def cli() -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
     gc.set_threshold(100_000)  # Imports make many lasting objects, which Python would search again and again.
     try:
-        cli(prog_name="distsom")
+        with ending_by_exception():  # So that work is saved, and scratch files are removed.
+            cli(prog_name="distsom")
     finally:
         gc.freeze()  # So that it does not search them at its exit either.

@@ -69,4 +69,4 @@ def duplicates(invocation: Invocation, model: str, data: Sequence[str], output: 
     invocation.check_output(output, model, *data)
     with invocation.open(data, fitted, options["keep"] or ()) as dataset:
         fitted.duplicates_to(dataset, output, **options)
-    invocation.say(f"Wrote {safe_url(output)}")
+    invocation.say(f"Finished {safe_url(output)}")

@@ -36,6 +36,7 @@ def sweep() -> None:
 
 def _command(own: Flags) -> Callable[[Command], click.Command]:
     options = {name: _with_several_values(each) for name, each in (own | SHARED_FLAGS).items() if name != "checkpoint"}
+    options["checkpoint"] = {"help": "A file with which the same command resumes a sweep that was cut off."}
     models = click.option("--models", help="A folder in which to save the models, as 0.npz, 1.npz and so on.")
 
     def decorate(function: Command) -> click.Command:
@@ -50,6 +51,7 @@ def _sweep(
     data: Sequence[str],
     output: str | None,
     models: str | None,
+    checkpoint: str | None,
     stability: bool = False,
     **options: Any,
 ) -> None:
@@ -64,13 +66,13 @@ def _sweep(
     choices = {name: each for name, each in values.items() if len(each) > 1}
     if not choices:
         raise click.UsageError("Give at least one option several values, such as --random-state 0,1,2.")
-    write, folder = invocation.table_writer(output, *inputs), (models or "").rstrip("/")
+    write, folder = invocation.table_writer(output, checkpoint, *inputs), (models or "").rstrip("/")
     for number in range(math.prod(map(len, choices.values())) if models else 0):
         invocation.check_output(f"{folder}/{number}.npz", *inputs, is_model=True)
     model = kind(**{name: each[0] for name, each in values.items() if name not in choices}, verbose=invocation.verbose)
     with invocation.open(data) as dataset:
         invocation.say(dataset)
-        table = distsom.sweep(model, dataset, stability=stability, **choices)
+        table = distsom.sweep(model, dataset, stability=stability, checkpoint=checkpoint, **choices)
     for number, fitted in enumerate(table.pop("model") if models else ()):
         fitted.set_params(verbose=False).save(f"{folder}/{number}.npz")
     for name in choices:  # They are shown as they were typed.

@@ -78,7 +78,7 @@ def predict(invocation: Invocation, model: str, data: Sequence[str], output: str
     invocation.check_output(output, model, *data)
     with invocation.open(data, fitted, options["keep"] or ()) as dataset:
         fitted.predict_to(dataset, output, **options)
-    invocation.say(f"Wrote {safe_url(output)}")
+    invocation.say(f"Finished {safe_url(output)}")
 
 
 @click.command()
@@ -146,7 +146,7 @@ def convert(invocation: Invocation, data: Sequence[str], output: str, lossy: boo
         with invocation.open(data) as dataset:
             invocation.say(dataset)
             dataset.write(output, verbose=invocation.verbose)
-    invocation.say(f"Wrote {safe_url(output)}")
+    invocation.say(f"Finished {safe_url(output)}")
 
 
 @click.command()
@@ -197,7 +197,7 @@ def _model_facts(path: str) -> dict[str, object]:
         },
     }
     extras = {"chosen": fitted.chosen(), "recipe": fitted.setup.recipe.arguments(), "roles": fitted.setup.roles}
-    facts |= {name: value for name, value in extras.items() if value}
+    facts |= {name: value for name, value in (extras | {"provenance": fitted.setup.provenance}).items() if value}
     if (shares := (attributes := fitted.attributes()).get("feature_importances_")) is not None:
         order = np.argsort(-shares, kind="stable")
         facts["importances"] = {fitted.names[place]: round(float(shares[place]), 4) for place in order}

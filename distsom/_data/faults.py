@@ -29,8 +29,16 @@ class _NoAnswer(StorageFault, ConnectionError):
     pass
 
 
+class _Busy(StorageFault):
+    pass
+
+
 class _GaveUp(InputError):
     """No OSError, which fsspec would take to mean that a file is absent."""
+
+
+class _GaveUpForNow(_GaveUp):
+    pass
 
 
 def _answer(status: int) -> str:
@@ -51,18 +59,25 @@ def _fault(what: object, error: BaseException | None) -> OSError | None:
     while error and not isinstance(error, StorageFault):
         status = _status(error)
         if isinstance(error, _GaveUp):
-            return StorageFault(str(error))
+            return (_Busy if isinstance(error, _GaveUpForNow) else StorageFault)(str(error))
         if status == 404:
             return FileNotFoundError(f"{what} does not exist: {_answer(status)}.")
         if status in (401, 403):
             return _Refused(f"{what} may not be read: {_answer(status)}. Check the credentials, and their rights.")
         if status:
-            return StorageFault(f"{what} could not be fetched: {_answer(status)}.")
+            return (_Busy if status in _PASSING else StorageFault)(f"{what} could not be fetched: {_answer(status)}.")
         if _NO_ANSWER.intersection(kind.__name__ for kind in type(error).__mro__):
             reason = safe_message(error).rstrip(".") or type(error).__name__
             return _NoAnswer(f"{what} could not be fetched: the connection failed ({reason}).")
         error = error.__cause__
     return None
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether trying again later may help: the job was stopped, or a cluster or a store did not answer."""
+    if not isinstance(error, Exception):
+        return True
+    return isinstance(_fault("", error) or error, _Busy | ConnectionError | TimeoutError)
 
 
 def _may_show_a_secret(error: BaseException) -> bool:
@@ -91,9 +106,13 @@ def hiding_secrets() -> Iterator[None]:
     """Some libraries report a server's refusal in an error of their own that holds the URL. It becomes an OSError."""
     try:
         yield
-    except (OSError, InputError):
+    except (ConnectionError, InputError):
         raise
     except Exception as error:
+        if may_pass(error):  # Its causes would be lost on the way from a worker, so its type must tell.
+            raise ConnectionError(str(_fault("", error)).partition(": ")[2].rstrip(".")) from None
+        if isinstance(error, OSError):
+            raise
         if status := _status(error):
             raise OSError(_answer(status)) from None
         if _may_show_a_secret(error):
@@ -126,7 +145,7 @@ async def _patiently(request: Any, send: Callable[[Any], Awaitable[Any]]) -> Any
             return response
         outcome = _answer(response.status)
         response.close()
-    raise _GaveUp(f"{safe_url(request.url)} could not be fetched: {outcome}, {len(_PAUSES) + 1} times in a row.")
+    raise _GaveUpForNow(f"{safe_url(request.url)} could not be fetched: {outcome}, {len(_PAUSES) + 1} times in a row.")
 
 
 async def patient_client(**options: Any) -> Any:

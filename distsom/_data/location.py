@@ -14,6 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 from .._errors import InputError, missing_extra
 from .._urls import has_plain_host, safe_message, safe_url, split_query, told_apart, without_query
 from .faults import fetching, hiding_secrets, patient_client
+from .listing import objects_below
 from .turns import safe_for_threads
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -79,6 +80,11 @@ class Location:
         return Location(self.fs, f"{path.rstrip('/')}/{name}{query}", f"{self.shown.rstrip('/')}/{name}")
 
     @property
+    def query(self) -> str:
+        """It may choose the rows, and it may be a credential."""
+        return self._path_and_query()[1] if self.on_web else self.path[len(self.safe_path) :]
+
+    @property
     def local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
 
@@ -142,7 +148,7 @@ class Location:
         root = self.path.rstrip("/")
         if not self.local:
             self.fs.invalidate_cache()
-            listed = self.fs.find(root, detail=True).items()
+            listed = objects_below(self.fs, root).items()
             return {path[len(root) + 1 :]: info for path, info in listed if path != root and not path.endswith("/")}
 
         def refuse(error: OSError) -> None:
@@ -228,4 +234,5 @@ def writing(what: object) -> Iterator[None]:
             raise
         reason = re.sub(r"\s+", " ", safe_message(error.strerror or error)).rstrip(".")
         message = f"Cannot write {what}: {reason}."
-        raise (OSError(error.errno, message) if error.errno else OSError(message)) from None
+        kind = ConnectionError if isinstance(error, ConnectionError) else OSError
+        raise (kind(error.errno, message) if error.errno else kind(message)) from None

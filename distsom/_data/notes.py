@@ -52,6 +52,7 @@ class Notes:
     feature_names: Sequence[str] | None = None  # For features that are stored as one column of vectors.
     recipe: Recipe = field(default_factory=Recipe)  # What the rows have been through.
     has_blanks: bool = False  # Whether its source marked whole rows as holding no data.
+    job: str | None = field(default=None, compare=False)  # The key of the job that wrote it.
 
     @classmethod
     def decode(cls, stored: Mapping[str, Any] | None) -> "Notes":
@@ -69,6 +70,7 @@ class Notes:
             feature_names=stored.get("feature_names"),
             recipe=Recipe.decode(stored.get("recipe")),
             has_blanks=stored.get("has_blanks", False),
+            job=stored.get("job"),
         )
 
     def encode(self) -> dict[str, object]:
@@ -76,7 +78,7 @@ class Notes:
         if self.kind == "converted data":
             stored |= {"named": self.named, "roles": self.roles, "aside": self.excluded}
         optional = {
-            name: getattr(self, name) for name in ("n_parts", "columns", "feature_names", "marker", "has_blanks")
+            name: getattr(self, name) for name in ("n_parts", "columns", "feature_names", "marker", "has_blanks", "job")
         }
         stored |= {"aside": self.excluded} if self.excluded else {}
         stored |= {"recipe": self.recipe.encode()} if self.recipe else {}

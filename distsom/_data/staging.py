@@ -3,9 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, TypeVar
 
 from .._errors import InputError
 from .._urls import safe_message
@@ -13,8 +13,10 @@ from .faults import hiding_secrets
 from .location import Location, writing
 from .replacing import FileKind, check_may_replace, shield, take_over
 from .scratch import OWNER, StandIn, is_running, new_owner
+from .table import Perform, Read
 
-_OPEN = "_writing"  # A hidden folder has a file of this name while workers may write into it.
+_Result = TypeVar("_Result")
+_COPIES_PER_TASK = 32
 # The first release named no owner.
 _HIDDEN_TWIN = re.compile(rf"\.(?P<target>.+)\.(?:{OWNER}|[0-9a-f]{{8}})\.partial", re.DOTALL)
 
@@ -31,7 +33,7 @@ def _hidden_twin(target: Location) -> Location:
     return Location(target.fs, (target.parent / f".{target.name}.{new_owner()}.partial").path, target.shown)
 
 
-def _remove_abandoned(target: Location) -> None:
+def remove_abandoned(target: Location) -> None:
     """Remove what killed jobs left beside the target. Of those on other hosts, only earlier writes to this target."""
     with suppress(OSError), hiding_secrets():
         target.fs.invalidate_cache()
@@ -41,7 +43,7 @@ def _remove_abandoned(target: Location) -> None:
                 (target.parent / found[0]).remove()
 
 
-def _make_parent(target: Location) -> None:
+def make_parent(target: Location) -> None:
     if target.on_web:  # HTTP has no way to move a complete output into place.
         raise InputError(f"Cannot write {target}: a web server can only be read. Write to a disk or an object store.")
     if target.local:
@@ -54,7 +56,7 @@ def probed(target: Location) -> Iterator[Location]:
     target = through_links(target)
     probe = _hidden_twin(target)
     try:
-        _make_parent(target)
+        make_parent(target)
         with hiding_secrets():
             target.fs.pipe_file(probe.path, b"")
     except OSError as error:
@@ -76,8 +78,8 @@ def beside(target: Location) -> Iterator[Location]:
     """A hidden path beside the target, which is removed afterwards."""
     target = through_links(target)
     with writing(target):
-        _make_parent(target)
-    _remove_abandoned(target)
+        make_parent(target)
+    remove_abandoned(target)
     stage = _hidden_twin(target)
     try:
         yield stage
@@ -86,42 +88,19 @@ def beside(target: Location) -> Iterator[Location]:
             stage.remove()
 
 
-@contextmanager
-def folder_beside(target: Location) -> Iterator[Location]:
-    """A hidden folder beside the target, which workers may write into until `close_to_workers`."""
-    with beside(target) as stage:
-        with writing(target):
-            if stage.local:
-                stage.fs.makedirs(stage.path)
-                shield(stage, target)
-            stage.fs.pipe_file((stage / _OPEN).path, b"")
-        yield stage
+def _perform_here(task_name: str, reads: Sequence[Read[_Result]]) -> list[_Result]:
+    return [read() for read in reads]
 
 
-def close_to_workers(stage: Location) -> None:
-    (stage / _OPEN).remove()
-
-
-@contextmanager
-def writing_into(stage: Location) -> Iterator[None]:
-    """On a worker, for a folder that `folder_beside` has made."""
-    if not (stage / _OPEN).exists():
-        raise InputError(f"A worker cannot see the folder of {stage}. Write to storage that all workers share.")
-    try:
-        with writing(stage):
-            yield
-    finally:
-        if not (stage / _OPEN).exists():  # The write was given up meanwhile, and this task has outlived it.
-            stage.remove()
-
-
-def move_into_place(stage: Location, target: Location, marker: str | None = None) -> None:
-    """A folder that goes to an object store has a `marker`."""
+def move_into_place(
+    stage: Location, target: Location, marker: str | None = None, perform: Perform | None = None
+) -> None:
+    """A folder that goes to an object store has a `marker`, and `perform` has the workers copy its objects."""
     with writing(target):
         if target.local:
             _rename(stage, through_links(target))
         else:
-            _copy_objects(stage, target, marker)
+            _copy_objects(stage, target, marker, perform or _perform_here)
 
 
 def _rename(stage: Location, target: Location) -> None:
@@ -141,15 +120,18 @@ def _rename(stage: Location, target: Location) -> None:
 
 def _in_stages(folder: Location, marker: str) -> list[list[str]]:
     """Its objects: those that describe Zarr arrays and declare the marker, then the rows, and then the marker."""
-    folder.fs.invalidate_cache()
     stages: list[list[str]] = [[], [], []]
-    for path in folder.fs.find(folder.path):
-        name = path.removeprefix(folder.path.rstrip("/") + "/")
+    for name in folder.files_below() if folder.exists() else ():
         stages[2 if name == marker else 0 if name.endswith("/zarr.json") else 1].append(name)
     return [names for names in stages if names]
 
 
-def _copy_objects(stage: Location, target: Location, marker: str | None) -> None:
+def _copy(stage: Location, target: Location, names: list[str]) -> None:
+    with writing(target):
+        stage.fs.copy([(stage / name).path for name in names], [(target / name).path for name in names])
+
+
+def _copy_objects(stage: Location, target: Location, marker: str | None, perform: Perform) -> None:
     """Object stores replace one object atomically, but no more. An old marker goes first, and the new comes last."""
     fs = stage.fs
     if marker is None:
@@ -159,7 +141,9 @@ def _copy_objects(stage: Location, target: Location, marker: str | None) -> None
         fs.rm([(target / name).path for name in names])
     target.remove()
     for names in _in_stages(stage, marker):
-        fs.copy([(stage / name).path for name in names], [(target / name).path for name in names])
+        runs = [names[first : first + _COPIES_PER_TASK] for first in range(0, len(names), _COPIES_PER_TASK)]
+        (perform if len(runs) > 1 else _perform_here)("copy-parts", [Read(_copy, stage, target, own) for own in runs])
+    fs.invalidate_cache()
 
 
 @contextmanager

@@ -26,13 +26,14 @@ class Stamp(NamedTuple):
     version: object
     host: str = _HOST
     listed_in: Location | None = None  # The remote folder whose listing gave this.
+    touched: int = 0  # No copy can set this time back. A new mode moves it too, so it is no sign of a change.
 
     @classmethod
     def of(cls, file: Location) -> "Stamp":
         try:
             if file.local:
                 found = os.stat(file.path)
-                return cls(file, found.st_size, (found.st_mtime_ns, found.st_ino), _HOST)
+                return cls(file, found.st_size, (found.st_mtime_ns, found.st_ino), _HOST, touched=found.st_ctime_ns)
             file.fs.invalidate_cache(file.path)
             with fetching(file):
                 return cls._described(file, file.fs.info(file.path))

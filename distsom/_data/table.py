@@ -88,6 +88,7 @@ class Table(ABC):
 
     named = True  # False if the columns are only numbered.
     in_memory = False
+    is_on_ray = False  # Whether its rows lie in Ray's object store.
     is_field = False  # Whether its rows are the samples of a gridded field.
     has_blanks = False  # Whether its file may mark a whole row as holding no data, as a scene does its empty pixels.
     is_callers_chunks = False  # Whether the caller chose its partitions, and so expects results in the same ones.
@@ -103,6 +104,7 @@ class Table(ABC):
         self.partitions: list[Partition] = []
         self.inputs = Inputs()  # What no output may replace or join.
         self.stamps: list[Stamp] = []  # The files that must not change while it is in use.
+        self.originals: list[Stamp] = []  # The user's files, if its rows were parsed or unpacked from such.
         self.files: list[Location] = []  # Those that its rows come from.
         self.file_sizes: list[int] = []
         self.raw_vector_of: dict[str, str] = {}  # For each derived vector, a raw one with the same cells.

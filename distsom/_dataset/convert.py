@@ -94,4 +94,4 @@ def convert(data: "Dataset", target: Location, verbose: bool) -> None:
     else:
         make = functools.partial(_as_columns, places)
     step = rows_per_block(blocks.n_rows or 0, 2 * (blocks.layout.row_bytes + 8 * len(others)))
-    map_to_file(blocks.cut_evenly(step), make, output, notes, verbose)
+    map_to_file(blocks.cut_evenly(step), make, output, notes, verbose, job=data.key("convert"))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._data import Cells, Inputs, Layout, Location, MissingCells, PathLike, Request, StorageOptions, Table
 from .._data.columns import ARRAY
+from .._data.packing import key_of
 from .._data.readers.objects import from_object
 from .._data.request import EVERY_COLUMN
 from .._data.roles import NOT_NUMERIC, Reason, twin_cells, why_no_feature
@@ -19,8 +20,10 @@ from .._data.steps.files import Sheet
 from .._errors import InputError, listing, warn
 from .._execution import Blocks
 from .._execution.reading import counted, scan
+from .._log import say
 from .._numerics import Array
 from .convert import convert
+from .identity import key_of_rows
 from .preparing import prepared_table
 from .unstack import unstack_rows
 
@@ -163,6 +166,14 @@ class Dataset:
         text += f"\n  recipe: {self.table.recipe}" if self.table.recipe else ""
         return text + (f"\n  where: {self.request.where.text}" if self.request.where else "")
 
+    def announce(self) -> None:
+        """Tell the log what a job reads."""
+        table = self.table
+        sizes = {"n_rows": self.n_samples, "n_features": len(self.features), "n_blocks": self.n_blocks}
+        files = {"n_files": len(table.files), "n_bytes": sum(table.file_sizes)} if table.file_sizes else {}
+        facts: dict[str, Any] = {"name": table.name, "format": table.details.get("format"), **sizes, **files}
+        say(f"Reading {table.name}", False, event="source", **facts)
+
     def with_request(self, request: Request) -> "Dataset":
         """The same source under another request."""
         return Dataset(self.source, request, self._sheet, self._scans)
@@ -214,6 +225,11 @@ class Dataset:
     @property
     def inputs(self) -> Inputs:
         return sum((table.inputs for table in self.tables.values()), Inputs())
+
+    def key(self, *more: object) -> str | None:
+        """It is the same only for the same rows and features, and the same values of `more`."""
+        rows = key_of_rows(self.source, self.request, self._sheet)
+        return rows and key_of(rows, self.table.recipe.encode(), self.feature_names, self.role_names, more)
 
     def blocks(self, missing: MissingCells, **parts: Any) -> Blocks:
         """Its features and its weight, and any other `parts` of a `Layout`, on the current engine."""

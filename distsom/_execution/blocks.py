@@ -24,12 +24,12 @@ from .engines.base import Graph
 from .graphs import Planner, in_runs, needs_other_tasks, unique_name
 from .progress import Pass
 from .reading import counted
-from .refusals import require_seen
+from .refusals import require_its_engine, require_seen
 from .runs import Kept, Reads, Source
 from .shelf import Shelf
-from .tree import Reduction, reduce_in_tree
+from .tree import Halfway, Reduction, reduce_in_tree
 
-_BESIDE_EACH_ROW = 36  # Bytes of weight and hints.
+BESIDE_EACH_ROW = 36  # Bytes of weight and hints.
 _LARGEST_RESULT = 2**27  # Bytes that one block may be mapped to.
 _Result = TypeVar("_Result")
 
@@ -72,6 +72,8 @@ class Blocks:
 
     @classmethod
     def of(cls, layout: Layout, tables: Tables) -> "Blocks":
+        for table in tables.values():
+            require_its_engine(table)
         blocks = cls(layout, tables, [table.name for table in tables.values() if table.n_rows is None])
         blocks = blocks.counted() if len(tables) > 1 else blocks  # Their rows are paired by number.
         for other in blocks.tables.values():
@@ -140,7 +142,7 @@ class Blocks:
 
     @functools.cached_property
     def _are_self_contained(self) -> bool:
-        if any(table.in_memory for table in self.tables.values()):
+        if any(table.in_memory or table.innermost.is_on_ray for table in self.tables.values()):
             return False
         may_share_reads = bool(self.cuts) or len(self.tables) > 1
         return not (may_share_reads and any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))))
@@ -162,25 +164,30 @@ class Blocks:
                 require_seen(table.innermost.need_of_workers())
             self.checked.set()
 
+    @property
+    def kept_bytes(self) -> int:
+        """What all the blocks take, if they are held between passes."""
+        layout, whole_row = self.layout, sum(column.width for column in self.table.columns.values())
+        is_whole = len(layout.features) == whole_row
+        are_views = current_engine().shares_memory and is_whole and self.table.view_type is layout.dtype
+        label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
+        narrow = layout.narrow_type
+        cell_bytes = layout.stored_row_bytes if narrow is None else narrow.itemsize * len(layout.features)
+        return int((self.n_rows or 0) * ((0 if are_views else cell_bytes) + label_bytes + BESIDE_EACH_ROW))
+
     def keep(self) -> "Blocks":
         """For several passes: the same blocks, held in the workers' memory if they all fit there.
 
         If they do not, threads keep the hints of as many blocks as they have room for.
         """
-        engine, layout = current_engine(), self.layout
-        whole_rows = len(layout.features) == sum(column.width for column in self.table.columns.values())
-        are_views = engine.shares_memory and whole_rows and self.table.view_type is layout.dtype
-        label_bytes = 8 * len(layout.targets or ()) + 64 * len(layout.classes or ())
-        narrow = layout.narrow_type
-        cell_bytes = layout.stored_row_bytes if narrow is None else narrow.itemsize * len(layout.features)
-        row_bytes = (0 if are_views else cell_bytes) + label_bytes + _BESIDE_EACH_ROW
+        engine = current_engine()
         if self.kept:
             return self
         self._check_workers()
-        if (self.n_rows or 0) * row_bytes <= (cache := engine.capacity().cache):
+        if self.kept_bytes <= (cache := engine.capacity().cache):
             with self._naming_the_first_bad_cell():
-                return replace(self, kept=Kept(self._reads(stays_narrow=narrow is not None)))
-        n_hinted = bisect.bisect_right(self.starts, cache / _BESIDE_EACH_ROW) - 1
+                return replace(self, kept=Kept(self._reads(stays_narrow=self.layout.narrow_type is not None)))
+        n_hinted = bisect.bisect_right(self.starts, cache / BESIDE_EACH_ROW) - 1
         return replace(self, hints=[Hints() for _ in range(n_hinted * engine.shares_memory)])
 
     def reduce(
@@ -189,12 +196,13 @@ class Blocks:
         current: Pass,
         numbers: Sequence[int] | None = None,
         shelf: Shelf | None = None,
+        halfway: Halfway | None = None,
     ) -> _Result:
         """The sums of all blocks, or of those with these numbers, added in a fixed tree."""
         numbers = range(self.n_blocks) if numbers is None else numbers
         self._check_workers()
         with self._naming_the_first_bad_cell():
-            return reduce_in_tree(reduction, self._source, numbers, current, shelf)
+            return reduce_in_tree(reduction, self._source, numbers, current, shelf, halfway)
 
     def _require_rows(self) -> None:
         """A frame may be one batch of many, as in `map_partitions`, and some of those are empty."""
@@ -211,16 +219,20 @@ class Blocks:
         return source.planner.graph([model, *tasks]), tasks
 
     def map(
-        self, function: Callable[[int, Block], _Result], task_name: str, current: Pass | None = None
+        self,
+        function: Callable[[int, Block], _Result],
+        task_name: str,
+        current: Pass | None = None,
+        numbers: Sequence[int] | None = None,
     ) -> list[_Result]:
-        """Apply a function to each block and its number now."""
+        """Apply a function now to each block and its number, or to those with these `numbers`."""
         self._require_rows()
         if self._is_at_hand:
             with self._naming_the_first_bad_cell():
                 return [_apply(function, self._reading(0)(), 0)]
         self._check_workers()
         with self._naming_the_first_bad_cell():
-            return self._source.map(task_name, functools.partial(_apply, function), current)
+            return self._source.map(task_name, functools.partial(_apply, function), current, numbers)
 
     @property
     def _is_at_hand(self) -> bool:

@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from dask import config
 from dask.utils import parse_bytes
 
 from .._errors import InputError, check_count, check_number, missing_extra
+from .._log import say
 from .._urls import safe_url
 from .engines.base import Engine, free_memory
 from .engines.threads import ThreadEngine
@@ -138,12 +139,15 @@ def connect(
     connection = Connection(opened)
     try:
         if connection.dashboard_link:
-            print(f"Dashboard: {connection.dashboard_link}", file=sys.stderr)
+            say(f"Dashboard: {connection.dashboard_link}")
         if n_workers and "/" in kind:
             _await_workers(opened, n_workers, timeout)
         if "/" in kind:
             opened.check_installed()
         opened.check_memory(0)
+        size: dict[str, Any] = {"workers": opened.n_workers(), "threads": opened.capacity().threads}
+        address: dict[str, Any] = {"address": safe_url(engine)} if kind.endswith("address") else {}
+        say(f"Running on {opened.name}", False, event="engine", name=opened.name, **size, **address)
     except BaseException:
         connection.close()
         raise

@@ -5,6 +5,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,6 +15,8 @@ from dask.task_spec import DataNode, GraphNode, Task
 from .._data import Block, Columns
 from .._data.columns import Values
 from .._data.notes import Notes
+from .._data.packing import key_of
+from .._data.workplace import Parts
 from .._data.writers.base import as_arrow
 from .._data.writers.output import Output
 from .._errors import InputError, warn
@@ -21,8 +24,7 @@ from .._numerics import Array
 from .blocks import Blocks
 from .engines.base import Opaque
 from .graphs import unique_name
-from .progress import Progress
-from .refusals import require_shared
+from .steps import is_written, steps_toward
 
 if TYPE_CHECKING:
     from dask.array import Array as DaskArray
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 ArrayResult: TypeAlias = "Array | DaskArray"
 FrameResult: TypeAlias = "pd.DataFrame | DaskFrame"
-Write: TypeAlias = Callable[[int, Columns], None]  # Writes the block of some number.
+Write: TypeAlias = Callable[[int, Columns], Parts]  # Writes the block of some number.
 _Result = TypeVar("_Result")
 
 
@@ -121,9 +123,8 @@ def map_to_frame(
 
 def _write(
     write: Write, make: Callable[[Block], Columns], check: "RowCheck | None", number: int, block: Block
-) -> Array:
-    write(number, make(block))
-    return check.of_block(block) if check else np.empty(0)
+) -> Parts:
+    return write(number, make(block))._replace(found=check and check.of_block(block))
 
 
 def _write_by_start(write: Write, make: Callable[[Block], Columns], numbers: dict[int, int], block: Block) -> None:
@@ -154,18 +155,23 @@ def map_to_file(
     notes: Notes,
     verbose: bool,
     check: "RowCheck | None" = None,
+    job: str | None = None,
 ) -> None:
+    """`job` is the key of the rows and the function. With one, finished parts outlive an interruption."""
     output.check_free(notes)
-    require_shared(output.target)
     empty = function(blocks.empty())
     blocks = blocks.for_results_of(row_bytes(empty))
     blocks = blocks.of_equal_length() if output.writer.needs_equal_blocks else blocks
     if blocks.n_rows == 0:
         raise InputError(f"{blocks.table.name} has no rows.")
-    name = output.writer.task_name
-    with output.written(notes, empty, blocks.starts) as write:
-        with Progress(verbose) as progress, progress.one_pass(name, blocks.n_blocks, blocks.n_rows) as current:
-            sums = blocks.map(functools.partial(_write, write, function, check), name, current)
+    job = job and key_of(job, output.writer.task_name, blocks.starts)
+    if is_written(output.target, job, blocks, verbose):
+        return
+    with (
+        steps_toward(output.target, job, verbose) as steps,
+        output.written(replace(notes, job=job), empty, blocks.starts, steps.place) as write,
+    ):
+        parts = steps.of_blocks(blocks, functools.partial(_write, write, function, check), output.writer.task_name)
         if check:
-            check.finalize(np.sum(sums, axis=0))
+            check.finalize(np.sum([own.found for own in parts], axis=0))
         blocks.check_unchanged()

@@ -1,12 +1,14 @@
 """Progress on stderr: a bar with the time left on a terminal, and a line for each pass in a log."""
 
 import functools
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from .._log import is_plain_text, say
 from .connection import current_engine
 from .engines.base import Event
 
@@ -24,7 +26,7 @@ class Progress:
         self._task = ""
 
     def __enter__(self) -> "Progress":
-        if self.verbose and sys.stderr.isatty():
+        if self.verbose and sys.stderr.isatty() and is_plain_text():
             from rich import console, progress
 
             columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
@@ -65,16 +67,16 @@ class Progress:
         engine.publish(event)
         if self._bar:
             self._bar.update(self._line, note=", ".join(notes[1:]))
-        elif self.verbose:
-            print(f"{title}: {', '.join(notes)}", file=sys.stderr, flush=True)
+        facts: dict[str, Any] = event | {"seconds": seconds, "rows": n_rows, "blocks": n_blocks}
+        facts |= {"error": None} if not math.isfinite(facts.get("error", 0)) else {}
+        say(f"{title}: {', '.join(notes)}", self.verbose and not self._bar, event="pass", **facts)
 
     def _advance(self, count: int) -> None:
         if self._bar:
             self._bar.advance(self._line, count)
 
     def say(self, text: str) -> None:
-        if self.verbose:
-            print(text, file=sys.stderr, flush=True)
+        say(text, self.verbose)
 
 
 class Pass:

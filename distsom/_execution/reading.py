@@ -7,7 +7,7 @@ from typing import TypeVar
 from .._data import Columns, Table
 from .._data.table import Read
 from .graphs import needs_other_tasks
-from .refusals import require_seen
+from .refusals import require_its_engine, require_seen
 from .runs import Reads
 
 _Result = TypeVar("_Result")
@@ -23,9 +23,10 @@ def _scanning(table: Table, names: Sequence[str], function: Callable[[Columns], 
 
 def scan(table: Table, task_name: str, names: Sequence[str], function: Callable[[Columns], _Result]) -> list[_Result]:
     """Make one pass now, and give what `function` returns for these columns of each partition."""
+    require_its_engine(table)
     require_seen(table.innermost.need_of_workers())
     read = functools.partial(_scanning, table, names, function)
-    return Reads(read, len(table.partitions), not table.in_memory).map(task_name)
+    return Reads(read, len(table.partitions), not (table.in_memory or table.innermost.is_on_ray)).map(task_name)
 
 
 def scan_here(

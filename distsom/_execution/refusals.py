@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dask.utils import format_bytes
 
-from .._data import Location
+from .._data import Location, Table
 from .._data.location import Need
 from .._data.staging import probed
 from .._errors import InputError, listing
@@ -25,6 +25,11 @@ def require_seen(need: Need | None) -> None:
         # What the driver cannot see either has gone, and reading it will say so.
         if (blind := [host for host, sees in answers.items() if not sees]) and _sees_one(need.places):
             raise need.unmet(f"The workers on {listing(blind, 3)}")
+
+
+def require_its_engine(table: Table) -> None:
+    if table.innermost.is_on_ray and current_engine().name != "ray":
+        raise InputError('A Ray dataset is read by the workers that hold it. Call distsom.connect("ray") first.')
 
 
 def require_shared(target: Location) -> None:

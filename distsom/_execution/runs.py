@@ -110,11 +110,15 @@ class Source(ABC):
         return [Run((number,), Task(None, _together, self.task(number))) for number in numbers]
 
     def map(
-        self, task_name: str, function: Callable[[Any, int], Any] = _itself, current: Pass | None = None
+        self,
+        task_name: str,
+        function: Callable[[Any, int], Any] = _itself,
+        current: Pass | None = None,
+        numbers: Sequence[int] | None = None,
     ) -> list[Any]:
-        """Apply a function to each block and its number now."""
+        """Apply a function now to each block and its number, or to those with these `numbers`."""
         name, model = unique_name(task_name), DataNode(unique_name("model"), function)
-        runs = self.runs(range(self.count))
+        runs = self.runs(range(self.count) if numbers is None else numbers)
         tasks = [Task((name, i), _map_run, run.team, model.ref(), run.numbers, run.items) for i, run in enumerate(runs)]
         watch: Watch = {(name, i): current.counter(len(run.numbers)) for i, run in enumerate(runs) if current}
         results = current_engine().run(self.planner.graph([model, *tasks]), [task.key for task in tasks], watch)

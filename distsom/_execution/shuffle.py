@@ -6,23 +6,18 @@ not with blocks × keys. Within a key, rows never change their order.
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._data import Block, Location
-from .._data.staging import folder_beside
+from .._data import Block
 from .._data.table import Read
 from .._data.writers.spills import SEGMENT, Spills
 from .._errors import InputError
 from .._numerics import Array
 from .blocks import Blocks
-from .progress import Progress
-from .refusals import require_shared
-from .runs import Reads
+from .steps import Steps
 
 if TYPE_CHECKING:
     from .._passes.row_check import RowCheck
@@ -86,27 +81,19 @@ def _spill_again(spills: Spills, segments: Array, edges: Array) -> Array:
     return spills.write(spills.read(segments), edges)
 
 
-@dataclass(frozen=True)
 class Shuffle:
-    spills: Spills
-    progress: Progress
+    def __init__(self, steps: Steps) -> None:
+        self.steps, self.spills, self.perform = steps, Spills(steps.place.folder("spills")), steps.perform
 
     def of_blocks(
         self, blocks: Blocks, function: Callable[[int, Block], tuple[_Result, Array]], check: "RowCheck"
     ) -> Sequence[_Result]:
         """The pass that spills the rows. The function also gives what `check` has found of its block."""
-        with self.progress.one_pass("spill-rows", blocks.n_blocks, blocks.n_rows) as current:
-            results, sums = zip(*blocks.map(function, "spill-rows", current), strict=True)
+        results, sums = zip(*self.steps.of_blocks(blocks, function, "spill-rows"), strict=True)
         if not (total := np.sum(sums, axis=0))[0]:
             raise InputError(f"{blocks.table.name} has no rows.")
         check.finalize(total)
         return results
-
-    def perform(self, task_name: str, reads: Sequence[Read[_Result]]) -> list[_Result]:
-        if not reads:
-            return []
-        with self.progress.one_pass(task_name, len(reads), None) as current:
-            return Reads(reads.__getitem__, len(reads), self_contained=True).map(task_name, current=current)
 
     def perform_each(self, task_name: str, groups: Sequence[Sequence[Read[_Result]]]) -> list[list[_Result]]:
         """All at once, with the results in the same groups."""
@@ -136,11 +123,3 @@ class Shuffle:
             spilled = self.perform_each("regroup-rows", reads)
             self.let_go([bucket for bucket, _ in wide], done)
             buckets = [each for own, (_, edges) in zip(spilled, wide, strict=True) for each in buckets_of(own, edges)]
-
-
-@contextmanager
-def shuffle_beside(target: Location, verbose: bool) -> Iterator[Shuffle]:
-    """Its spills lie where the output will, so workers need share nothing else. They are removed afterwards."""
-    require_shared(target)
-    with folder_beside(target) as folder, Progress(verbose) as progress:
-        yield Shuffle(Spills(folder), progress)

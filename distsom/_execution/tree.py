@@ -4,10 +4,13 @@ The sums meet in a binary tree over the blocks' places. However the blocks are c
 waves that bound the bytes of live sums, only the two halves of a subtree are ever added. So no cut can change a bit.
 """
 
+import bisect
 import functools
 import itertools
 import operator
+import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dask.task_spec import DataNode, Task
@@ -23,6 +26,7 @@ from .shelf import Shelf
 
 _LIVE_BYTES = 2**26  # Of partial sums, for each thread of the engine.
 _FAN_IN = 8
+WAVE_SECONDS = 30.0  # Of a pass that may be left halfway.
 _Sums = TypeVar("_Sums")
 
 
@@ -121,17 +125,45 @@ class _Wave:
         return current_engine().run(graph, [self._root.key], self._watch)[0]
 
 
+@dataclass
+class Halfway:
+    """How far a pass has come. One that has this goes in short waves, after each of which its sums can be saved."""
+
+    subtrees: list[Any]
+    after_wave: Callable[[], None]
+    blocks_per_second: float = 0
+
+    def n_runs(self, left: Sequence[tuple[int, Run]], n_threads: int) -> int:
+        """Those of the next wave. It has two for each team at least, since all wait for its end."""
+        least, last = 2 * max(n_threads // (left[0][1].team or Team()).size, 1), left[0][0]
+        count = bisect.bisect(left, last + self.blocks_per_second * WAVE_SECONDS, key=operator.itemgetter(0))
+        return max(count, least) if len(left) >= max(count, least) + least else len(left)
+
+
 def reduce_in_tree(
-    reduction: Reduction[_Sums], source: Source, numbers: Sequence[int], current: Pass, shelf: Shelf | None = None
+    reduction: Reduction[_Sums],
+    source: Source,
+    numbers: Sequence[int],
+    current: Pass,
+    shelf: Shelf | None = None,
+    halfway: Halfway | None = None,
 ) -> _Sums:
     """A `shelf` is filled from the same reading of each block."""
     threads, size = current_engine().capacity().threads, max(reduction.partial_bytes, 1)
-    runs = source.runs(numbers)
-    placed = list(zip(itertools.accumulate((len(run.numbers) for run in runs), initial=0), runs, strict=False))
-    waves = in_runs(placed, 1 << (max(2 * threads - 1, threads * _LIVE_BYTES // size // 2, 1)).bit_length())
-    subtrees: list[_Subtree] = []
+    most_runs = 1 << (max(2 * threads - 1, threads * _LIVE_BYTES // size // 2, 1)).bit_length()
+    subtrees: list[_Subtree] = halfway.subtrees if halfway else []
+    n_done = sum(subtree.size for subtree in subtrees)
+    current.counter(n_done)()
+    runs = source.runs(numbers[n_done:]) if n_done < len(numbers) else []
+    left = list(zip(itertools.accumulate((len(run.numbers) for run in runs), initial=n_done), runs, strict=False))
     with serial_blas():
-        for wave in waves:
+        while left:
+            count, began = min(halfway.n_runs(left, threads), most_runs) if halfway else most_runs, time.monotonic()
+            wave, left = left[:count], left[count:]
             subtrees = _joined(reduction, subtrees, _Wave(reduction, wave, current, shelf).run(source.planner))
+            if halfway and left:
+                seconds = max(time.monotonic() - began, 1e-6)
+                halfway.subtrees, halfway.blocks_per_second = subtrees, (left[0][0] - wave[0][0]) / seconds
+                halfway.after_wave()
         sums = [subtree.sums for subtree in reversed(subtrees)]
         return functools.reduce(lambda right, left: reduction.combine(left, right), sums)

@@ -150,6 +150,7 @@ def explore(
     is_remote = "://" in str(output)
     folder = Location.of(output, storage_options if is_remote else None)
     data, options = _opened(X, data_options | ({"storage_options": storage_options} if storage_options else {}))
+    data.announce()
     call = request_of(classes="own", carried=columns_of_by(keys), carries_id=True)
     TableColumns.of(dataset_of(data, call).blocks("allow"), keys, columns)  # A wrong name is refused before any pass.
     check_folder(folder, data.inputs, with_summary=bool(keys))

@@ -6,7 +6,8 @@ import inspect
 import sys
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, cast, dataclass_transform
 
@@ -35,6 +36,7 @@ from .._store.checkpoint import CheckpointFile
 from .._store.model_file import encode_model, pickled_setup, unpickled_setup
 from .._store.upgrade import upgrade_pickle
 from .held import Held
+from .planning import Plan, plan_of
 from .starts import STARTS, carried_over, earlier_model, in_feature_order, with_points
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
@@ -93,6 +95,14 @@ def draw_seed(random_state: RandomState) -> int:
 def unsupervised(y: "Data | None") -> str | None:
     """`y` is unused, as scikit-learn's pipelines expect, but a column that it names is no feature."""
     return y if isinstance(y, str) else None
+
+
+@contextmanager
+def _advising_a_checkpoint() -> Iterator[None]:
+    try:
+        yield
+    except LostCluster as error:
+        raise LostCluster(f"{error} With checkpoint, a fit can resume.") from None
 
 
 class Model(BaseEstimator, ABC, Generic[FittedValue]):
@@ -205,20 +215,24 @@ class Model(BaseEstimator, ABC, Generic[FittedValue]):
         if checkpoint is not None:
             at, arguments = Location.of(checkpoint, storage_options), self._resolved(setup.arguments)
             data.inputs.check_output(at)
-            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, default_arguments(type(self)))
+            defaults = default_arguments(type(self))
+            file = CheckpointFile(at, setup.model, type(self).__name__, arguments, defaults, data.key())
             setup = self._new_setup(data, **file.outdated_defaults)
         trainer, seed = self._trainer(data, setup), draw_seed(self.random_state)
         data.warn_of_guesses()
-        try:
+        with file.guarding() if file else _advising_a_checkpoint() as journal:
             blocks = trainer.blocks.keep()
             with Progress(is_verbose(self)) as progress:
-                [outcome] = run_together(blocks, [training(trainer, setup, seed, file, progress)], progress)
-        except LostCluster as error:
-            resumes = (
-                f"The same call resumes from the checkpoint {at}." if file else "With checkpoint, a fit can resume."
-            )
-            raise LostCluster(f"{error} {resumes}") from None
+                [outcome] = run_together(blocks, [training(trainer, setup, seed, file, progress)], progress, journal)
         return self._adopt(outcome)
+
+    def plan(self, X: Data, y: "Data | None" = None, sample_weight: "Data | None" = None) -> Plan:
+        """What `fit` would cost on the current engine, from a rehearsal on a few blocks. The model stays as it is."""
+        data = self._training_data(X, self._call(y, sample_weight))
+        setup = self._new_setup(data)
+        trainer = self._trainer(data, setup)
+        data.warn_of_guesses()
+        return plan_of(trainer, setup, draw_seed(copy.deepcopy(self.random_state)))
 
     def _adopt(self, outcome: Outcome) -> Self:
         """Attributes change only here, so a fit that fails leaves the model as it was."""

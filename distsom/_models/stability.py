@@ -19,6 +19,7 @@ from .._numerics.agreement import adjusted_rand_index, best_overlaps
 from .._numerics.sampling import child_seed, uniform
 from .._numerics.search import Hints
 from .._passes import Outcome, Passes, Rows, Statistic, Trainer, checked_pass, run_together
+from .._passes.journal import Journal
 from .._passes.results import Stability
 from .._passes.statistic import task_name
 from .._passes.training import training, training_blocks
@@ -111,7 +112,7 @@ class _Crossing(Statistic):
 
 
 def stabilities(
-    models: Sequence[Refitting], blocks: Blocks, n_refits: int, seed: int, verbose: bool
+    models: Sequence[Refitting], blocks: Blocks, n_refits: int, seed: int, verbose: bool, journal: Journal | None = None
 ) -> list[Stability]:
     """All refits of all these models share their passes."""
     n_refits = check_count("n_refits", n_refits)
@@ -119,7 +120,7 @@ def stabilities(
     with Progress(verbose) as progress:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # The model's own fit has given them.
             jobs = [_refit(own, blocks, child_seed(seed, n), progress) for own in models for n in range(n_refits)]
-            found = [outcome.fitted.quantizer for outcome in run_together(blocks, jobs, progress)]
+            found = [outcome.fitted.quantizer for outcome in run_together(blocks, jobs, progress, journal)]
         refits = [found[start : start + n_refits] for start in range(0, len(found), n_refits)]
         comparisons = [checked_pass(own.fitted, _Crossing(others)) for own, others in zip(models, refits, strict=True)]
         crossed = run_together(blocks, comparisons, progress)

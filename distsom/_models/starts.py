@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.readers.objects import as_frame
+from .._data.readers.frames import as_frame
 from .._dataset import Dataset
 from .._errors import InputError, listing
 from .._quantizer import Arguments, Fitted, Normalization, Setup

@@ -1,5 +1,6 @@
 """Jobs of several passes, written as generators, and several such jobs that share each pass."""
 
+import functools
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -9,6 +10,7 @@ from .._execution.shelf import Shelf
 from .._numerics.search import Hints
 from .._numerics.threads import serial_blas
 from .._quantizer import Quantizer
+from .journal import Journal
 from .rows import Rows
 from .statistic import Statistic, Together, compute, sums_of
 
@@ -46,14 +48,19 @@ class _UnderOwnModels(Together):
         return sums
 
 
-def run_together(blocks: Blocks, jobs: Sequence[Passes[_Result]], progress: Progress) -> list[_Result]:
+def run_together(
+    blocks: Blocks, jobs: Sequence[Passes[_Result]], progress: Progress, journal: Journal | None = None
+) -> list[_Result]:
     """The blocks are read as often as the longest job needs them.
 
     But a pass that fills a shelf is not shared, so that its job is done with the shelf before another fills one.
     """
 
-    def alone(ask: Ask) -> object:
-        return compute(blocks, ask.statistic, ask.quantizer, progress, ask.number, ask.of, (), ask.only, ask.shelf)
+    def alone(ask: Ask) -> Any:
+        arguments = blocks, ask.statistic, ask.quantizer, progress, ask.number, ask.of, (), ask.only, ask.shelf
+        if journal is None or ask.shelf is not None:
+            return compute(*arguments)
+        return journal.result(ask.statistic, (ask.quantizer, ask.only), functools.partial(compute, *arguments))
 
     outcomes: dict[int, _Result] = {}
     results: dict[int, object] = dict.fromkeys(range(len(jobs)))
@@ -74,7 +81,7 @@ def run_together(blocks: Blocks, jobs: Sequence[Passes[_Result]], progress: Prog
             if len(jobs) == 1 or (len(asks) == 1 and ask.only is not None):
                 results = {first: alone(ask)}
             else:
-                sums = compute(blocks, _UnderOwnModels(asks), None, progress, ask.number)
+                sums = alone(Ask(_UnderOwnModels(asks), None, ask.number))
                 results = dict(zip(asks, sums, strict=True))
 
 

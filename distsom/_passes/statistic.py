@@ -13,6 +13,7 @@ from .._data import Block
 from .._errors import InputError
 from .._execution import Blocks, Progress
 from .._execution.shelf import Shelf
+from .._execution.tree import Halfway
 from .._numerics.threads import serial_blas
 from .._quantizer import Quantizer
 from .rows import Rows
@@ -146,6 +147,7 @@ def compute(
     feature_names: Sequence[str] = (),
     only: Sequence[int] | None = None,
     shelf: Shelf | None = None,
+    halfway: Halfway | None = None,
 ) -> Any:
     """Run one pass, which is `number` of a series `of` so many. `feature_names` lets `rows.columns` give features.
 
@@ -153,8 +155,11 @@ def compute(
     """
     reduction = _OnBlocks(statistic, quantizer, feature_names)
     n_blocks, n_rows = (blocks.n_blocks, blocks.n_rows) if only is None else (len(only), None)
+    if halfway and halfway.subtrees:
+        n_done, n_rows = sum(subtree.size for subtree in halfway.subtrees), None
+        (progress or Progress()).say(f"Resuming {reduction.task_name}: {n_done:,} of {n_blocks:,} blocks are done")
     with (progress or Progress()).one_pass(reduction.task_name, n_blocks, n_rows, number, of) as current:
-        total = blocks.reduce(reduction, current, only, shelf)
+        total = blocks.reduce(reduction, current, only, shelf, halfway)
         try:
             if not total:
                 raise NoRows

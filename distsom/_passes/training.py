@@ -1,5 +1,6 @@
 """What every fit does: survey the rows, then run the passes that its trainer asks for."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import __version__
 from .._errors import InputError, listing, warn, warn_of_skipped
 from .._execution import Blocks, Progress
 from .._execution.shelf import Shelf
+from .._log import timestamp
 from .._numerics import Array
 from .._numerics.sampling import child_seed
 from .._numerics.sums import distance_totals, filled_with_means, moments
@@ -37,6 +40,8 @@ class SurveyNeeds(NamedTuple):
     variance: bool = False
     seeded_quartiles: bool = False  # Whether the sample is seeded even where it gives quartiles.
     spread_share: float = 0  # That of the rows which the workers are to keep as a sample of their own.
+    most_passes: int = 0  # With such a sample a fit cannot be rehearsed, so a plan goes by these two.
+    model_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,14 @@ def _warn_of_one_column(job: Job, names: Sequence[str], n_rows: int) -> None:
         )
 
 
+def _made_of(blocks: Blocks) -> dict[str, object]:
+    """A table's name holds no credential."""
+    table = blocks.table
+    files = {"n_files": len(table.files), "n_bytes": sum(table.file_sizes)} if table.file_sizes else {}
+    made = {"version": __version__, "time": timestamp(time.time())}
+    return {**made, "source": table.name, "n_rows": blocks.n_rows, **files}
+
+
 def training_blocks(blocks: Blocks) -> Blocks:
     blocks = blocks.counted()
     if not blocks.n_rows:
@@ -160,7 +173,8 @@ def training(
     blocks.check_unchanged()
     rows, weights = replace(job, setup=fitted.setup).sample(_n_checked(blocks))
     weight, distance, _ = distance_totals(*fitted.training_distances(rows)[:2], weights)
+    rows_seen = blocks.n_rows or 0, census.counts.fingerprint
     setup = replace(
-        fitted.setup, usual_distance=distance / weight, training_rows=(blocks.n_rows or 0, census.counts.fingerprint)
+        fitted.setup, usual_distance=distance / weight, training_rows=rows_seen, provenance=_made_of(blocks)
     )
     return Outcome(replace(fitted, setup=setup, feature_names=names if blocks.table.named else None), labels)

@@ -63,6 +63,7 @@ class Setup:
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Also "sample_dims".
     usual_distance: float | None = None  # The mean from a training row to its node, on a sample.
     training_rows: tuple[int, int] | None = None  # Their number, and their `Fingerprint`.
+    provenance: Mapping[str, object] = field(default_factory=dict)  # Which version made it, when, and from what.
 
     @property
     def scaling(self) -> Normalization:

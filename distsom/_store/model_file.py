@@ -31,6 +31,7 @@ def _encode_extras(setup: Setup) -> Content:
         "roles": {role: list(names) for role, names in setup.roles.items()} or None,
         "usual_distance": setup.usual_distance,
         "training_rows": setup.training_rows and list(setup.training_rows),
+        "provenance": dict(setup.provenance) or None,
         "feature_weights": setup.feature_weights,
         "recipe": setup.recipe.encode() if setup.recipe else None,
     }
@@ -49,6 +50,7 @@ def _decode_setup(model: str, arguments: Arguments, stored: Content) -> Setup:
         training_rows=None if rows is None else (int(rows[0]), int(rows[1])),
         feature_weights=None if weights is None else np.array(weights, np.float64),
         recipe=Recipe.decode(stored.get("recipe")),
+        provenance=dict(stored.get("provenance", {})),
     )
 
 

@@ -96,7 +96,7 @@ def upgrade_checkpoint(stored: Content, model: str, class_name: str, settings: A
     """For a fit of this model, which has these settings. Version 1 has a subclass under its own name and arguments."""
     if stored["model"] not in (model, class_name):
         return stored
-    lacking = FROZEN_DEFAULTS[model] if stored["model"] == model else {**settings, "n_passes": None}
+    lacking = FROZEN_DEFAULTS.get(model, {}) if stored["model"] == model else {**settings, "n_passes": None}
     return {**stored, "model": model, "settings": {**lacking, **stored["settings"]}}
 
 

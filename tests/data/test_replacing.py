@@ -99,7 +99,9 @@ def test_private_rows_are_private_while_they_are_written_too(name, monkeypatch):
     os.chmod(name, 0o700)
     modes, write = [], output._write_block
     monkeypatch.setattr(
-        output, "_write_block", lambda to, *rest: [modes.append(os.stat(to.stage.path).st_mode), write(to, *rest)]
+        output,
+        "_write_block",
+        lambda to, *rest: [modes.append(os.stat(to.stage.parent.path).st_mode), write(to, *rest)],
     )
     MODEL.predict_to(FRAME, name)
     assert list(map(stat.S_IMODE, modes)) == [0o700]

@@ -135,7 +135,7 @@ def test_a_job_that_fails_shows_no_secret(web, suffix, user, name, query, fault)
     web.fault, url = (lambda request: fault), url_of(web, user, name + suffix, query)
     assert MARK not in raised_by(distsom.load_model if suffix == ".npz" else distsom.open_dataset, url)
     status, output = said_by("info", url)
-    assert status == 1 and MARK not in output
+    assert status == (75 if fault in (503, "hang up") else 1) and MARK not in output
 
 
 HDF5 = b"\x89HDF\r\n\x1a\n"

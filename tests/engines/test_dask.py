@@ -196,3 +196,15 @@ def test_tls_settings_pass_through(inputs, on_one_thread, tmp_path):
         address = current_engine().client.scheduler.address
         with distsom.connect(address):
             assert address.startswith("tls://") and jobs.small_map(inputs) == on_one_thread["map"]
+
+
+def test_a_worker_with_another_version_is_refused_by_name(client, inputs):
+    address = min(client.nthreads())
+    client.run(exec, "import distsom; distsom.__version__ = '9.9.9'", {}, workers=[address])
+    try:
+        with pytest.raises(ImportError, match=f"The Dask worker {address} has distsom 9.9.9"):
+            distsom.connect(client)
+        with pytest.raises(ImportError, match=r"has distsom 9\.9\.9"):  # As one that joins during a job is.
+            jobs.small_map(inputs)
+    finally:
+        client.run(exec, f"import distsom; distsom.__version__ = {distsom.__version__!r}", {}, workers=[address])

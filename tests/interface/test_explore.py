@@ -51,8 +51,8 @@ def test_the_printed_commands_give_the_same_files(table):
     pd.testing.assert_frame_equal(
         pd.read_csv("out/groups.csv"), pd.read_csv("first/groups.csv").drop(columns="jaccard")
     )
-    for name in ("summary.csv", "rows.parquet"):
-        assert Path("out", name).read_bytes() == Path("first", name).read_bytes(), name
+    assert Path("out/summary.csv").read_bytes() == Path("first/summary.csv").read_bytes()
+    pd.testing.assert_frame_equal(*map(pd.read_parquet, ("out/rows.parquet", "first/rows.parquet")), check_exact=True)
     without_changes = re.sub(r'(?s)<div id="changes">.*?</div>\n', "", Path("first/report.html").read_text())
     assert Path("out/report.html").read_text() == without_changes
     assert bits(distsom.load_model("out/som.npz")) == bits(distsom.load_model("first/som.npz"))

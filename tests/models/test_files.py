@@ -205,7 +205,8 @@ def test_a_resumed_fit_keeps_its_unseeded_start():
 def test_a_checkpoint_of_another_fit_is_refused_and_kept(in_tmp):
     frame, model = pd.DataFrame(blobs()[0], columns=list("abcd")), distsom.SOM((2, 2))
     frame.to_parquet("t.parquet")
-    model.fit("t.parquet", checkpoint="c")
+    with interrupted(after=2):
+        model.fit("t.parquet", checkpoint="c")
     before = (in_tmp / "c").read_bytes()
     for other, message in [
         (distsom.SOM((2, 3)), r"shape was \[2, 2\] and is now \[2, 3\]"),
@@ -218,7 +219,8 @@ def test_a_checkpoint_of_another_fit_is_refused_and_kept(in_tmp):
         with refused(message):
             model.fit("t.parquet", checkpoint="c")
     assert (in_tmp / "c").read_bytes() == before
-    model.fit(frame, checkpoint="d")
+    with interrupted(after=2):
+        model.fit(frame, checkpoint="d")
     with refused("values"):
         model.fit(frame.replace(frame.a[123], 0), checkpoint="d")
     (in_tmp / "d").write_bytes(before[:-50])

@@ -84,13 +84,15 @@ def without_argument(path, section, name):
 
 def test_an_argument_that_a_file_lacks_has_its_default():
     model, passes = SOM((2, 2), n_epochs=3), []
-    model.fit(X, checkpoint="c").save("m.npz")
+    model.fit(X).save("m.npz")
+    with interrupted(after=3):
+        model.fit(X, checkpoint="c")
     without_argument("m.npz", "arguments", "toroidal"), without_argument("c", "settings", "toroidal")
     assert bits(distsom.load_model("m.npz")) == bits(model)
     with refused("toroidal was False and is now True"):
         clone(model).set_params(toroidal=True).fit(X, checkpoint="c")
     with before_each_pass(passes.append):
-        assert bits(clone(model).fit(X, checkpoint="c")) == bits(model) and passes == [1]
+        assert bits(clone(model).fit(X, checkpoint="c")) == bits(model) and passes == [1, 2]
 
 
 def test_a_checkpoint_resumes_on_the_same_rows_in_other_blocks():
@@ -98,9 +100,11 @@ def test_a_checkpoint_resumes_on_the_same_rows_in_other_blocks():
     model.fit(ragged(X, 1), Y, checkpoint="c")
     with before_each_pass(passes.append):
         assert bits(clone(model).fit(ragged(X, 2, n_blocks=9), Y, checkpoint="c")) == bits(model) and passes == [1]
+    with interrupted(after=1):
+        model.fit(X, Y, checkpoint="d")
     for rows, labels, weights in [(X[::-1], Y[::-1], None), (X, Y[::-1], None), (X[:, ::-1], Y, None)]:
         with refused("differs in its values"):
-            model.fit(rows, labels, weights, checkpoint="c")
+            model.fit(rows, labels, weights, checkpoint="d")
 
 
 def test_a_first_release_checkpoint_resumes_on_files_that_are_now_cut_otherwise(monkeypatch):

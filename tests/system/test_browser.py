@@ -114,7 +114,7 @@ def test_the_keyboard_moves_pins_and_sorts(browser, grouped):
         page.keyboard.press("Escape")
         page.hover('[data-node="6"]')
         assert page.inner_text("#node h3").startswith("Node 6:")
-        page.get_by_role("button", name="rows", exact=True).press("Enter")
+        page.get_by_role("button", name="rows", exact=True).first.press("Enter")
         sizes = [int(text) for text in page.locator("details").first.locator("td:nth-child(2)").all_inner_texts()]
         assert len(sizes) == 40 and sizes == sorted(sizes)
 

@@ -32,7 +32,8 @@ def test_a_fit_reads_from_and_writes_to_the_bucket(s3, frame, engine, tmp_path):
         with small_tasks(2**18, n_compared=2000):
             som.predict_to("s3://bucket/rows/", f"{out}/by-node/", partition_by="node", keep="*")
             som.duplicates_to("s3://bucket/rows/", f"{out}/duplicates/", within=0.1)
-    som.duplicates_to(frame, tmp_path / "duplicates.parquet", within=0.1)
+    with small_tasks(2**18, n_compared=2000):
+        som.duplicates_to("s3://bucket/rows/", tmp_path / "duplicates.parquet", within=0.1)
     pd.testing.assert_frame_equal(*map(pd.read_parquet, (f"{out}/duplicates/", tmp_path / "duplicates.parquet")))
     assert pd.read_parquet(f"{out}/by-node/").sort_values("id").node.tolist() == som.predict(frame).tolist()
     assert len(rows_of(distsom.open_dataset(f"{out}/by-node/", features="x0"))) == len(frame)

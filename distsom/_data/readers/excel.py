@@ -13,6 +13,7 @@ from ..._errors import import_extra
 from ..location import Location, reading, writing
 from ..request import Request
 from ..scratch import StandIn
+from ..stamps import Stamp
 from ..table import Table
 from .choice import choose_table
 from .text import TextTable
@@ -92,9 +93,11 @@ def _as_text_file(file: Location, request: Request) -> tuple[Location, str, list
 
 
 def open_excel(at: Location, files: list[Location], request: Request) -> Table:
+    originals = list(map(Stamp.of, files))
     copies, names, others = zip(*(_as_text_file(file, request) for file in files), strict=True)
     request = replace(request, separator=",", decimal=".", encoding=None, unwraps_names=True)
     table = TextTable(str(at), list(copies), request)
     table.details = {"format": "Excel", "files": len(files), "table": names[0], "header": table.named}
     table.unread = dict.fromkeys(itertools.chain(*others), "another sheet")
+    table.originals = originals
     return table

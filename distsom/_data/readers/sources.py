@@ -11,6 +11,7 @@ from ..faults import fetching
 from ..inputs import Inputs, glob_root, is_glob
 from ..location import Location, common_folder
 from ..request import TEXT_OPTIONS, Request
+from ..stamps import Stamp
 from ..table import Table
 from .delta import LOG
 from .entries import Entries, find_entries
@@ -122,12 +123,14 @@ def open_table(source: object, request: Request, sheet: Location | None = None) 
         at = _standing_for(sources)
         with fetching(at):
             kind, found = _find(at, sources, [sheet] if sheet else [], request)
+        packed = [Stamp.of(file) for file, packing in found.items() if packing]
         files = [unpacked(file, packing, kind, request) for file, packing in found.items()]
         kind = once_unpacked(kind, files[0], request)
         _check_options(request, [*kind.options, *(TEXT_OPTIONS if sheet else ()), *["scratch"] * any(found.values())])
         table = kind.open(at, files, replace(request, sources=sources))
         table.inputs = Inputs(tuple(dict.fromkeys([*sources, *found])))
         table.files = table.files or list(found)
+        table.originals = [*packed, *table.originals]
         table.details |= {"not_read": table.unread} if table.unread else {}
         return table
     if is_instance(source, "xarray", "Dataset", "DataArray"):

@@ -16,6 +16,7 @@ from ..notes import KEY, Notes
 from ..replacing import FileKind
 from ..roles import Vectors
 from ..staging import move_into_place
+from ..table import Perform
 
 
 class Writer(ABC):
@@ -31,11 +32,12 @@ class Writer(ABC):
         self.stage, self.notes, self.n_blocks = stage, notes, len(starts) - 1
 
     @abstractmethod
-    def write(self, number: int, columns: Columns) -> None: ...
+    def write(self, number: int, columns: Columns) -> list[str]:
+        """Gives the paths within the stage of the files that it has written."""
 
-    def finish(self, target: Location) -> None:
+    def finish(self, target: Location, perform: Perform | None) -> None:
         """Put the output in its place, once every block has been written."""
-        move_into_place(self.stage, target, self.marker)
+        move_into_place(self.stage, target, self.marker, perform)
 
 
 def columns_of(frame: pd.DataFrame) -> Columns:

@@ -14,6 +14,7 @@ from ..location import Location
 from ..notes import Notes
 from ..replacing import CSV_FILE
 from ..staging import written_whole
+from ..table import Perform
 from ..values import UNSIGNED_NUMBER
 from .base import Writer, as_arrow_table, text_for_format
 
@@ -54,11 +55,12 @@ class CsvFile(Writer):
         super().__init__(stage, notes, empty, starts)
         write_csv(empty, io.BytesIO())  # A type that CSV cannot hold is refused before any work.
 
-    def write(self, number: int, columns: Columns) -> None:
+    def write(self, number: int, columns: Columns) -> list[str]:
         with (self.stage / str(number)).open("wb") as file:
             write_csv(columns, file, with_header=number == 0)
+        return [str(number)]
 
-    def finish(self, target: Location) -> None:
+    def finish(self, target: Location, perform: Perform | None) -> None:
         with written_whole(target, CSV_FILE) as file:
             for number in range(self.n_blocks):
                 with (self.stage / str(number)).open() as part:

@@ -1,8 +1,10 @@
 """We replace only what we wrote: a folder must be our own earlier output, of the same kind, and hold nothing else."""
 
+import functools
 import json
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..._errors import InputError, listing
@@ -10,7 +12,7 @@ from ..location import Location
 from ..notes import KEY, MARKER_KEY, PARQUET_MARKER, ZARR_MARKER, Notes, OutputKind, quote_name
 from ..readers.fcs import RESULTS_KEYWORD
 from ..readers.parquet import read_footer
-from ..replacing import FileKind, check_is_not_protected
+from ..replacing import FileKind, check_is_not_protected, holds_something
 
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
 _FCS_COPY = FileKind.starting_with("an FCS file", rb"FCS3\.1 {4}.{49}" + RESULTS_KEYWORD.upper().encode())
@@ -52,7 +54,8 @@ def _part_kind(folder: Location, path: str) -> OutputKind | None:
 
 
 def _parquet_output(folder: Location, paths: Sequence[str]) -> tuple[OutputKind | None, list[str]]:
-    kinds = {path: _part_kind(folder, path) for path in paths}
+    with ThreadPoolExecutor(1 if folder.local else 32) as pool:
+        kinds = dict(zip(paths, pool.map(functools.partial(_part_kind, folder), paths), strict=True))
     kind = next(filter(None, kinds.values()), None)
     others = [path for path, own in kinds.items() if own is None or own != kind]
     return kind, [path for path in others if not (kind and path == PARQUET_MARKER)]
@@ -91,3 +94,12 @@ def check_replaceable(target: Location, kind: OutputKind | None) -> None:
     _refuse_others(target, others + [name for name in target.names_inside() if name not in listed], "output")
     if found not in (None, kind):
         raise InputError(f"{target} holds {found}, which {kind} would replace. Choose another path, or delete it.")
+
+
+def job_of(target: Location) -> str | None:
+    """The key of the job that wrote some Parquet or Zarr output, which has been found to be ours."""
+    if (target / ZARR_MARKER).exists():
+        return Notes.decode(_attributes(target / ZARR_MARKER).get(KEY)).job
+    files = [target / path for path in target.files_below()] if target.is_folder() else [target]
+    part = next((file for file in files if file.suffix == ".parquet" and holds_something(file)), None)
+    return read_footer(part).notes.job if part else None

@@ -16,7 +16,8 @@ from ..._numerics import Array
 from ..inputs import Inputs
 from ..location import Location, writing
 from ..notes import KEY, PARQUET_MARKER, RESULTS, Notes, part_name
-from ..staging import close_to_workers, folder_beside, move_into_place
+from ..staging import move_into_place
+from ..workplace import Workplace
 from .earlier import check_replaceable
 from .parquet import write_parquet
 
@@ -32,36 +33,40 @@ class HiveWriter:
     column: str
     notes: Notes
 
-    def _folder(self, value: str) -> str:
-        path = f"{self.stage.path}/{self.column}={quote(value, safe='')}"
+    def _file(self, value: str, number: int) -> str:
+        """Its path within the stage."""
+        folder = f"{self.column}={quote(value, safe='')}"
         if self.stage.local:
             with suppress(FileExistsError):
-                os.mkdir(path)
-        return path
+                os.mkdir(f"{self.stage.path}/{folder}")
+        return f"{folder}/{part_name(number)}"
 
     def _metadata(self, n_parts: int) -> dict[str, str]:
         notes = replace(self.notes, n_parts=n_parts, marker=None if self.stage.local else f"../{PARQUET_MARKER}")
         return {KEY: json.dumps(notes.encode())}
 
-    def write_part(self, value: str, number: int, n_parts: int, pieces: Iterable[pa.Table]) -> None:
+    def write_part(self, value: str, number: int, n_parts: int, pieces: Iterable[pa.Table]) -> str:
         """One of the `n_parts` files of a value, with a row group for each piece."""
-        metadata = self._metadata(n_parts)
-        with self.stage.fs.open(f"{self._folder(value)}/{part_name(number)}", "wb") as file:
+        metadata, name = self._metadata(n_parts), self._file(value, number)
+        with self.stage.fs.open(f"{self.stage.path}/{name}", "wb") as file:
             write_parquet(file, (piece.replace_schema_metadata(metadata) for piece in pieces))
+        return name
 
-    def write_each(self, found: Iterable[tuple[str, pa.Table]]) -> None:
+    def write_each(self, found: Iterable[tuple[str, pa.Table]]) -> list[str]:
         """The one file of each of several values.
 
         Small ones are made in memory first. Then threads seldom wait for each other, and a store takes all at once.
         """
-        metadata, files = self._metadata(1), []
+        metadata, large, small = self._metadata(1), [], []
         for value, rows in found:
             if self.stage.local and rows.nbytes > _SMALL_BYTES:
-                self.write_part(value, 0, 1, [rows])
+                large.append(self.write_part(value, 0, 1, [rows]))
             else:
                 write_parquet(file := pa.BufferOutputStream(), [rows.replace_schema_metadata(metadata)])
-                files.append((value, file.getvalue().to_pybytes()))
-        self.stage.fs.pipe({f"{self._folder(value)}/{part_name(0)}": content for value, content in files})
+                small.append((value, file.getvalue().to_pybytes()))
+        contents = {self._file(value, 0): content for value, content in small}
+        self.stage.fs.pipe({f"{self.stage.path}/{name}": content for name, content in contents.items()})
+        return [*large, *contents]
 
 
 def folder_values(values: Sequence[object]) -> tuple[Array, list[str]]:
@@ -84,12 +89,12 @@ def check_hive_output(target: Location, inputs: Inputs) -> None:
 
 
 @contextmanager
-def written_as_hive(target: Location, column: str, notes: Notes) -> Iterator[HiveWriter]:
-    with folder_beside(target) as stage:
-        if marker := None if stage.local else PARQUET_MARKER:
-            with writing(target):
-                stage.fs.pipe_file((stage / marker).path, b"")
-        yield HiveWriter(stage, column, notes)
-        close_to_workers(stage)
-        check_replaceable(target, RESULTS.kind)  # Hours may have passed.
-        move_into_place(stage, target, marker)
+def written_as_hive(target: Location, column: str, notes: Notes, place: Workplace) -> Iterator[HiveWriter]:
+    stage = place.folder("output")
+    if marker := None if stage.local else PARQUET_MARKER:
+        with writing(target):
+            stage.fs.pipe_file((stage / marker).path, b"")
+    yield HiveWriter(stage, column, notes)
+    place.close()
+    check_replaceable(target, RESULTS.kind)  # Hours may have passed.
+    move_into_place(stage, target, marker, place.perform)

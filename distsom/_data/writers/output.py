@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from ..._errors import InputError, check_choice
@@ -14,8 +14,8 @@ from ..inputs import Inputs
 from ..location import Location, writing
 from ..notes import Notes
 from ..replacing import GEOTIFF_FILE, NETCDF_FILE, check_may_replace
-from ..staging import close_to_workers, folder_beside, writing_into
-from ..table import Table
+from ..table import Perform, Table
+from ..workplace import Parts, Workplace, workplace, writing_into
 from .base import Writer
 from .csv import CsvFile
 from .earlier import check_holds_only_copies, check_replaceable
@@ -59,27 +59,29 @@ class Output:
             check_replaceable(self.target, notes.kind)
 
     @contextmanager
-    def written(self, notes: Notes, empty: Columns, starts: Sequence[int]) -> Iterator[Callable[[int, Columns], None]]:
+    def written(
+        self, notes: Notes, empty: Columns, starts: Sequence[int], place: Workplace | None = None
+    ) -> Iterator[Callable[[int, Columns], Parts]]:
         """Gives a function that writes the block of some number, on any worker. All must be written by the end.
 
         `empty` is a block of no rows. `starts` has the first row of each block, and then the number of rows.
         """
         self.check_free(notes)
-        with folder_beside(self.target) as stage:
+        with nullcontext(place) if place else workplace(self.target) as place:
             with writing(self.target):
-                writer = self.writer(stage, notes, empty, starts)
+                writer = self.writer(place.folder("output"), notes, empty, starts)
             yield functools.partial(_write_block, writer)
-            close_to_workers(stage)
+            place.close()
             self.check_free(notes)  # Hours may have passed.
-            self.finish(writer)
+            self.finish(writer, place.perform)
 
-    def finish(self, writer: Writer) -> None:
-        writer.finish(self.target)
+    def finish(self, writer: Writer, perform: Perform | None) -> None:
+        writer.finish(self.target, perform)
 
 
-def _write_block(writer: Writer, number: int, columns: Columns) -> None:
+def _write_block(writer: Writer, number: int, columns: Columns) -> Parts:
     with writing_into(writer.stage):
-        writer.write(number, columns)
+        return Parts.of(writer.stage, writer.write(number, columns))
 
 
 def raw_format(target: Location, given: str | None, bands: Sequence[str] | None) -> str | None:
@@ -120,6 +122,6 @@ class OutputOntoRows(Output):
         else:
             check_may_replace(self.target, GEOTIFF_FILE if self.format == "tif" else NETCDF_FILE)
 
-    def finish(self, writer: Writer) -> None:
+    def finish(self, writer: Writer, perform: Perform | None) -> None:
         assert isinstance(writer, NumberParts)
         _FORMATS[self.format][1](self.raw, Results(writer, self.codes, self.inputs), self.target)

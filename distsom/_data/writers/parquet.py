@@ -12,6 +12,7 @@ from ..location import Location
 from ..notes import PARQUET_MARKER, Notes, part_name
 from ..replacing import PARQUET_FILE
 from ..staging import written_whole
+from ..table import Perform
 from .base import Writer, as_arrow_table
 
 
@@ -50,8 +51,9 @@ class ParquetFolder(Writer):
         if self.marker:
             stage.fs.pipe_file((stage / self.marker).path, b"")
 
-    def write(self, number: int, columns: Columns) -> None:
+    def write(self, number: int, columns: Columns) -> list[str]:
         _write_part(self.stage / part_name(number), columns, self.notes)
+        return [part_name(number)]
 
 
 class ParquetFile(Writer):
@@ -59,9 +61,10 @@ class ParquetFile(Writer):
 
     task_name, kind = "write-parquet", PARQUET_FILE
 
-    def write(self, number: int, columns: Columns) -> None:
+    def write(self, number: int, columns: Columns) -> list[str]:
         _write_part(self.stage / part_name(number), columns, self.notes)
+        return [part_name(number)]
 
-    def finish(self, target: Location) -> None:
+    def finish(self, target: Location, perform: Perform | None) -> None:
         with written_whole(target, PARQUET_FILE) as file:
             write_parquet(file, (_read_part(self.stage / part_name(number)) for number in range(self.n_blocks)))

@@ -79,11 +79,12 @@ class NumberParts(Writer):
         super().__init__(stage, notes, empty, starts)
         self.types = {name: np.dtype(cells.dtype) for name, cells in empty.items() if name != PLACE}
 
-    def write(self, number: int, columns: Columns) -> None:
+    def write(self, number: int, columns: Columns) -> list[str]:
         places = np.asarray(columns[PLACE])
         is_run = len(places) and places[-1] - places[0] == len(places) - 1
         with (self.stage / str(number)).open("wb") as file:
             np.savez(file, places[:1] if is_run else places, *(columns[name] for name in self.types))
+        return [str(number)]
 
     def parts(self) -> Iterator[tuple[Array, list[Array]]]:
         for number in range(self.n_blocks):

@@ -5,6 +5,7 @@ A task writes one file, in segments by ranges of a key. Another task can then re
 
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 from ..._numerics import Array
 from ..faults import fetching
 from ..location import Location
-from ..staging import writing_into
+from ..workplace import writing_into
 
 KEY = "\0key"  # The column of whole numbers by which rows are brought together.
 # Segments are described in arrays, since a large job has millions. `bucket` is the place of a segment's range.
@@ -69,5 +70,5 @@ class Spills:
 
     def remove(self, files: Array) -> None:
         if len(files):
-            with fetching(self.folder):
+            with suppress(FileNotFoundError), fetching(self.folder):  # An earlier try may have removed them.
                 self.folder.fs.rm([self._file(number).path for number in files.tolist()])

@@ -47,6 +47,7 @@ class ZarrGroup(Writer):
         for name, cells in empty.items():
             cells, has_names = _storable(name, cells), notes.feature_names and not self.arrays
             attributes = {"feature_names": notes.feature_names if has_names else None, MARKER_KEY: self.marker}
+            (stage / quote_name(name) / ZARR_MARKER).remove()  # That of an earlier try, whose chunks stay.
             self.arrays[name] = group.create_array(
                 quote_name(name),
                 shape=(starts[-1], *cells.shape[1:]),
@@ -59,6 +60,8 @@ class ZarrGroup(Writer):
                 config={"write_empty_chunks": True},
             )
 
-    def write(self, number: int, columns: Columns) -> None:
+    def write(self, number: int, columns: Columns) -> list[str]:
         for name, cells in columns.items():
             self.arrays[name][number * self.step : number * self.step + len(cells)] = _storable(name, cells)
+        chunks = {name: (number, 0)[: array.ndim] for name, array in self.arrays.items()}
+        return [f"{quote_name(name)}/c/{'/'.join(map(str, place))}" for name, place in chunks.items()]

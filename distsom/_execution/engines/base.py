@@ -7,18 +7,20 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import psutil
 from dask.order import order
 from dask.task_spec import DataNode, GraphNode
 
+from ... import __version__
 from .team import Team, team_of
 
 Graph: TypeAlias = dict[Hashable, GraphNode]
 Event: TypeAlias = dict[str, str | float]
 Watch: TypeAlias = Mapping[Hashable, Callable[[], None]]
 TIMEOUT = 30
+PROGRAM_BYTES = 330 * 10**6  # A worker that has loaded distsom and its compiled kernels.
 
 # For each version of Linux's control groups: the folder, the file of used memory, and the part that can be reclaimed.
 _CGROUPS = (
@@ -84,7 +86,14 @@ def free_memory() -> int:
     return free
 
 
+def check_version(who: str, version: object) -> None:
+    """Another version may compute other sums, or none."""
+    if version != __version__:
+        raise ImportError(f"{who} has distsom {version}, but the driver has {__version__}. Install the same on all.")
+
+
 class Engine(ABC):
+    name: ClassVar[str]
     dashboard_link: str | None = None
     shares_memory = False
     # In a pass. A worker that is five times as slow ends its second run when the others have done the rest.
@@ -114,8 +123,8 @@ class Engine(ABC):
         """The answer of each host that has a worker now."""
         return {"this host": question()}
 
-    def check_installed(self) -> None:  # noqa: B027  (only Dask fails to say so itself)
-        """Refuse a cluster that lacks distsom."""
+    def check_installed(self) -> None:  # noqa: B027  (threads are the driver's own)
+        """Refuse a cluster that lacks this version of distsom."""
 
     def check_memory(self, block_bytes: float) -> None:  # noqa: B027  (only Dask's workers wait for memory)
         """Refuse workers that would wait for ever for the memory of the program and one such block."""

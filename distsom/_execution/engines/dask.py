@@ -40,6 +40,8 @@ class _DaskTeam(Team):
 
 
 class DaskEngine(Engine):
+    name = "dask"
+
     def __init__(self, client: distributed.Client, timeout: float = TIMEOUT) -> None:
         super().__init__()
         self.client, self.cluster = client, Cluster(client, timeout)

@@ -14,19 +14,27 @@ from dask.utils import format_bytes
 
 from ..._errors import InputError, LostCluster
 from ..._urls import safe_url
+from .base import PROGRAM_BYTES, check_version
 from .internals import adaptive_clusters, wake_stranded_tasks
 from .waiting import TICK, WaitTimer
 
 Workers: TypeAlias = dict[str, dict[str, Any]]  # What the scheduler knows of each, by its address.
 
-_PROGRAM_BYTES = 330 * 10**6  # A worker that has loaded distsom and its compiled kernels.
 _MORE_MEMORY = "Give each worker more memory or fewer threads."
-_checked: weakref.WeakSet[distributed.Client] = weakref.WeakSet()  # Those whose cluster has distsom.
+_QUESTION = pkgutil.resolve_name, "distsom:__version__"  # It needs no distsom itself.
+# For each client whose scheduler has our version, the workers that have it.
+_checked: weakref.WeakKeyDictionary[distributed.Client, set[str]] = weakref.WeakKeyDictionary()
 
 
 def _usable_share() -> float:
     """Of its limit. Above this, a worker pauses."""
     return config.get("distributed.worker.memory.pause", None) or 1
+
+
+def _check_answer(who: str, answer: object) -> None:
+    if isinstance(answer, ImportError):
+        raise ImportError(f"{who} has no distsom. Install it for the scheduler and every worker.")
+    check_version(who, answer)
 
 
 class Cluster:
@@ -65,22 +73,25 @@ class Cluster:
         return any(own is self.client.cluster or own.scheduler_address == self._address for own in adaptive)
 
     def check_installed(self) -> None:
-        """Otherwise the first task fails to unpickle, in whichever way. The question itself needs no distsom."""
-        question = pkgutil.resolve_name, "distsom:__version__"
+        """Otherwise the first task fails to unpickle, in whichever way."""
         try:
-            self.client.run_on_scheduler(*question)
-        except ImportError:
-            lacking = [f"scheduler {self._address}"]
-        else:
-            answers = self.client.run(*question, on_error="return")
-            lacking = [f"worker {address}" for address, answer in answers.items() if isinstance(answer, ImportError)]
-        if lacking:
-            raise ImportError(f"The Dask {lacking[0]} has no distsom. Install it for the scheduler and every worker.")
-        _checked.add(self.client)
+            answer = self.client.run_on_scheduler(*_QUESTION)
+        except ImportError as error:
+            answer = error
+        _check_answer(f"The Dask scheduler {self._address}", answer)
+        _checked[self.client], self._asked = set(), -math.inf
+        self.check_newcomers()
+
+    def check_newcomers(self) -> None:
+        if newcomers := list(self.workers().keys() - _checked[self.client]):
+            for address, answer in self.client.run(*_QUESTION, workers=newcomers, on_error="return").items():
+                if isinstance(answer, str | ImportError):  # Otherwise the worker has gone.
+                    _check_answer(f"The Dask worker {address}", answer)
+            _checked[self.client].update(newcomers)
 
     def check_memory(self, block_bytes: float) -> None:
         """One block counts, and not one for each thread: a worker that pauses goes on when its running tasks end."""
-        needed = (_PROGRAM_BYTES + block_bytes) / _usable_share()
+        needed = (PROGRAM_BYTES + block_bytes) / _usable_share()
         for address, worker in self.workers().items():
             if 0 < (worker["memory_limit"] or 0) < needed:
                 raise InputError(
@@ -109,6 +120,7 @@ class Cluster:
     def note_progress(self) -> None:
         self._absence.overdue(False)
         self._pause.overdue(False)
+        self.check_newcomers()
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:

@@ -1,7 +1,9 @@
 """A Ray cluster, running the same Dask graphs with one Ray task for each graph task."""
 
+import functools
 import logging
 import os
+import pkgutil
 import time
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -16,12 +18,13 @@ from dask.utils import key_split
 from ray.remote_function import RemoteFunction
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from ... import __version__
 from ..._errors import LostCluster
 from ..._urls import safe_url
-from .base import Capacity, Engine, Event, Graph, Watch, has_runs, in_order
+from .base import Capacity, Engine, Event, Graph, Watch, check_version, has_runs, in_order
 from .internals import as_tasks, only_needed, ray_switch_off
 from .ray_cluster import Cluster, answers
-from .ray_worker import TaskInputs, answer, execute, set_gauges
+from .ray_worker import TaskInputs, execute, set_gauges
 from .team import Team, team_of
 from .waiting import TICK
 
@@ -45,6 +48,7 @@ def _kept_in(graph: Graph) -> dict[Hashable, _Kept]:
 
 
 class RayEngine(Engine):
+    name = "ray"
     runs_per_team = 4  # a slow worker delays a pass by one run alone, since none waits for it there
     most_watched = float("inf")  # this process hears of every task anyway
 
@@ -111,9 +115,14 @@ class RayEngine(Engine):
     def team(self) -> Team:
         return Team(self._cluster.team_size())
 
-    def on_each_host(self, question: Callable[[], bool]) -> dict[str, bool]:
+    def check_installed(self) -> None:
+        question = functools.partial(pkgutil.resolve_name, "distsom:__version__")
+        for host, version in self.on_each_host(question).items():
+            check_version(f"The Ray node {host}", version)
+
+    def on_each_host(self, question: Callable[[], Any]) -> dict[str, Any]:
         nodes = {node["NodeManagerAddress"]: node["NodeID"] for node in self._cluster.nodes()}
-        function = ray.remote(name="check-paths", num_cpus=0)(answer)
+        function = ray.remote(name="check-paths", num_cpus=0)(lambda ask: ask())  # It needs no distsom there.
         places = {host: NodeAffinitySchedulingStrategy(node, soft=True) for host, node in nodes.items()}
         asked = [function.options(scheduling_strategy=place).remote(question) for place in places.values()]
         return dict(zip(nodes, self._results(asked), strict=True))
@@ -192,7 +201,7 @@ class RayEngine(Engine):
                     land()
                 names = list(task.dependencies)
                 constant = [name for name in names if isinstance(graph[name], DataNode) and name not in kept]
-                inputs = TaskInputs(run, names, constant, [name for name in names if name in kept])
+                inputs = TaskInputs(__version__, run, names, constant, [name for name in names if name in kept])
                 values = [*map(references.get, names), *(kept[name].hints for name in inputs.kept)]
                 references[key], flag = self._function(key, widest).remote(task, inputs, *values)
                 flying[flag] = key, references[key]
@@ -235,6 +244,8 @@ def _fetch(references: list[ray.ObjectRef]) -> list[Any]:
 def _own_errors() -> Iterator[None]:
     try:
         yield
+    except (ray.exceptions.WorkerCrashedError, ray.exceptions.NodeDiedError, ray.exceptions.LocalRayletDiedError):
+        raise ConnectionError("Ray lost the workers of a task again and again.") from None
     except ray.exceptions.RayTaskError as error:
         cause = error.cause
         while isinstance(cause, ray.exceptions.RayTaskError):

@@ -1,13 +1,14 @@
 """The part of the Ray engine that runs in its workers."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import ray
 from dask.task_spec import Task
 from ray.util import metrics
 
+from ... import __version__
 from .base import Event
 
 _GAUGES = {
@@ -20,6 +21,7 @@ _GAUGES = {
 class TaskInputs(NamedTuple):
     """What a task's arguments are: the values of `names`, and then the hints of those that are `kept`."""
 
+    version: str  # The driver's.
     run: str
     names: list[Hashable]
     constant: list[Hashable]
@@ -34,6 +36,9 @@ def _first_copy(run: str, name: Hashable) -> list[object]:
 
 def execute(task: Task, inputs: TaskInputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
     """The task's value, and references to its new hints, by which the driver also sees an error."""
+    if inputs.version != __version__:  # The node has joined since the driver asked.
+        node = ray.util.get_node_ip_address()
+        raise ImportError(f"The Ray node {node} has distsom {__version__}, but the driver has {inputs.version}.")
     given = dict(zip(inputs.names, values, strict=False))
     for name in inputs.constant:
         first = _first_copy(inputs.run, name)
@@ -46,10 +51,6 @@ def execute(task: Task, inputs: TaskInputs, *values: Any) -> tuple[object, dict[
     left = {name: [getattr(item, "hints", None) for item in given[name]] for name in inputs.kept}
     # Put, not returned: Ray would make a lost result anew by running every earlier pass again.
     return value, {name: ray.put(hints) for name, hints in left.items() if any(hints)}
-
-
-def answer(question: Callable[[], bool]) -> bool:
-    return question()
 
 
 @functools.cache

@@ -17,7 +17,7 @@ _MOST_CACHED = 2**30
 
 
 class ThreadEngine(Engine):
-    shares_memory = True
+    name, shares_memory = "threads", True
 
     def __init__(self, n_threads: int | None = None, memory_limit: int | Literal["auto"] | None = None) -> None:
         super().__init__()

@@ -46,10 +46,14 @@ class BestOfRuns(Trainer):
         self.sizes = SampleSizes.of(k, blocks, self.passes > 2) if is_many and self.passes is not None else None
         if self.sizes:
             share = min(self.sizes.as_read / n_rows, 1)
-            self.needs, n_points = SurveyNeeds(_VARIANCE_ROWS, seeded_quartiles=True, spread_share=share), k
+            self.needs, n_points = self._needs_of_many(share, 8 * k * width), k
         require_memory(f"A start for {k:,} centres of {width:,} features", 8 * n_points * width, "Ask for fewer.")
         if n_rows < k:
             raise InputError(f"n_samples={n_rows} should be >= n_clusters={k}.")
+
+    def _needs_of_many(self, share: float, model_bytes: int) -> SurveyNeeds:
+        needs = SurveyNeeds(_VARIANCE_ROWS, seeded_quartiles=True, spread_share=share)
+        return needs._replace(most_passes=1 + (self.passes or 0), model_bytes=model_bytes)
 
     def _variance(self, job: Job) -> Array:
         """That of each feature, in the units of the centres."""

@@ -41,6 +41,7 @@ class TextTable(Table):
         super().__init__(name)
         self._request, self.words = request, request.words or ()
         self._parsed = [Stamp.of(file) for file in files]  # They may change later, for all who see the scratch folder.
+        self.originals = self._parsed
         self._other_parses: dict[Hashable, TextTable] = {}
         self._lossy: dict[str, bool] = {}
         with unchanged(self._parsed):
