@@ -14,6 +14,9 @@ RUN [ "$(uname -m)" != x86_64 ] || set -- --cpu x86-64-v2 --cpu x86-64-v3 --cpu 
     NUMBA_CACHE_DIR=/opt/distsom/kernels /opt/distsom/bin/distsom compile "$@"
 
 FROM ${BASE_IMAGE}
+# Rasterio's GDAL needs this library, which a slim base lacks.
+RUN ldconfig --print-cache | grep --quiet libexpat.so.1 \
+    || (apt-get update && apt-get install --yes --no-install-recommends libexpat1 && rm -rf /var/lib/apt/lists/*)
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home distsom
 COPY --from=build /opt/distsom /opt/distsom
 # Login shells, which KubeRay can start, forget PATH.
@@ -24,6 +27,8 @@ ENV PATH=/opt/distsom/bin:/usr/local/bin:/usr/bin:/bin \
     NUMBA_CACHE_DIR=/opt/distsom/kernels \
     PYTHONUNBUFFERED=1 \
     RAY_USAGE_STATS_ENABLED=0
+COPY deploy/check_formats.py /opt/distsom/
+RUN HOME=/tmp/check python /opt/distsom/check_formats.py && rm -rf /tmp/check
 USER 10001
 WORKDIR /tmp
 CMD ["distsom", "--help"]

@@ -92,7 +92,7 @@ def test_neither_side_waits_for_ever(image, expected, tmp_path):
     with Pod(objects["Job", "job-driver"]["spec"]["template"], image, tmp_path / "driver") as pod:
         pod.start("scheduler")
         wait_for(lambda: "Scheduler at" in pod.log("scheduler"))
-        assert pod.start("driver").wait(60) == 1
+        assert pod.start("driver").wait(60) == 75
     assert "Error: Only 0 of 1 workers joined the cluster within 8 s." in pod.log("driver")
 
 

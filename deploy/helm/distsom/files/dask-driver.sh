@@ -1,5 +1,10 @@
-# Runs distsom, then tells the workers that no other driver will come.
+# Runs each step. Unless trying again may help, it then tells the workers that no other driver will come.
 trap 'kill $!; wait; exit 143' TERM
-distsom "$@" &
-wait $! || exit
-python -c 'import distributed, pathlib; distributed.Client().run(pathlib.Path("finished").touch)' || true
+for step; do
+  eval "exec distsom $step" '--engine="$DASK_SCHEDULER_ADDRESS"' &
+  wait $!
+  status=$?
+  [ $status = 0 ] || break
+done
+[ $status -gt 2 ] || python -c 'import distributed, pathlib; distributed.Client().run(pathlib.Path("finished").touch)'
+exit $status

@@ -13,32 +13,84 @@ distsom-job: {{ include "distsom.name" . | quote }}
 {{ include "distsom.selector" . }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/part-of: distsom
+{{- range $key, $value := .Values.labels }}
+{{- if has $key (list "distsom-job" "app.kubernetes.io/instance" "app.kubernetes.io/part-of" "app.kubernetes.io/component") }}
+{{- fail (printf "Leave %s out of labels: the chart sets it." $key) }}
+{{- end }}
+{{ quote $key }}: {{ quote $value }}
+{{- end }}
+{{- end }}
+
+{{/* That of a job or a pod. Takes root, and for a pod its component. */}}
+{{- define "distsom.metadata" -}}
+labels: {{- include "distsom.labels" .root | nindent 2 }}
+  {{- with .component }}
+  app.kubernetes.io/component: {{ . }}
+  {{- end }}
+{{- with .root.Values.annotations }}
+annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* A Job and a RayJob have the same names for these. */}}
+{{- define "distsom.lifetime" -}}
+suspend: {{ .Values.suspend }}
+{{- with .Values.deadlineSeconds }}
+activeDeadlineSeconds: {{ int . }}
+{{- end }}
+{{- if ge (int .Values.ttlSecondsAfterFinished) 0 }}
+ttlSecondsAfterFinished: {{ int .Values.ttlSecondsAfterFinished }}
+{{- end }}
+{{- end }}
+
+{{- define "distsom.fewestWorkers" -}}
+{{- $workers := .Values.workers }}
+{{- if gt (int $workers.min) (int $workers.count) }}{{ fail "workers.min must be at most workers.count." }}{{ end }}
+{{- int $workers.min | default (int $workers.count) }}
 {{- end }}
 
 {{- define "distsom.mebibytes" -}}
 {{ mul (regexFind "[0-9]+" . | atoi) (ternary 1024 1 (hasSuffix "Gi" .)) }}
 {{- end }}
 
-{{/* The arguments of distsom but for --engine, as a JSON list. */}}
-{{- define "distsom.args" -}}
+{{/* The arguments of one command but for --engine, quoted for a shell. Takes root and args. */}}
+{{- define "distsom.step" -}}
 {{- $args := list }}
 {{- $output := "" }}
 {{- $resumes := false }}
-{{- range .Values.args }}
+{{- range .args }}
   {{- /* Helm reads a whole number in a file as a float, and would print a million as 1e+06. */}}
   {{- $arg := ternary . (int64 . | toString) (kindIs "string" .) }}
   {{- if regexMatch "^--(engine|n-workers|timeout)(=|$)" $arg }}
-    {{- fail (printf "Leave %s out of args: the values engine, workers.count and waitSeconds set it." $arg) }}
+    {{- fail (printf "Leave %s out of args: the values engine, workers and waitSeconds set it." $arg) }}
   {{- end }}
   {{- if has (last $args) (list "-o" "--output") }}{{ $output = $arg }}{{ end }}
   {{- if hasPrefix "--output=" $arg }}{{ $output = trimPrefix "--output=" $arg }}{{ end }}
+  {{- if regexMatch "^-o." $arg }}{{ $output = trimPrefix "-o" $arg }}{{ end }}
   {{- if regexMatch "^--checkpoint(=|$)" $arg }}{{ $resumes = true }}{{ end }}
   {{- $args = append $args $arg }}
 {{- end }}
-{{- if and (eq (first $args) "fit") $output (not $resumes) }}
+{{- if and (has (first $args) (list "fit" "sweep")) $output (not $resumes) }}
   {{- $args = append $args (printf "--checkpoint=%s.checkpoint" $output) }}
 {{- end }}
-{{- concat $args (list (printf "--n-workers=%d" (int .Values.workers.count)) (printf "--timeout=%d" (int .Values.waitSeconds))) | toJson }}
+{{- $args = append $args (printf "--n-workers=%s" (include "distsom.fewestWorkers" .root)) }}
+{{- $words := list }}
+{{- range append $args (printf "--timeout=%d" (int .root.Values.waitSeconds)) }}
+  {{- $words = append $words (printf "'%s'" (replace "'" `'\''` .)) }}
+{{- end }}
+{{- join " " $words }}
+{{- end }}
+
+{{/* Every step, as a JSON list. */}}
+{{- define "distsom.steps" -}}
+{{- if and .Values.steps (ne (join " " .Values.args) "fit som /data/input.zarr -o /data/som.npz") }}
+  {{- fail "Give args or steps, not both." }}
+{{- end }}
+{{- $steps := list }}
+{{- range .Values.steps | default (list .Values.args) }}
+  {{- $steps = append $steps (include "distsom.step" (dict "root" $ "args" .)) }}
+{{- end }}
+{{- toJson $steps }}
 {{- end }}
 
 {{- define "distsom.containerSecurity" -}}
@@ -49,7 +101,7 @@ securityContext:
     drop: [ALL]
 {{- end }}
 
-{{/* What every pod has. Takes root, and token if the pod must reach the API server. */}}
+{{/* What every pod has. Takes root, role (the values of workers or of driver), and token if the pod must reach the API server. */}}
 {{- define "distsom.pod" -}}
 {{- $values := .root.Values -}}
 automountServiceAccountToken: {{ .token | default false }}
@@ -71,11 +123,10 @@ imagePullSecrets:
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
-{{- with $values.nodeSelector }}
-nodeSelector: {{ toJson . }}
+{{- range $name := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with ternary (get $.role $name) (get $values $name) (hasKey $.role $name) }}
+{{ $name }}: {{ toJson . }}
 {{- end }}
-{{- with $values.tolerations }}
-tolerations: {{ toJson . }}
 {{- end }}
 volumes:
   - name: tmp
@@ -95,13 +146,18 @@ volumes:
       secretName: {{ quote $values.dask.tlsSecret }}
       defaultMode: 0440
   {{- end }}
+  {{- range $values.volumes }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}
 
 {{/* What every container has. Takes root, size (cpu and memory), and env for further variables. */}}
 {{- define "distsom.container" -}}
 {{- $values := .root.Values -}}
 {{- $tag := ternary $values.image.tag (int64 $values.image.tag | toString) (kindIs "string" $values.image.tag) -}}
-image: {{ printf "%s:%s" $values.image.repository ($tag | default .root.Chart.AppVersion) | quote }}
+{{- if and $tag $values.image.digest }}{{ fail "Give image.tag or image.digest, not both." }}{{ end -}}
+{{- $version := ternary (printf ":%s" ($tag | default .root.Chart.AppVersion)) (printf "@%s" $values.image.digest) (empty $values.image.digest) -}}
+image: {{ printf "%s%s" $values.image.repository $version | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
 workingDir: /tmp
 {{ include "distsom.containerSecurity" . }}
@@ -116,6 +172,9 @@ volumeMounts:
   {{- end }}
   {{- if or (eq $values.engine "ray") $values.dask.tlsSecret }}
   - {name: settings, mountPath: /etc/distsom, readOnly: true}
+  {{- end }}
+  {{- range $values.volumeMounts }}
+  - {{ toJson . }}
   {{- end }}
 {{- with $values.data.s3.existingSecret }}
 envFrom:
@@ -134,4 +193,7 @@ env:
   - {name: AWS_DEFAULT_REGION, value: {{ quote . }}}
   {{- end }}
   {{- .env | trim | nindent 2 }}
+  {{- range $values.env }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}

@@ -6,17 +6,19 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: {{ $name }}-driver
-  labels: {{- include "distsom.labels" . | nindent 4 }}
+  {{- include "distsom.metadata" (dict "root" .) | nindent 2 }}
 spec:
+  {{- include "distsom.lifetime" . | nindent 2 }}
   backoffLimit: {{ .Values.retries }}
   {{- include "distsom.dask.disruptions" . | nindent 2 }}
+      - action: FailJob  # a fault of the data or of the command, which no further try can mend
+        onExitCodes: {containerName: driver, operator: In, values: [1, 2]}
   template:
     metadata:
-      labels: {{- include "distsom.labels" . | nindent 8 }}
-        app.kubernetes.io/component: driver
+      {{- include "distsom.metadata" (dict "root" . "component" "driver") | nindent 6 }}
     spec:
       restartPolicy: Never  # a new pod for each try, so that the logs of a failed one stay
-      {{- include "distsom.pod" (dict "root" .) | nindent 6 }}
+      {{- include "distsom.pod" (dict "root" . "role" .Values.driver) | nindent 6 }}
       initContainers:
         - name: scheduler
           restartPolicy: Always
@@ -40,10 +42,9 @@ spec:
           command: [bash, -c, {{ .Files.Get "files/dask-driver.sh" | quote }}, driver]
           args:
             {{- /* Kubernetes expands $(NAME), and reads $$ as $. */}}
-            {{- range include "distsom.args" . | fromJsonArray }}
+            {{- range include "distsom.steps" . | fromJsonArray }}
             - {{ replace "$" "$$" . | toJson }}
             {{- end }}
-            - --engine=$(DASK_SCHEDULER_ADDRESS)
           {{- include "distsom.container" $container | nindent 10 }}
 ---
 apiVersion: v1

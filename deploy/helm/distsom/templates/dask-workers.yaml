@@ -5,18 +5,18 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: {{ $name }}-workers
-  labels: {{- include "distsom.labels" . | nindent 4 }}
+  {{- include "distsom.metadata" (dict "root" .) | nindent 2 }}
 spec:
+  {{- include "distsom.lifetime" . | nindent 2 }}
   parallelism: {{ .Values.workers.count }}
   backoffLimit: {{ mul .Values.workers.count (add1 .Values.retries) }}
   {{- include "distsom.dask.disruptions" . | nindent 2 }}
   template:
     metadata:
-      labels: {{- include "distsom.labels" . | nindent 8 }}
-        app.kubernetes.io/component: worker
+      {{- include "distsom.metadata" (dict "root" . "component" "worker") | nindent 6 }}
     spec:
       restartPolicy: Never
-      {{- include "distsom.pod" (dict "root" .) | nindent 6 }}
+      {{- include "distsom.pod" (dict "root" . "role" .Values.workers) | nindent 6 }}
       containers:
         - name: worker
           command: [bash, -c, {{ .Files.Get "files/dask-worker.sh" | quote }}, worker]

@@ -12,29 +12,30 @@ metadata:
   name: {{ quote $name }}
   labels: {{- include "distsom.labels" . | nindent 4 }}
 data:
-  {{- $words := list }}
-  {{- range include "distsom.args" . | fromJsonArray }}
-  {{- $words = append $words (printf "'%s'" (replace "'" `'\''` .)) }}
+  {{- $script := "set -e\n" }}
+  {{- $steps := include "distsom.steps" . | fromJsonArray }}
+  {{- range initial $steps }}
+  {{- $script = printf "%sdistsom %s --engine=ray\n" $script . }}
   {{- end }}
-  job.sh: {{ printf "exec distsom %s --engine=ray\n" (join " " $words) | toJson }}
+  job.sh: {{ printf "%sexec distsom %s --engine=ray\n" $script (last $steps) | toJson }}
 ---
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: {{ quote $name }}
-  labels: {{- include "distsom.labels" . | nindent 4 }}
+  {{- include "distsom.metadata" (dict "root" .) | nindent 2 }}
 spec:
+  {{- include "distsom.lifetime" . | nindent 2 }}
   entrypoint: bash /etc/distsom/job.sh
   backoffLimit: {{ .Values.retries }}
   preRunningDeadlineSeconds: {{ int .Values.waitSeconds }}
   shutdownAfterJobFinishes: true
   submitterPodTemplate:
     metadata:
-      labels: {{- include "distsom.labels" . | nindent 8 }}
-        app.kubernetes.io/component: submitter
+      {{- include "distsom.metadata" (dict "root" . "component" "submitter") | nindent 6 }}
     spec:
       restartPolicy: Never
-      {{- include "distsom.pod" (dict "root" .) | nindent 6 }}
+      {{- include "distsom.pod" (dict "root" . "role" .Values.driver) | nindent 6 }}
       containers:
         - name: submitter
           {{- include "distsom.container" (dict "root" . "size" (dict "cpu" 1 "memory" "1Gi") "env" $env) | nindent 10 }}
@@ -56,10 +57,9 @@ spec:
         object-store-memory: {{ mul (div (include "distsom.mebibytes" .Values.driver.memory) 5) 1048576 | quote }}
       template:
         metadata:
-          labels: {{- include "distsom.labels" . | nindent 12 }}
-            app.kubernetes.io/component: driver
+          {{- include "distsom.metadata" (dict "root" . "component" "driver") | nindent 10 }}
         spec:
-          {{- include "distsom.pod" (dict "root" . "token" (gt $most $count)) | nindent 10 }}
+          {{- include "distsom.pod" (dict "root" . "role" .Values.driver "token" (gt $most $count)) | nindent 10 }}
           containers:
             - name: head
               {{- include "distsom.container" (dict "root" . "size" .Values.driver "env" $env) | nindent 14 }}
@@ -73,10 +73,9 @@ spec:
           object-store-memory: {{ mul (div (include "distsom.mebibytes" .Values.workers.memory) 2) 1048576 | quote }}
         template:
           metadata:
-            labels: {{- include "distsom.labels" . | nindent 14 }}
-              app.kubernetes.io/component: worker
+            {{- include "distsom.metadata" (dict "root" . "component" "worker") | nindent 12 }}
           spec:
-            {{- include "distsom.pod" (dict "root" .) | nindent 12 }}
+            {{- include "distsom.pod" (dict "root" . "role" .Values.workers) | nindent 12 }}
             containers:
               - name: worker
                 {{- include "distsom.container" (dict "root" . "size" .Values.workers "env" $env) | nindent 16 }}
