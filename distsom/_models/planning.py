@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import psutil
 
-from .._data import Block
 from .._execution import Blocks, Progress
 from .._execution.blocks import BESIDE_EACH_ROW
 from .._execution.connection import current_engine
@@ -20,7 +19,7 @@ from .._execution.engines.base import PROGRAM_BYTES
 from .._numerics.threads import serial_blas
 from .._passes import Ask, Rows, Statistic, Trainer
 from .._passes.results import Result, shown
-from .._passes.statistic import compute, sums_of, task_name
+from .._passes.statistic import compute
 from .._passes.survey import Survey
 from .._passes.training import training
 from .._quantizer import Setup
@@ -104,8 +103,9 @@ class _Rehearsal:
         self.blocks, self.is_kept, self.n_threads = blocks, is_kept, current_engine().capacity().threads
         self.numbers = _some_blocks(blocks, _ROWS_PER_SAMPLED * n_sampled, self.n_threads)
         self.share = sum(blocks.lengths[number] for number in self.numbers) / (blocks.n_rows or 1)
-        self.n_passes, self.largest_sums, self._warm = 0, 0, set[str]()
-        compute(blocks, _Reading(), only=self.numbers[:1])
+        self.n_passes, self.largest_sums = 0, 0
+        others = np.setdiff1d(np.flatnonzero(blocks.lengths), self.numbers)[: min(self.n_threads, _FEWEST_BLOCKS)]
+        compute(blocks, _Reading(), only=others.tolist() or self.numbers[:1])  # Libraries and threads warm up.
         # Only the first reading of a block comes from its storage.
         self.cold, self.warm = (_timed(lambda: compute(blocks, _Reading(), only=self.numbers))[1] for _ in range(2))
         self.seconds = is_kept * self._scaled(self.cold, 1.0)
@@ -120,10 +120,11 @@ class _Rehearsal:
         numbers = self.numbers if ask.only is None else list(ask.only[: len(self.numbers)])
         if isinstance(statistic, Survey):
             statistic.below /= self.share
-        if task_name(statistic) not in self._warm:  # Kernels are loaded on their first use.
-            self._warm.add(task_name(statistic))
-            self.blocks.map(_OnFirstRows(ask), "plan", None, numbers[:1])
-        result, seconds = _timed(lambda: compute(self.blocks, statistic, ask.quantizer, only=numbers))
+        # The first time, kernels are loaded and the search chooses its plan, whatever the number of rows.
+        (_, first), (result, seconds) = (
+            _timed(lambda: compute(self.blocks, statistic, ask.quantizer, only=numbers)) for _ in range(2)
+        )
+        self.seconds += max(first - seconds, 0)
         working = max(seconds - self.warm, seconds / 10)
         self.seconds += self._scaled(working + self.cold * (not self.is_kept), wanted)
         self.n_passes, self.largest_sums = self.n_passes + 1, max(self.largest_sums, statistic.partial_bytes)
@@ -141,16 +142,6 @@ class _Rehearsal:
                 finally:
                     self.seconds += time.perf_counter() - began
                 result = self.answer(ask)
-
-
-@dataclass(frozen=True)
-class _OnFirstRows:
-    ask: Ask
-
-    def __call__(self, _: int, block: Block) -> None:
-        statistic = self.ask.statistic
-        if len(block.rows):
-            sums_of(statistic, Rows(block.run(slice(0, 4096)), self.ask.quantizer, second=statistic.uses_second_node))
 
 
 def plan_of(trainer: Trainer, setup: Setup, seed: int) -> Plan:

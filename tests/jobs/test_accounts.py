@@ -50,7 +50,7 @@ def test_a_plan_has_the_passes_and_the_bytes_of_the_fit(model, rows):
 def test_a_dry_run_reads_few_blocks_and_writes_nothing():
     with blocks() as read:
         text = run(*FIT, "--n-passes", "none", "--dry-run", "--checkpoint", "c", "--memory-limit", "10MB")
-    assert len({block.start for _, block in read}) <= 4 and os.listdir() == ["rows"]
+    assert len({block.start for _, block in read}) <= 8 and os.listdir() == ["rows"]
     assert "passes          21" in text and "kept            False" in text
     assert json.loads(run(*FIT, "--dry-run", "--log-format", "json"))["passes"] == 3
 

@@ -88,9 +88,9 @@ def test_no_task_holds_a_cluster_that_has_half_the_rows(tmp_path, monkeypatch):
 
 def test_a_failure_leaves_the_earlier_output_and_success_replaces_it(kmeans, som, file, tmp_path, monkeypatch):
     som.predict_to(file, tmp_path / "out", partition_by="group")
-    before, folder = files(tmp_path), HiveWriter._file
+    before, path_of = files(tmp_path), HiveWriter._file
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(HiveWriter, "_file", lambda self, value: 1 / (int(value) - 17) and folder(self, value))
+        patch.setattr(HiveWriter, "_file", lambda self, value, n: 1 / (int(value) - 17) and path_of(self, value, n))
         kmeans.predict_to(file, tmp_path / "out", partition_by="cluster")
     assert files(tmp_path) == before
     kmeans.predict_to(file, tmp_path / "out", partition_by="cluster")

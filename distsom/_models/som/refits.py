@@ -11,7 +11,7 @@ from ..._answers.summaries import levels_of
 from ..._errors import InputError
 from ..._execution import Blocks
 from ..._numerics import Array
-from ..._numerics.agreement import adjusted_rand_index, by_group
+from ..._numerics.agreement import adjusted_rand_index
 from ..._passes import Trainer
 from ..._passes.results import Stability
 from ..._quantizer import Quantizer
@@ -25,7 +25,8 @@ _FEWEST_IN_CURVE, _MOST_IN_CURVE = 20, 60  # The numbers of groups at which the 
 
 
 def _by_groups(table: sparse.csr_array, own: Array, other: Array) -> sparse.csr_array:
-    return by_group(by_group(table, own).T.tocsr(), other).T.tocsr()
+    shape, rows = (own.max() + 1, other.max() + 1), np.repeat(own, np.diff(table.indptr))
+    return sparse.csr_array((table.data, (rows, other[table.indices])), shape)
 
 
 def _likely_grouping(fitted: FittedMap, hits: Array, groups: Array) -> Grouping:
