@@ -2,54 +2,55 @@
 
 import itertools
 import operator
+import string
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import fsspec
 
 _THREADS, _PAGE = 32, 1000
+_HIGHEST = "\U0010ffff"  # No character sorts after it.
 
 
 class _Range(NamedTuple):
-    after: str
-    last: str | None  # None stands for no limit.
-
-    def holds(self, key: str) -> bool:
-        return self.after < key and (self.last is None or key <= self.last)
+    prefix: str
+    after: str = ""
 
 
 class _NotInOrder(Exception):
     pass
 
 
-def _rest(whole: _Range, keys: list[str], n_fixed: int) -> list[_Range]:
-    """What a page has left of a range, cut where the next keys would lie if these count up."""
+def _rest(whole: _Range, keys: list[str]) -> list[_Range]:
+    """What a page has left of a range, by the place at which a key first differs from the page's last.
+
+    Each higher digit there gets a range of its own, since that is where the next keys lie if these count up.
+    """
     last = keys[-1]
-    n_varying = 1 + sum(1 for _ in itertools.takewhile(bool, map(operator.eq, keys[0], last)))
-    cuts = [
-        last[:place] + digit
-        for place in range(n_fixed, min(n_varying, len(last)))
-        if last[place].isdigit()
-        for digit in "123456789"
-    ]
-    rest = whole._replace(after=last)
-    ends: list[str | None] = [*sorted(cut for cut in cuts if rest.holds(cut) and cut != rest.last), rest.last]
-    return [_Range(after or last, end) for after, end in zip([last, *ends], ends, strict=False)]
+    n_shared = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, keys[0], last)))
+    end = max(min(n_shared + 1, len(last)), len(whole.prefix))
+    found = [_Range(last[:end], last)]
+    for place in range(len(whole.prefix), end):
+        digits = [digit for digit in string.digits if last[place] in string.digits and digit > last[place]]
+        found += [_Range(last[:place] + digit) for digit in digits]
+        found.append(_Range(last[:place], last[:place] + max([last[place], *digits]) + _HIGHEST))
+    return found
 
 
 def _in_ranges(fs: Any, bucket: str, prefix: str) -> dict[str, dict[str, Any]]:
     def page(wanted: _Range) -> tuple[list[dict[str, Any]], list[_Range]]:
-        start = {"StartAfter": wanted.after} if wanted.after else {}
-        answer = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=_PAGE, **start, **fs.req_kw)
+        options = {"StartAfter": wanted.after, **fs.req_kw} if wanted.after else fs.req_kw
+        answer = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=wanted.prefix, MaxKeys=_PAGE, **options)
         entries = answer.get("Contents", [])
         keys, has_more = [entry["Key"] for entry in entries], answer.get("IsTruncated")
         if keys != sorted(keys) or (has_more and not keys) or (keys and keys[0] <= wanted.after):
             raise _NotInOrder
-        rest = _rest(wanted, keys, len(prefix)) if has_more and wanted.holds(keys[-1]) else []
-        return [entry for entry in entries if wanted.holds(entry["Key"])], rest
+        return entries, _rest(wanted, keys) if has_more else []
 
     found: dict[str, dict[str, Any]] = {}
-    ranges = [_Range("", None)]
+    ranges = [_Range(prefix)]
     with ThreadPoolExecutor(_THREADS) as pool:
         while ranges:
             pages = list(pool.map(page, ranges))
@@ -58,12 +59,17 @@ def _in_ranges(fs: Any, bucket: str, prefix: str) -> dict[str, dict[str, Any]]:
     return dict(sorted(found.items()))
 
 
+def _lists_in_order(fs: Any, bucket: str) -> bool:
+    """Only Amazon's ordinary buckets are known to. SeaweedFS, for one, leaves keys out if it starts within a folder."""
+    if not hasattr(fs, "call_s3") or fs.version_aware or bucket.endswith("--x-s3"):
+        return False
+    return (urlsplit(fs.s3.meta.endpoint_url).hostname or "").endswith(".amazonaws.com")
+
+
 def objects_below(fs: fsspec.AbstractFileSystem, folder: str) -> dict[str, Any]:
-    """What a listing says of each, by its path. Amazon's directory buckets do not list their keys in order."""
+    """What a listing says of each, by its path."""
     bucket, _, key = folder.partition("/")
-    if hasattr(fs, "call_s3") and not fs.version_aware and not bucket.endswith("--x-s3"):
-        try:
+    if _lists_in_order(fs, bucket):
+        with suppress(_NotInOrder, FileNotFoundError):
             return _in_ranges(fs, bucket, f"{key}/".lstrip("/"))
-        except (_NotInOrder, FileNotFoundError):
-            pass
     return fs.find(folder, detail=True)

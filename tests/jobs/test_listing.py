@@ -7,16 +7,18 @@ from distsom._data import listing
 
 
 class Bucket:
-    """What S3 answers when it is asked for a page of keys."""
+    """What Amazon's S3 is documented to answer when it is asked for a page of keys."""
 
     version_aware, req_kw = False, {}
+    s3 = mock.Mock(**{"meta.endpoint_url": "https://s3.eu-west-1.amazonaws.com"})
 
     def __init__(self, keys):
-        self.keys, self.n_requests = sorted(keys), 0
+        self.keys, self.n_requests, self.n_sent = sorted(keys), 0, 0
 
     def call_s3(self, method, Bucket, Prefix, MaxKeys, StartAfter=""):
         self.n_requests += 1
         keys = [key for key in self.keys[bisect.bisect(self.keys, StartAfter) :] if key.startswith(Prefix)]
+        self.n_sent += len(keys[:MaxKeys])
         return {"Contents": [{"Key": key, "Size": 1} for key in keys[:MaxKeys]], "IsTruncated": len(keys) > MaxKeys}
 
 
@@ -36,4 +38,4 @@ def test_counted_names_take_few_rounds(pattern):
         mock.patch.object(listing.ThreadPoolExecutor, "map", side_effect=map) as rounds,
     ):
         assert len(listing.objects_below(bucket, "bucket/a")) == 6000
-    assert rounds.call_count <= 10 and bucket.n_requests < 3 * 600
+    assert rounds.call_count <= 10 and bucket.n_requests < 4 * 600 and bucket.n_sent == 6000

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import distsom
-from distsom._data.listing import objects_below
+from distsom._data import listing
 from tests.support import BIN, ROOT, bits, blobs, free_port, run, wait_for
 from tests.system.programs import background
 
@@ -95,8 +95,14 @@ def test_predictions_go_on_from_their_finished_parts(engine, som, s3, kill, tmp_
     assert s3.info(f"{out}/nodes/_SUCCESS", refresh=True)["LastModified"] == written
 
 
-def test_a_real_store_lists_the_same_in_ranges(s3):
-    s3.pipe({f"bucket/listed/{name}": b"1" for i in range(700) for name in (f"a/c/{i}/0", f"part-{i:08}", f"a.{i}")})
-    found, expected = objects_below(s3, "bucket/listed"), s3.find("bucket/listed", detail=True)
+@pytest.mark.parametrize("patterns", [["part-{:08}"], ["a/c/{}/0", "b/c/{}"], ["a/c/{}/0", "a.{}", "a{}"]])
+def test_a_store_with_an_order_of_its_own_loses_no_key(s3, patterns, tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "_PAGE", 7)
+    folder = f"bucket/{tmp_path.name}"
+    s3.pipe({f"{folder}/{pattern.format(number)}": b"1" for number in range(230) for pattern in patterns})
+    found, expected = listing.objects_below(s3, folder), s3.find(folder, detail=True)
     assert {path: own["ETag"] for path, own in found.items()} == {path: own["ETag"] for path, own in expected.items()}
-    assert len(found) == 2100
+    assert len(found) == 230 * len(patterns)
+    if len(patterns) == 1:  # Within one folder, its order is Amazon's.
+        ranged = listing._in_ranges(s3, "bucket", f"{tmp_path.name}/")
+        assert [(path, own["ETag"]) for path, own in ranged.items()] == [(p, own["ETag"]) for p, own in found.items()]
