@@ -101,7 +101,7 @@ def test_private_rows_are_private_while_they_are_written_too(name, monkeypatch):
     monkeypatch.setattr(
         output,
         "_write_block",
-        lambda to, *rest: [modes.append(os.stat(to.stage.parent.path).st_mode), write(to, *rest)],
+        lambda to, *rest: modes.append(os.stat(to.stage.parent.path).st_mode) or write(to, *rest),
     )
     MODEL.predict_to(FRAME, name)
     assert list(map(stat.S_IMODE, modes)) == [0o700]
