@@ -21,6 +21,8 @@ from .rows import duplicates, sample
 from .sweep import sweep
 from .use import convert, evaluate, info, predict, report, stability
 
+_TERMINATED = 143
+
 
 def _as_flag(advice: re.Match[str]) -> str:
     flag, value = f"--{advice[1].replace('_', '-')}", advice[2].strip('"')
@@ -42,8 +44,8 @@ def _outcome(error: BaseException) -> tuple[int, str]:
     """The exit status, and what to say."""
     if isinstance(error, click.ClickException):
         return error.exit_code, error.format_message()
-    if isinstance(error, SystemExit):
-        return error.code if isinstance(error.code, int) else 1, "Stopped by a signal."
+    if isinstance(error, SystemExit):  # Ray has a handler of its own for SIGTERM, which exits with 15 or even 1.
+        return _TERMINATED, "Stopped by a signal."
     if isinstance(error, KeyboardInterrupt):
         return 1, "Interrupted."
     from .._data.faults import may_pass
@@ -68,6 +70,8 @@ class _Commands(click.Group):
             (status, text), is_plain = _outcome(error), is_plain_text()
             ctx.obj.end(status, text)
             is_worded = isinstance(error, InputError | OSError | MemoryError | ImportError)
+            if isinstance(error, SystemExit):
+                raise SystemExit(status) from None
             if not is_plain and (is_worded or isinstance(error, click.ClickException)):
                 raise click.exceptions.Exit(status) from None
             if isinstance(error, BrokenPipeError) or not is_worded:

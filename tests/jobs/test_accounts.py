@@ -107,6 +107,8 @@ def test_the_exit_status_says_whether_to_try_again():
     assert invoke(*FIT, "--engine", f"tcp://{nobody}", "--timeout", "0.3").exit_code == 75
     with mock.patch.object(distsom.SOM, "fit", side_effect=LostCluster("lost")):
         assert invoke(*FIT).exit_code == 75
+    with mock.patch.object(distsom.SOM, "fit", side_effect=SystemExit(1)):  # As Ray ends a wait on SIGTERM.
+        assert invoke(*FIT).exit_code == 143
     with mock.patch.object(faults, "_PAUSES", (0,)):
         result = invoke("info", f"http://me:secret@{nobody}/a.csv?token=secret", "--record", "run.json")
     assert result.exit_code == 75 and "secret" not in Path("run.json").read_text() + result.stderr

@@ -62,7 +62,7 @@ def killed_and_run_again(engine, arguments, n_before, kill, folder):
     with background(command, folder / "first", env=env | {"TALLY": str(tally)}) as first:
         wait_for(lambda: n_read() >= n_before or first.poll() is not None, 120)
         first.send_signal(kill)
-        assert first.wait(60) not in (0, 1, 2)
+        assert first.wait(60) == (143 if kill == signal.SIGTERM else -kill)
     n_first = n_read()
     with background(command, folder / "second", env=env | {"TALLY": str(tally)}) as second:
         assert second.wait(120) == 0
