@@ -156,6 +156,19 @@ class Table(ABC):
     def innermost(self) -> "Table":
         return self
 
+    @property
+    def is_held_in_memory(self) -> bool:
+        """Whether its rows lie in the caller's memory or in Ray's, so that no worker can read them for itself."""
+        return self.in_memory or self.innermost.is_on_ray
+
+    @property
+    def file_totals(self) -> dict[str, int]:
+        """For logs and model files."""
+        return {"n_files": len(self.files), "n_bytes": sum(self.file_sizes)} if self.file_sizes else {}
+
+    def no_rows(self, more: str = "") -> InputError:
+        return InputError(f"{self.name} has no rows{' that pass the filter in where' * self.filters_rows}{more}.")
+
     @functools.cached_property
     def starts(self) -> list[int]:
         """The number of each partition's first row, and then the number of rows, if they have been counted."""

@@ -156,7 +156,8 @@ def _leave(place: Workplace, may_return: bool) -> None:
 @contextmanager
 def workplace(target: Location, job: str | None = None, perform: Perform | None = None) -> Iterator[Workplace]:
     """`job` is the key of all that the output depends on. The output itself must go into the folder "output"."""
-    real, name = through_links(target), f".{through_links(target).name}.job-{job}.partial"
+    real = through_links(target)
+    name = f".{real.name}.job-{job}.partial"
     root = replace(real.parent / name, shown=target.shown)
     with writing(target):
         make_parent(real)

@@ -170,9 +170,8 @@ class Dataset:
         """Tell the log what a job reads."""
         table = self.table
         sizes = {"n_rows": self.n_samples, "n_features": len(self.features), "n_blocks": self.n_blocks}
-        files = {"n_files": len(table.files), "n_bytes": sum(table.file_sizes)} if table.file_sizes else {}
-        facts: dict[str, Any] = {"name": table.name, "format": table.details.get("format"), **sizes, **files}
-        say(f"Reading {table.name}", False, event="source", **facts)
+        facts: dict[str, Any] = {"name": table.name, "format": table.details.get("format"), **sizes}
+        say(f"Reading {table.name}", False, event="source", **facts | table.file_totals)
 
     def with_request(self, request: Request) -> "Dataset":
         """The same source under another request."""

@@ -142,7 +142,7 @@ class Blocks:
 
     @functools.cached_property
     def _are_self_contained(self) -> bool:
-        if any(table.in_memory or table.innermost.is_on_ray for table in self.tables.values()):
+        if any(table.is_held_in_memory for table in self.tables.values()):
             return False
         may_share_reads = bool(self.cuts) or len(self.tables) > 1
         return not (may_share_reads and any(map(needs_other_tasks, map(self._reading, range(self.n_blocks)))))
@@ -207,7 +207,7 @@ class Blocks:
     def _require_rows(self) -> None:
         """A frame may be one batch of many, as in `map_partitions`, and some of those are empty."""
         if self.n_rows == 0 and not (self.table.in_memory and self.table.empty_index is not None):
-            raise InputError(f"{self.table.name} has no rows.")
+            raise self.table.no_rows()
 
     def mapping(
         self, function: Callable[[int, Block], object], name: str, *suffix: int

@@ -19,7 +19,7 @@ from .._data.packing import key_of
 from .._data.workplace import Parts
 from .._data.writers.base import as_arrow
 from .._data.writers.output import Output
-from .._errors import InputError, warn
+from .._errors import warn
 from .._numerics import Array
 from .blocks import Blocks
 from .engines.base import Opaque
@@ -163,7 +163,7 @@ def map_to_file(
     blocks = blocks.for_results_of(row_bytes(empty))
     blocks = blocks.of_equal_length() if output.writer.needs_equal_blocks else blocks
     if blocks.n_rows == 0:
-        raise InputError(f"{blocks.table.name} has no rows.")
+        raise blocks.table.no_rows()
     job = job and key_of(job, output.writer.task_name, blocks.starts)
     if is_written(output.target, job, blocks, verbose):
         return

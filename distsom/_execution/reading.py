@@ -26,7 +26,7 @@ def scan(table: Table, task_name: str, names: Sequence[str], function: Callable[
     require_its_engine(table)
     require_seen(table.innermost.need_of_workers())
     read = functools.partial(_scanning, table, names, function)
-    return Reads(read, len(table.partitions), not (table.in_memory or table.innermost.is_on_ray)).map(task_name)
+    return Reads(read, len(table.partitions), not table.is_held_in_memory).map(task_name)
 
 
 def scan_here(

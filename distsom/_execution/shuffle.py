@@ -14,7 +14,6 @@ import numpy as np
 from .._data import Block
 from .._data.table import Read
 from .._data.writers.spills import SEGMENT, Spills
-from .._errors import InputError
 from .._numerics import Array
 from .blocks import Blocks
 from .steps import Steps
@@ -91,7 +90,7 @@ class Shuffle:
         """The pass that spills the rows. The function also gives what `check` has found of its block."""
         results, sums = zip(*self.steps.of_blocks(blocks, function, "spill-rows"), strict=True)
         if not (total := np.sum(sums, axis=0))[0]:
-            raise InputError(f"{blocks.table.name} has no rows.")
+            raise blocks.table.no_rows()
         check.finalize(total)
         return results
 

@@ -111,6 +111,9 @@ class Together(Statistic):
         return self.parts[0].progress_error(result[0])
 
 
+UNUSABLE = ", or each is empty or has a weight of zero"
+
+
 class NoRows(Exception):
     """Raised by `finalize` where the result is a mean over no rows. The pass adds the name of the data."""
 
@@ -166,6 +169,6 @@ def compute(
             with serial_blas():
                 result = statistic.finalize(total[0])
         except NoRows:
-            raise InputError(f"{blocks.table.name} has no rows, or each is empty or has a weight of zero.") from None
+            raise blocks.table.no_rows(UNUSABLE) from None
         current.error = statistic.progress_error(result)
     return result

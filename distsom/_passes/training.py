@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import __version__
-from .._errors import InputError, listing, warn, warn_of_skipped
+from .._errors import listing, warn, warn_of_skipped
 from .._execution import Blocks, Progress
 from .._execution.shelf import Shelf
 from .._log import timestamp
@@ -136,16 +136,14 @@ def _warn_of_one_column(job: Job, names: Sequence[str], n_rows: int) -> None:
 
 def _made_of(blocks: Blocks) -> dict[str, object]:
     """A table's name holds no credential."""
-    table = blocks.table
-    files = {"n_files": len(table.files), "n_bytes": sum(table.file_sizes)} if table.file_sizes else {}
     made = {"version": __version__, "time": timestamp(time.time())}
-    return {**made, "source": table.name, "n_rows": blocks.n_rows, **files}
+    return {**made, "source": blocks.table.name, "n_rows": blocks.n_rows, **blocks.table.file_totals}
 
 
 def training_blocks(blocks: Blocks) -> Blocks:
     blocks = blocks.counted()
     if not blocks.n_rows:
-        raise InputError(f"{blocks.table.name} has no rows (0 samples), and a fit needs at least 1.")
+        raise blocks.table.no_rows(" (0 samples), and a fit needs at least 1")
     return blocks
 
 

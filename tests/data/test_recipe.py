@@ -281,3 +281,21 @@ def test_a_sheets_word_in_doubt_must_be_settled(suffix):
             model.summarize(with_sheet(suffix, **options), by="region")
     assert with_sheet(suffix, categorical="region", words="NA").feature_names == ["x", "region=Europe", "region=NA"]
     assert with_sheet(suffix, categorical="region", missing_values="NA").feature_names == ["x", "region=Europe"]
+
+
+def test_a_filter_that_leaves_no_rows_is_named_as_the_cause(in_tmp, rng):
+    frame = pd.DataFrame(rng.normal(size=(50, 2)), columns=["a", "b"])
+    frame.to_parquet("rows.parquet")
+    model, none = distsom.KMeans(2).fit(frame), distsom.open_dataset("rows.parquet", where="a > 100")
+    for call in (
+        distsom.KMeans(2).fit,
+        model.evaluate,
+        model.summarize,
+        model.fit_outliers,
+        lambda data: model.sample(data, 2),
+        lambda data: model.predict_to(data, "out.parquet"),
+        lambda data: model.predict_to(data, "out/", partition_by="cluster"),
+        lambda data: data.write("copy.parquet"),
+    ):
+        with refused("rows.parquet has no rows that pass the filter in where"):
+            call(none)

@@ -1,6 +1,7 @@
 """What an engine must do: run graphs, and say what it has to run them with."""
 
 import functools
+import pkgutil
 import uuid
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -20,6 +21,7 @@ Graph: TypeAlias = dict[Hashable, GraphNode]
 Event: TypeAlias = dict[str, str | float]
 Watch: TypeAlias = Mapping[Hashable, Callable[[], None]]
 TIMEOUT = 30
+VERSION_QUESTION = functools.partial(pkgutil.resolve_name, "distsom:__version__")  # It is unpickled without distsom.
 PROGRAM_BYTES = 330 * 10**6  # A worker that has loaded distsom and its compiled kernels.
 
 # For each version of Linux's control groups: the folder, the file of used memory, and the part that can be reclaimed.
@@ -86,10 +88,15 @@ def free_memory() -> int:
     return free
 
 
-def check_version(who: str, version: object) -> None:
+def other_version(who: str, its: object, the_drivers: str) -> ImportError:
     """Another version may compute other sums, or none."""
-    if version != __version__:
-        raise ImportError(f"{who} has distsom {version}, but the driver has {__version__}. Install the same on all.")
+    return ImportError(f"{who} has distsom {its}, but the driver has {the_drivers}. Install the same on all.")
+
+
+def check_version(who: str, answer: object) -> None:
+    """On the driver, for an answer to `VERSION_QUESTION`."""
+    if answer != __version__:
+        raise other_version(who, answer, __version__)
 
 
 class Engine(ABC):

@@ -1,7 +1,6 @@
 """What a Dask cluster has, and whether it can go on with a job."""
 
 import math
-import pkgutil
 import time
 import weakref
 from collections.abc import Iterator
@@ -14,14 +13,13 @@ from dask.utils import format_bytes
 
 from ..._errors import InputError, LostCluster
 from ..._urls import safe_url
-from .base import PROGRAM_BYTES, check_version
+from .base import PROGRAM_BYTES, VERSION_QUESTION, check_version
 from .internals import adaptive_clusters, wake_stranded_tasks
 from .waiting import TICK, WaitTimer
 
 Workers: TypeAlias = dict[str, dict[str, Any]]  # What the scheduler knows of each, by its address.
 
 _MORE_MEMORY = "Give each worker more memory or fewer threads."
-_QUESTION = pkgutil.resolve_name, "distsom:__version__"  # It needs no distsom itself.
 # For each client whose scheduler has our version, the workers that have it.
 _checked: weakref.WeakKeyDictionary[distributed.Client, set[str]] = weakref.WeakKeyDictionary()
 
@@ -75,7 +73,7 @@ class Cluster:
     def check_installed(self) -> None:
         """Otherwise the first task fails to unpickle, in whichever way."""
         try:
-            answer = self.client.run_on_scheduler(*_QUESTION)
+            answer = self.client.run_on_scheduler(VERSION_QUESTION)
         except ImportError as error:
             answer = error
         _check_answer(f"The Dask scheduler {self._address}", answer)
@@ -84,7 +82,7 @@ class Cluster:
 
     def check_newcomers(self) -> None:
         if newcomers := list(self.workers().keys() - _checked[self.client]):
-            for address, answer in self.client.run(*_QUESTION, workers=newcomers, on_error="return").items():
+            for address, answer in self.client.run(VERSION_QUESTION, workers=newcomers, on_error="return").items():
                 if isinstance(answer, str | ImportError):  # Otherwise the worker has gone.
                     _check_answer(f"The Dask worker {address}", answer)
             _checked[self.client].update(newcomers)

@@ -1,9 +1,7 @@
 """A Ray cluster, running the same Dask graphs with one Ray task for each graph task."""
 
-import functools
 import logging
 import os
-import pkgutil
 import time
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -21,7 +19,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ... import __version__
 from ..._errors import LostCluster
 from ..._urls import safe_url
-from .base import Capacity, Engine, Event, Graph, Watch, check_version, has_runs, in_order
+from .base import VERSION_QUESTION, Capacity, Engine, Event, Graph, Watch, check_version, has_runs, in_order
 from .internals import as_tasks, only_needed, ray_switch_off
 from .ray_cluster import Cluster, answers
 from .ray_worker import TaskInputs, execute, set_gauges
@@ -116,8 +114,7 @@ class RayEngine(Engine):
         return Team(self._cluster.team_size())
 
     def check_installed(self) -> None:
-        question = functools.partial(pkgutil.resolve_name, "distsom:__version__")
-        for host, version in self.on_each_host(question).items():
+        for host, version in self.on_each_host(VERSION_QUESTION).items():
             check_version(f"The Ray node {host}", version)
 
     def on_each_host(self, question: Callable[[], Any]) -> dict[str, Any]:

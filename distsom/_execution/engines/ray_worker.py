@@ -9,7 +9,7 @@ from dask.task_spec import Task
 from ray.util import metrics
 
 from ... import __version__
-from .base import Event
+from .base import Event, other_version
 
 _GAUGES = {
     "pass": "The number of the pass that ended last",
@@ -37,8 +37,7 @@ def _first_copy(run: str, name: Hashable) -> list[object]:
 def execute(task: Task, inputs: TaskInputs, *values: Any) -> tuple[object, dict[Hashable, ray.ObjectRef]]:
     """The task's value, and references to its new hints, by which the driver also sees an error."""
     if inputs.version != __version__:  # The node has joined since the driver asked.
-        node = ray.util.get_node_ip_address()
-        raise ImportError(f"The Ray node {node} has distsom {__version__}, but the driver has {inputs.version}.")
+        raise other_version(f"The Ray node {ray.util.get_node_ip_address()}", __version__, inputs.version)
     given = dict(zip(inputs.names, values, strict=False))
     for name in inputs.constant:
         first = _first_copy(inputs.run, name)
