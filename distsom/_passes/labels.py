@@ -47,7 +47,9 @@ def required_labels(rows: Rows, may_lack: bool = False) -> tuple[Array, Array]:
     where = rows.block.partition.where
     classes, codes = _encode(rows.labels, rows.weights)
     if not may_lack and (empty := np.flatnonzero((codes < 0) & (rows.weights > 0))).size:
-        raise InputError(f"{where(empty[0])}: the label is empty (NaN).")
+        raise InputError(
+            f'{where(empty[0])}: the label is empty (NaN). Fill it, or leave it out as missing="skip" does.'
+        )
     for code, label in enumerate(classes if classes.dtype.kind in "fO" else ()):
         if isinstance(label, float | np.floating) and not float(label).is_integer():
             raise InputError(

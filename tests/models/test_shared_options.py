@@ -114,6 +114,8 @@ def test_skipping_is_dropping_but_each_row_keeps_its_place(model, tmp_path):
 def test_a_network_skips_rows_without_a_label(labels):
     kind = functools.partial(RBFRegressor if labels.dtype == float else RBFClassifier, **PLAIN)
     some = pd.Series(labels).where(WHOLE)
+    with refused(r'is empty \(NaN\)\. Fill it, or .* missing="skip"'):
+        kind(centers=X[:9], missing="ignore").fit(X, some)
     found, expected = kind(centers=X[:9], missing="skip").fit(X, some), kind(centers=X[:9]).fit(X[WHOLE], labels[WHOLE])
     np.testing.assert_allclose(found.weights_, expected.weights_, atol=1e-6)
     assert found.score(X, some) == pytest.approx(expected.score(X[WHOLE], labels[WHOLE]))
