@@ -14,7 +14,7 @@ from tests.isolation import isolate
 
 USUAL = [
     "som", "kmeans", "passes", "rbf", "distances", "latency", "startup", "reading", "scaling", "limits", "summaries",
-    "cluster", "scale", "planning",
+    "cluster", "scale", "planning", "outliers",
 ]  # fmt: skip
 ON_REQUEST = ["published", "billion", "formats", "embeddings", "rows", "predicting"]
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"

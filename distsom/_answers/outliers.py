@@ -2,18 +2,25 @@
 
 A new row lies beyond the farthest of n others with a chance of 1 / (n + 1). So a node with few rows cannot tell its own
 high quantile. Such nodes pool their rows' distances, each as a multiple of its node's usual one.
+
+A node with few rows also lies closer to the rows that made it than to new ones. So where the rows are those of the fit,
+each counts with the distance that it would have if the fit had not seen it.
 """
 
 import numpy as np
 
 from .._dataset import Dataset
 from .._errors import InputError, check_number
+from .._execution import Blocks
 from .._numerics import Array
 from .._numerics.quantiles import sorted_quantiles
 from .._numerics.sampling import Drawing, Sample, priority_keys
+from .._numerics.search import Match
 from .._numerics.sums import divide
-from .._passes import Rows, Statistic, checked_pass, run
+from .._passes import Rows, Statistic, Together, checked_pass, once, run
+from .._passes.checksum import Fingerprint
 from .._passes.quantiles import Quantiles
+from .._passes.statistic import UNUSABLE
 from .._passes.tabulation import CellSums, Tabulation, spread_out
 from .._quantizer import Fitted
 from .._quantizer.quantizer import nearest_with
@@ -22,6 +29,7 @@ from .summaries import cell_totals
 _FEWEST_BEYOND = 10  # Rows that a node must have beyond its quantile, to go by its own.
 _SAMPLED = 200_000
 _PRIOR_ROWS = 3  # A node's usual distance is drawn toward that of all rows, as by so many more.
+_ALONE = 0.9  # A row with more than this share in its node is all that holds the node in its place.
 
 
 class _SomeMatches(Statistic):
@@ -33,6 +41,38 @@ class _SomeMatches(Statistic):
 
     def finalize(self, total: Drawing) -> Sample:
         return total.finished()
+
+
+class _AsIfNew(Together):
+    """Its parts see training rows at the distances of new ones.
+
+    Without a row whose share in it is s, a node would lie 1 / (1 - s) times as far. The fit has also chosen which rows
+    go together, which is allowed for by applying that factor twice. No row lies farther than its second node does.
+    """
+
+    def __init__(self, pooled_weights: Array, *parts: Statistic) -> None:
+        super().__init__(*parts)
+        self.pooled_weights = pooled_weights
+
+    def chunk(self, rows: Rows) -> list[object]:
+        (node, second), (distance, to_second) = rows.ranked(2)
+        share = divide(rows.weights, self.pooled_weights[node], 0.0)
+        power = 4 if rows.quantizer.matching.distance.ignores_scale else 2  # Such a distance is a squared length.
+        stretched = np.minimum(distance / (1 - np.minimum(share, _ALONE)) ** power, to_second)
+        return super().chunk(rows.with_match(Match(node, np.where(share > _ALONE, to_second, stretched), second)))
+
+
+def _of_new_rows(
+    fitted: Fitted, blocks: Blocks, statistics: list[Statistic], totals: CellSums, verbose: bool
+) -> tuple[CellSums, Sample] | None:
+    """The results of these statistics for rows like the fit's, or None if these are not the fit's own."""
+    known, n_nodes = fitted.setup.training_rows, len(fitted.quantizer.nodes)
+    if known is None or n_nodes == 1 or (blocks := blocks.counted()).n_rows != known[0]:
+        return None
+    pooled = fitted.pooled_weights(spread_out(totals.counts[:, 1], totals.cells, n_nodes, 0.0))
+    statistic = _AsIfNew(pooled, *statistics, Fingerprint(known[0], fitted.n_features))
+    totals, sample, fingerprint = run(once(statistic, fitted.quantizer), blocks, verbose)
+    return (totals, sample) if fingerprint == known[1] else None
 
 
 def _pooled_limits(totals: CellSums, sample: Sample, quantile: float, is_small: Array) -> Array:
@@ -53,12 +93,16 @@ def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool
         raise InputError(f"quantile must lie above 0 and be at most 1, not {quantile!r}.")
     n_nodes, blocks = len(fitted.quantizer.nodes), data.blocks(fitted.missing)
     tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
-    totals, sample = run(checked_pass(fitted, cell_totals(tabulation, 1), _SomeMatches()), blocks, verbose)
+    statistics = [cell_totals(tabulation, 1), _SomeMatches()]
+    totals, sample = run(checked_pass(fitted, *statistics), blocks, verbose)
     if not len(totals.cells):
-        raise InputError(f"{data.table.name} has no rows, or each is empty or has a weight of zero.")
-    quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
-    found = run(quantiles.passes(), blocks, verbose)[:, 0, 0]
-    if (is_small := totals.counts[:, 0] * (1 - quantile) < _FEWEST_BEYOND).any():
+        raise data.table.no_rows(UNUSABLE)
+    is_small, found = totals.counts[:, 0] * (1 - quantile) < _FEWEST_BEYOND, totals.range.high[:, 0]
+    if not is_small.all():
+        quantiles = Quantiles(blocks, fitted.quantizer, tabulation, totals, np.array([float(quantile)]))
+        found = run(quantiles.passes(), blocks, verbose)[:, 0, 0]
+    if is_small.any():
+        totals, sample = _of_new_rows(fitted, blocks, statistics, totals, verbose) or (totals, sample)
         pooled = _pooled_limits(totals, sample, quantile, is_small)
         found = np.where(is_small, pooled, found) if quantile < 1 else np.maximum(pooled, found)
     limits = spread_out(found, totals.cells, n_nodes, np.nan)

@@ -93,6 +93,11 @@ class Rows:
         twin.known_match = self.known_match
         return twin
 
+    def with_match(self, match: Match) -> "Rows":
+        twin = Rows(self.block, self._quantizer, self.columns.feature_names, self._second)
+        twin.known_match = match
+        return twin
+
     def subset(self, chosen: slice | Array) -> "Rows":
         """Some of the rows, without the further columns. There may be none."""
         some = Rows(self.block.part(chosen), self._quantizer)

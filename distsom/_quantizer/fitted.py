@@ -168,6 +168,10 @@ class Fitted(ABC):
     def _choices(self) -> Attributes:
         return {}
 
+    def pooled_weights(self, weights: Array) -> Array:
+        """From the weight of each node's own rows, that of all the rows whose mean it is."""
+        return weights
+
     def training_distances(self, rows: Array) -> Match:
         """For normalised training rows: how far from a node such rows usually lie."""
         return self.quantizer.search.nearest(rows)

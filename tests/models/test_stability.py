@@ -1,7 +1,9 @@
 import json
 
+import dask.dataframe as dd
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import distsom
@@ -85,9 +87,32 @@ def test_about_one_new_row_in_a_hundred_is_an_outlier(model, rng):
     assert 0.006 < model.fit(known).fit_outliers(known).assign(new).outlier.mean() < 0.016
 
 
-def test_small_clusters_take_their_limits_from_rows_that_they_were_not_fitted_to(rng):
-    known, others, new = np.split(rng.standard_t(8, size=(28_000, 10)), [4000, 8000])
-    assert 0.006 < KMeans(200, random_state=0).fit(known).fit_outliers(others).assign(new).outlier.mean() < 0.016
+@pytest.mark.parametrize(
+    "model",
+    [
+        KMeans(200, random_state=0),
+        KMeans(800, random_state=0),
+        KMeans(400, distance="cosine", random_state=0),
+        SOM((20, 20), sigma_end=0.2),
+        SOM((20, 20), sigma_end=0.2, distance="manhattan"),
+    ],
+    ids=str,
+)
+def test_nodes_of_few_rows_mark_about_as_many_whether_or_not_the_fit_saw_the_rows(model, rng):
+    shares = []
+    for _ in range(3):  # Only 40 rows of a draw lie beyond the quantile, so one draw is noisy.
+        known, others, new = np.split(rng.standard_t(8, size=(18_000, 10)), [4000, 8000])
+        model.fit(known)
+        shares.append([model.fit_outliers(rows).assign(new).outlier.mean() for rows in (known, others)])
+    assert np.mean(shares, axis=0) == pytest.approx([0.0125, 0.01], rel=0.5)
+
+
+@pytest.mark.parametrize("form", [ragged, sparse.csr_array, lambda X: dd.from_array(X, chunksize=300)])
+def test_the_training_rows_are_known_in_any_form(form, rng):
+    X = rng.normal(size=(1000, 5))
+    model = KMeans(100, random_state=0).fit(X)
+    limits = model.fit_outliers(X).outlier_limits_
+    assert model.fit_outliers(form(X)).outlier_limits_ == pytest.approx(limits, rel=1e-6)
 
 
 @pytest.mark.parametrize("kind", [KMeans, SOM])

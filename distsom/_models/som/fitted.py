@@ -70,6 +70,11 @@ class FittedMap(Fitted):
     def prototypes(self) -> Array:
         return super().prototypes().reshape(self.codebook.shape)
 
+    def pooled_weights(self, weights: Array) -> Array:
+        if not self.history:
+            return weights
+        return self.grid.smooth(weights, self.history[-1]["sigma"], self.setup.arguments["neighborhood"] == "bubble")
+
     @property
     def _predicts_labels(self) -> bool:
         return self.setup.model != "SOM"
