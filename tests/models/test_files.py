@@ -11,9 +11,11 @@ import pytest
 from sklearn.base import clone
 
 import distsom
+from distsom._data import Location
 from distsom._errors import InputError
 from distsom._store import archive
 from tests.samples.record_formats import TABLE, answers, cases, cases_of, finish
+from tests.samples.stopped_fits import STOPPED, write_rows
 from tests.support import SAMPLES, before_each_pass, bits, blobs, damaged, interrupted, ragged, refused, rows_of, run
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -50,6 +52,17 @@ def test_every_format_version_opens_and_resumes(version, name):
     ):
         for key, value in answers(found, data).items():
             assert np.ravel(value).tolist() == pytest.approx(outputs[f"{name}.{key}"].ravel().tolist(), abs=1e-9)
+
+
+@pytest.mark.parametrize("version", range(3, archive.VERSION + 1))
+@pytest.mark.parametrize("name", STOPPED)
+def test_a_checkpoint_from_within_a_pass_or_a_start_resumes(name, version):
+    write_rows()
+    fit, stored = STOPPED[name][0], SAMPLES / f"format-{version}" / "stopped" / f"{name}.ckpt"
+    content = archive.read_archive(Location.of(stored), "checkpoint")
+    assert not content["finished"] and (content["passes"] or content["state"])
+    resumed, afresh = fit(shutil.copy(stored, ".")), fit(None)
+    assert resumed.score("rows-*.parquet") == pytest.approx(afresh.score("rows-*.parquet"), rel=1e-3)
 
 
 @pytest.mark.parametrize("version", range(2, archive.VERSION + 1))

@@ -5,6 +5,9 @@ It adds only what the folder lacks. To add a case later, run it with the release
 """
 
 import pickle
+import tempfile
+from contextlib import chdir
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -12,6 +15,7 @@ import pandas as pd
 
 import distsom
 from distsom._store.archive import VERSION
+from tests.samples.stopped_fits import STOPPED, write_rows
 from tests.support import SAMPLES, interrupted
 
 TABLE = SAMPLES / "tables" / "r-quoted.csv"
@@ -81,8 +85,9 @@ def finish(name, model, data):
 
 
 if __name__ == "__main__":
+    TABLE = TABLE.relative_to(Path.cwd())  # A model file names its source.
     folder = SAMPLES / f"format-{VERSION}"
-    folder.mkdir(exist_ok=True)
+    (folder / "stopped").mkdir(parents=True, exist_ok=True)
     outputs = dict(np.load(folder / "outputs.npz")) if (folder / "outputs.npz").exists() else {}
     for name, (model, data) in cases_of(VERSION).items():
         if (folder / f"{name}.npz").exists():
@@ -98,3 +103,9 @@ if __name__ == "__main__":
         if not path.exists():
             cases_of(VERSION)["network"][1].write(path)
     np.savez(folder / "outputs.npz", **outputs)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        write_rows()
+        for name, (fit, stopping) in STOPPED.items():
+            if not (path := folder / "stopped" / f"{name}.ckpt").exists():
+                with stopping():
+                    fit(path)
