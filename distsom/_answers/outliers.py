@@ -78,13 +78,18 @@ def _of_new_rows(
 def _pooled_limits(totals: CellSums, sample: Sample, quantile: float, is_small: Array) -> Array:
     """For each node that has rows."""
     (node, distance, weights), n_rows, mean = sample.fields, totals.counts[:, 0], totals.moments.mean[:, 0]
-    place, sums = np.searchsorted(totals.cells, node), n_rows * mean + _PRIOR_ROWS * np.average(mean, weights=n_rows)
+    usual = np.quantile(mean, 0.5, weights=n_rows, method="inverted_cdf")  # One wild cell would spoil a mean.
+    place, sums = np.searchsorted(totals.cells, node), n_rows * mean + _PRIOR_ROWS * usual
     # A new row has no part in its node's usual distance, so neither has a sampled one.
     ratios = divide(distance, np.maximum(sums[place] - distance, 0) / (n_rows[place] + _PRIOR_ROWS - 1), 0.0)
-    if is_small[place].sum() * (1 - quantile) >= _FEWEST_BEYOND:
-        ratios, weights = ratios[is_small[place]], weights[is_small[place]]
+    # A row that is alone at its node tells nothing of the spread around one, and is often a glitch.
+    has_company = n_rows[place] > 1
+    is_used = has_company if has_company.any() else ~has_company
+    if (is_used & is_small[place]).sum() * (1 - quantile) >= _FEWEST_BEYOND:
+        is_used &= is_small[place]
+    ratios, weights = ratios[is_used], weights[is_used]
     factor = sorted_quantiles(ratios[:, None], weights, np.array([len(ratios)]), np.array([quantile]), False).item()
-    return factor * sums / (n_rows + _PRIOR_ROWS)
+    return factor * np.where(n_rows > 1, sums / (n_rows + _PRIOR_ROWS), np.maximum(mean, usual))
 
 
 def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool) -> Array:

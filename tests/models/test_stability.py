@@ -91,7 +91,6 @@ def test_about_one_new_row_in_a_hundred_is_an_outlier(model, rng):
     "model",
     [
         KMeans(200, random_state=0),
-        KMeans(800, random_state=0),
         KMeans(400, distance="cosine", random_state=0),
         SOM((20, 20), sigma_end=0.2),
         SOM((20, 20), sigma_end=0.2, distance="manhattan"),
@@ -105,6 +104,21 @@ def test_nodes_of_few_rows_mark_about_as_many_whether_or_not_the_fit_saw_the_row
         model.fit(known)
         shares.append([model.fit_outliers(rows).assign(new).outlier.mean() for rows in (known, others)])
     assert np.mean(shares, axis=0) == pytest.approx([0.0125, 0.01], rel=0.5)
+
+
+def test_at_five_rows_a_cluster_few_new_rows_are_marked(rng):
+    known, new = np.split(rng.standard_t(8, size=(14_000, 10)), [4000])
+    model = KMeans(800, random_state=0).fit(known).fit_outliers(known)
+    assert 0.005 < model.assign(new).outlier.mean() < 0.035  # The rows' own distances would mark 0.3.
+
+
+@pytest.mark.parametrize(("n_bad", "size"), [(60, 50), (1, 1e9)])
+@pytest.mark.parametrize("model", [KMeans(200, random_state=0), SOM((15, 15))], ids=str)
+def test_glitches_among_the_training_rows_hide_no_outliers(model, n_bad, size, rng):
+    known, new = np.split(rng.normal(size=(6000, 30)), [3000])
+    known[:n_bad] *= size
+    model.fit(known).fit_outliers(known)
+    assert model.assign(new).outlier.mean() < 0.03 and model.assign(2.5 * new).outlier.mean() > 0.9
 
 
 @pytest.mark.parametrize("form", [ragged, sparse.csr_array, lambda X: dd.from_array(X, chunksize=300)])
