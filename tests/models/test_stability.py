@@ -87,6 +87,11 @@ def test_about_one_new_row_in_a_hundred_is_an_outlier(model, rng):
     assert 0.006 < model.fit(known).fit_outliers(known).assign(new).outlier.mean() < 0.016
 
 
+def test_small_clusters_take_their_limits_from_rows_that_they_were_not_fitted_to(rng):
+    known, others, new = np.split(rng.standard_t(8, size=(28_000, 10)), [4000, 8000])
+    assert 0.006 < KMeans(200, random_state=0).fit(known).fit_outliers(others).assign(new).outlier.mean() < 0.016
+
+
 @pytest.mark.parametrize(
     "model",
     [
