@@ -14,12 +14,13 @@ from .._errors import InputError, check_number
 from .._execution import Blocks
 from .._numerics import Array
 from .._numerics.quantiles import sorted_quantiles
-from .._numerics.sampling import Drawing, Sample, priority_keys
+from .._numerics.sampling import Sample
 from .._numerics.search import Match
 from .._numerics.sums import divide
 from .._passes import Rows, Statistic, Together, checked_pass, once, run
 from .._passes.checksum import Fingerprint
 from .._passes.quantiles import Quantiles
+from .._passes.row_draw import RowDraw
 from .._passes.statistic import UNUSABLE
 from .._passes.tabulation import CellSums, Tabulation, spread_out
 from .._quantizer import Fitted
@@ -32,15 +33,9 @@ _PRIOR_ROWS = 3  # A node's usual distance is drawn toward that of all rows, as 
 _ALONE = 0.9  # A row with more than this share in its node is all that holds the node in its place.
 
 
-class _SomeMatches(Statistic):
-    takes_sparse, partial_bytes = True, 32 * _SAMPLED
-
-    def chunk(self, rows: Rows) -> Drawing:
-        keys = priority_keys(0, rows.block.start, ((rows.node >= 0) & (rows.weights > 0)).astype(float))
-        return Drawing.of(_SAMPLED, keys, rows.node, rows.distance, rows.weights)
-
-    def finalize(self, total: Drawing) -> Sample:
-        return total.finished()
+class _SomeMatches(RowDraw):
+    def fields(self, rows: Rows) -> tuple[Array, ...]:
+        return rows.node, rows.distance, rows.weights
 
 
 class _AsIfNew(Together):
@@ -83,8 +78,8 @@ def _pooled_limits(totals: CellSums, sample: Sample, quantile: float, is_small: 
     # A new row has no part in its node's usual distance, so neither has a sampled one.
     ratios = divide(distance, np.maximum(sums[place] - distance, 0) / (n_rows[place] + _PRIOR_ROWS - 1), 0.0)
     # A row that is alone at its node tells nothing of the spread around one, and is often a glitch.
-    has_company = n_rows[place] > 1
-    is_used = has_company if has_company.any() else ~has_company
+    is_alone = n_rows[place] == 1
+    is_used = ~is_alone | is_alone.all()
     if (is_used & is_small[place]).sum() * (1 - quantile) >= _FEWEST_BEYOND:
         is_used &= is_small[place]
     ratios, weights = ratios[is_used], weights[is_used]
@@ -98,7 +93,7 @@ def outlier_limits(fitted: Fitted, data: Dataset, quantile: float, verbose: bool
         raise InputError(f"quantile must lie above 0 and be at most 1, not {quantile!r}.")
     n_nodes, blocks = len(fitted.quantizer.nodes), data.blocks(fitted.missing)
     tabulation = Tabulation((), np.arange(n_nodes), "nothing", distance_at=0)
-    statistics = [cell_totals(tabulation, 1), _SomeMatches()]
+    statistics = [cell_totals(tabulation, 1), _SomeMatches(_SAMPLED, row_bytes=32)]
     totals, sample = run(checked_pass(fitted, *statistics), blocks, verbose)
     if not len(totals.cells):
         raise data.table.no_rows(UNUSABLE)

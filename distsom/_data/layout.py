@@ -147,8 +147,9 @@ class Layout:
         unlabelled = "skip" if self.missing == "skip" and self.learns_labels else self.unlabelled
         labels = as_labels(self.classes.spans[0].values(sources[self.classes.argument])) if self.classes else None
         if self.targets:
-            may_skip = _ADVICE["suggest skipping" if self.learns_labels and self.missing != "refuse" else "refuse"]
-            labels = numbers(self.targets, may_skip if unlabelled == "refuse" else None)
+            could_skip = self.learns_labels and self.missing != "refuse"
+            way_out = _ADVICE["suggest skipping"] if could_skip else ""
+            labels = numbers(self.targets, way_out if unlabelled == "refuse" else None)
         values = numbers(self.values, None) if self.values else None
         columns = {name: cells.spans[0].values(sources[cells.argument]) for name, cells in self.columns.items()}
         skipped = self._skipped(rows, labels if unlabelled == "skip" else None)

@@ -1,6 +1,7 @@
 """Pictures of the tables that `summarize` gives."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,12 @@ def draw_heatmap(ax: Axes, names: Sequence[str], counts: Array, features: Sequen
     color_bar(ax, image, "standard deviations from the mean of all rows")
 
 
+def _legend_beside(ax: Axes, marks: Sequence[Any], names: Sequence[str], size: str) -> None:
+    labels = [f" {literal(name, 24)}" for name in names]  # A legend drops a name that begins with _.
+    style = {"family": font()["fontfamily"], "size": size}
+    ax.legend(marks, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, prop=style)
+
+
 def draw_shares(ax: Axes, samples: Sequence[str], names: Sequence[str], shares: Array) -> None:
     """`shares` is (samples, groups). Past the twenty largest, groups share one grey bar."""
     kept = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:MOST_COLOURS])
@@ -81,9 +88,7 @@ def draw_shares(ax: Axes, samples: Sequence[str], names: Sequence[str], shares: 
     name_ticks(ax.yaxis, samples, MOST_NAMED, fontsize="small")
     ax.set(xlim=(0, 1), ylim=(len(samples) - 0.5, -0.5), xlabel="share of the rows")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    legend = {"family": font()["fontfamily"], "size": "x-small"}
-    labels = [f" {literal(name, 24)}" for name, _, _ in parts]  # A legend drops a name that begins with _.
-    ax.legend(bars, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, prop=legend)
+    _legend_beside(ax, bars, [name for name, _, _ in parts], "x-small")
 
 
 def draw_dots(
@@ -105,9 +110,7 @@ def draw_dots(
     ax.set_xlim(-0.5, len(names) - 0.5)
     ax.set_ylabel(literal(label), **font())
     if len(conditions) > 1:
-        legend = {"family": font()["fontfamily"], "size": "small"}
-        labels = [f" {literal(name, 24)}" for name in conditions]
-        ax.legend(dots, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, prop=legend)
+        _legend_beside(ax, dots, conditions, "small")
 
 
 def draw_bars(ax: Axes, names: Sequence[object], lengths: Array, label: str, colours: str | list[str] = "C0") -> None:

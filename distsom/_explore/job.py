@@ -21,7 +21,7 @@ from .._execution.refusals import require_shared
 from .._models.base import check_arguments, fitted_value
 from .._models.som.estimator import SOM
 from .._models.som.groups import regrouped
-from .._passes.results import UNSTEADY, MapQuality, Stability, group_name, notebook_view
+from .._passes.results import MapQuality, Stability, group_name, notebook_view, unsteady_names
 from .._report.findings import find, with_stability
 from .._report.page import REPORT_FILE, page
 from .choices import AIMS, Asked, choose, describe_scaling
@@ -64,8 +64,7 @@ class Exploration:
         facts = [(name, self.choices[name]) for name in ("aim", "features", "size", "groups")]
         facts.append(("largest", ", ".join(shares)))
         if self.stability:
-            pairs = zip(self.stability.names, self.stability.jaccard, strict=True)
-            facts.append(("unsteady", ", ".join(name for name, own in pairs if own < UNSTEADY) or "none"))
+            facts.append(("unsteady", ", ".join(unsteady_names(self.stability)) or "none"))
         return facts
 
     def __repr__(self) -> str:

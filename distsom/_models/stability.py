@@ -25,6 +25,7 @@ from .._passes.statistic import task_name
 from .._passes.training import training, training_blocks
 from .._quantizer import Arguments, Fitted, Quantizer
 
+N_REFITS = 6
 _KEPT = 0.9  # The share of the rows in a refit.
 
 

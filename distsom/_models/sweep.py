@@ -21,7 +21,7 @@ from .base import FittedValue, Model, check_arguments, draw_seed, is_verbose, pu
 from .kmeans.estimator import KMeans
 from .kmeans.trainer import ClusterRefitting
 from .som.predicting import PredictingMap
-from .stability import stabilities
+from .stability import N_REFITS, stabilities
 from .starts import STARTS
 
 _MOST_SETTINGS = 1000
@@ -154,7 +154,7 @@ def _fit_and_judge(
     ]
     if stability:
         fitted, seed = [ClusterRefitting(model._fitted()) for model in models], _seed(models[0], file, len(models))
-        results = stabilities(fitted, blocks, 6, seed, is_verbose(models[0]), journal)
+        results = stabilities(fitted, blocks, N_REFITS, seed, is_verbose(models[0]), journal)
         for own, steady in zip(found, results, strict=True):
             own["agreement"] = steady.agreement
     return found

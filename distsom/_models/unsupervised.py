@@ -23,7 +23,7 @@ from .._passes import matching_rows
 from .._passes.recall import open_for
 from .._passes.results import Stability, Transitions
 from .base import FittedValue, Model, RandomState, draw_seed, is_verbose, unsupervised
-from .stability import Refitting, stabilities
+from .stability import N_REFITS, Refitting, stabilities
 from .starts import earlier_model
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[Fitt
         call = request_of(carried=as_names(keep), storage_options=storage_options)
         write_duplicates(self._fitted(), X, Location.of(path, storage_options), call, within, is_verbose(self))
 
-    def stability(self, X: Data, *, n_refits: int = 6, random_state: RandomState = None) -> Stability:
+    def stability(self, X: Data, *, n_refits: int = N_REFITS, random_state: RandomState = None) -> Stability:
         """How well each cluster, or each group of a map, comes back in fits to random 90% of these rows.
 
         The refits share their passes, and one more compares them. A map's are grouped by the method that best gives

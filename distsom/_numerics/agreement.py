@@ -8,9 +8,7 @@ from . import Array
 
 def by_group(table: sparse.csr_array, groups: Array) -> sparse.csr_array:
     """A table with a line for each node, as one with a line for each group, in their sorted order."""
-    places = np.unique(np.ravel(groups).astype(str) if groups.dtype == object else groups, return_inverse=True)[
-        1
-    ].ravel()
+    _, places = np.unique(np.ravel(groups.astype(str) if groups.dtype == object else groups), return_inverse=True)
     return sparse.csr_array((np.ones(len(places)), (places, np.arange(len(places))))) @ table
 
 

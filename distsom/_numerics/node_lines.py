@@ -85,8 +85,8 @@ class LineFitting(NamedTuple):
     @classmethod
     def suiting(cls, grid: Grid, nodes: Array, rows: Array, node: Array, n_targets: int) -> "LineFitting":
         count = int(np.clip(np.sqrt(_MOST_CELLS / (len(nodes) * n_targets)) - 2, 1, _MOST_AXES))
-        points, center = filled_with_means(rows, np.ones(len(rows)))[0], np.zeros(rows.shape[1])
-        center += points.mean(axis=0, dtype=np.float64)
+        points = filled_with_means(rows, np.ones(len(rows)))[0]
+        center = points.mean(axis=0, dtype=np.float64)
         axes = np.eye(len(center)) if len(center) <= count else principal_axes(points - center, count)[0]
         spread = np.sqrt(np.mean(((_filled(rows, nodes, node) - nodes[node]) @ axes) ** 2))
         least = _LEAST_SPREAD * np.sqrt(np.mean(((points - center) @ axes) ** 2))

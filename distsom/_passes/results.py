@@ -351,6 +351,10 @@ class Stability(Result):
         return list(rows.items())
 
 
+def unsteady_names(found: Stability) -> list[str]:
+    return [name for name, own in zip(found.names, found.jaccard, strict=True) if own < UNSTEADY]
+
+
 def residual_histograms(quality: RegressionQuality) -> tuple[Histogram, ...]:
     """For the first few targets, the errors against the predictions, which the pictures draw."""
     return quality._residuals

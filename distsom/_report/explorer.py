@@ -13,7 +13,7 @@ from .._numerics import Array
 from .._passes.labels import LabelCounts
 from .._passes.results import MapQuality, plain
 from .findings import Findings, most_varied
-from .tables import Parts, repeats_the_label
+from .tables import Parts, counts_by_column
 
 MOST_NODES = 2**14
 _MOST_NUMBERS, _MOST_FEATURES, _MOST_COUNTS, _MOST_PIXELS = 80_000, 2000, 30_000, 750_000
@@ -45,10 +45,7 @@ def _kind(title: str, found: LabelCounts, most_counts: int) -> dict[str, object]
 
 def _kinds(found: Findings) -> list[dict[str, object]]:
     kinds = [("label", found.labels)] if found.labels else []
-    for name in [name for name in found.samples.by if not repeats_the_label(found, name)] if found.samples else ():
-        assert found.samples is not None
-        values, members = found.samples.members(name)
-        kinds.append((name, LabelCounts(values, found.samples.counts @ members)))
+    kinds += counts_by_column(found).items()
     return [_kind(title, counts, _MOST_COUNTS // len(kinds)) for title, counts in kinds]
 
 

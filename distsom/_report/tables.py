@@ -16,6 +16,7 @@ from .._drawing.common import percent
 from .._models.som.fitted import FittedMap
 from .._numerics import Array
 from .._numerics.sums import Moments, divide
+from .._passes.labels import LabelCounts
 from .._passes.results import UNSTEADY, ClassificationQuality, as_counts, confused_pairs
 from .._passes.survey import FeatureSummary
 from .._quantizer import Fitted
@@ -106,13 +107,18 @@ class Parts(NamedTuple):
         return keys.rename(columns=lambda name: f"{name}_input" if name in own else name).assign(**own)
 
 
-def repeats_the_label(found: Findings, name: str) -> bool:
-    """Whether a column of `by` says nothing that the label does not."""
-    if not found.labels or not found.samples:
-        return False
-    values, members = found.samples.members(name)
-    is_alike = list(map(str, values)) == list(map(str, found.labels.classes))
-    return is_alike and np.allclose((found.samples.counts @ members - found.labels.counts).data, 0)
+def _are_alike(one: LabelCounts, other: LabelCounts) -> bool:
+    has_same_names = list(map(str, one.classes)) == list(map(str, other.classes))
+    return has_same_names and np.allclose((one.counts - other.counts).data, 0)
+
+
+def counts_by_column(found: Findings) -> dict[str, LabelCounts]:
+    """The weight of each value at each node, for each column of `by` that says something that the label does not."""
+    if not (samples := found.samples):
+        return {}
+    columns = {name: samples.members(name) for name in samples.by}
+    counts = {name: LabelCounts(values, samples.counts @ members) for name, (values, members) in columns.items()}
+    return {name: own for name, own in counts.items() if not (found.labels and _are_alike(own, found.labels))}
 
 
 def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataFrame, most: int) -> ShownTable:
@@ -121,10 +127,8 @@ def parts_table(parts: Parts, fitted: Fitted, found: Findings, summary: pd.DataF
     if found.stability:
         columns["overlap in refits"] = found.stability.jaccard.round(2)
     shares = ["share", "its share"]
-    for name in [name for name in found.samples.by if not repeats_the_label(found, name)] if found.samples else ():
-        assert found.samples is not None
-        values, members = found.samples.members(name)
-        by_value = (parts.members @ found.samples.counts @ members).toarray()
+    for name, (values, by_node) in counts_by_column(found).items():
+        by_value = (parts.members @ by_node).toarray()
         columns[f"commonest {name}"] = texts(np.where(by_value.any(axis=1), values[by_value.argmax(axis=1)], None))
         columns[f"share with that {name}"] = divide(by_value.max(axis=1), by_value.sum(axis=1), np.nan)
         shares.append(f"share with that {name}")

@@ -9,7 +9,15 @@ from .._drawing.common import percent
 from .._errors import listing
 from .._models.rbf.fitted import FittedNetwork
 from .._models.som.fitted import NARROW_SIGMA, FittedMap
-from .._passes.results import UNSTEADY, ClassificationQuality, ClusterQuality, MapQuality, RegressionQuality, Result
+from .._passes.results import (
+    UNSTEADY,
+    ClassificationQuality,
+    ClusterQuality,
+    MapQuality,
+    RegressionQuality,
+    Result,
+    unsteady_names,
+)
 from .._passes.survey import FeatureSummary
 from .._quantizer import Fitted
 from .._quantizer.normalizations import PerColumn
@@ -167,7 +175,7 @@ def _steadiness(found: Findings) -> list[str]:
     parts, n_judged = f"{steady.level}s", int(np.isfinite(steady.jaccard).sum())
     rows = "the rows" if steady.n_samples == found.n_used else f"a sample of {number(steady.n_samples)} rows"
     text = f"In {steady.n_refits} refits to random 90% of {rows}, "
-    shaky = [name for name, own in zip(steady.names, steady.jaccard, strict=True) if own < UNSTEADY]
+    shaky = unsteady_names(steady)
     if not shaky:
         least = np.nanmin(steady.jaccard)
         roughly = ", some only roughly" * bool(least < 0.75)

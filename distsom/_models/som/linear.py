@@ -10,9 +10,10 @@ import pandas as pd
 from ..._execution import Blocks
 from ..._numerics import Array
 from ..._numerics.node_lines import LineFitting, NodeLines, cauchy_weights, limits_around, robust_scales
-from ..._numerics.sampling import Drawing, Sample, priority_keys
+from ..._numerics.sampling import Sample
 from ..._numerics.sums import Range
 from ..._passes import Rows, Statistic
+from ..._passes.row_draw import RowDraw
 from ..._quantizer.quantizer import nearest_with
 from .fitted import FittedMap
 
@@ -23,24 +24,20 @@ _USUAL = 0.8, 1.0
 _GAIN = 0.98  # Lines must bring the error of medians down to this share.
 
 
-class LabelledSample(Statistic):
+class LabelledSample(RowDraw):
     """Rows that have a node and a target, with their weights, targets and nodes."""
-
-    takes_sparse = True
 
     def __init__(self, blocks: Blocks) -> None:
         row_bytes = blocks.layout.row_bytes + 8 * len(blocks.layout.targets or ()) + 24
-        self.size = int(np.clip(_SAMPLE_BYTES // row_bytes, _FEWEST_TO_CHOOSE, _SAMPLE_ROWS))
-        self.partial_bytes = self.size * row_bytes
+        super().__init__(int(np.clip(_SAMPLE_BYTES // row_bytes, _FEWEST_TO_CHOOSE, _SAMPLE_ROWS)), row_bytes)
 
-    def chunk(self, rows: Rows) -> Drawing:
+    def may_be_drawn(self, rows: Rows) -> Array:
         assert rows.labels is not None
-        counts = (rows.node >= 0) & ~np.isnan(rows.labels).all(axis=1) & (rows.weights > 0)
-        keys = priority_keys(0, rows.block.start, counts.astype(float))
-        return Drawing.of(self.size, keys, rows.block.rows, rows.weights, rows.labels, rows.node)
+        return super().may_be_drawn(rows) & ~np.isnan(rows.labels).all(axis=1)
 
-    def finalize(self, total: Drawing) -> Sample:
-        return total.finished()
+    def fields(self, rows: Rows) -> tuple[Array, ...]:
+        assert rows.labels is not None
+        return rows.block.rows, rows.weights, rows.labels, rows.node
 
 
 class _Known(NamedTuple):
