@@ -52,7 +52,13 @@ def test_hits_do_not_overflow():
 
 
 @pytest.mark.parametrize(
-    "model", [distsom.SOM((3, 3), n_epochs=2), distsom.KMeans(4, max_iter=1), distsom.RBFRegressor(4, centers="random")]
+    "model",
+    [
+        distsom.SOM((3, 3), n_epochs=2),
+        distsom.KMeans(4, max_iter=1),
+        # What a network chooses for itself would change its size.
+        distsom.RBFRegressor(4, centers="random", normalization="zscore", metric="euclidean", basis="laplace"),
+    ],
 )
 def test_a_model_does_not_grow_with_the_rows(model):
     arrays = [da.random.default_rng(0).normal(size=(n, 2), chunks=(n // 4, 2)) for n in (1000, 1_000_000)]
